@@ -1,0 +1,132 @@
+import type { Limits } from './config.js';
+import type { Attribution, Decision, EventBody } from './events.js';
+import type { SignalName } from './protocol.js';
+import type { TaskMemory, TaskRequest } from './state.js';
+import { INLINE_BYTES, isObject, type JsonObject, jsonBytes, line } from './text.js';
+
+/** Guidance stays in every prompt word for word, so it cannot be without end. */
+const MAX_GUIDANCE_BYTES: number = 64_000;
+
+/** Stands in for a signal's payload that is not JSON. */
+export const UNREADABLE: JsonObject = { unreadable: true };
+
+class Refusal extends Error {}
+
+/**
+ * What a signal does: the events to record. Total: whatever the payload is, the result is the signal's effect or
+ * its refusal, never an exception, because a signal handler that throws would stop the workflow for good.
+ */
+export function readSignal(memory: TaskMemory, signal: string, payload: unknown, now: number): EventBody[] {
+  const bare = signal === 'steer' ? { text: payload } : { id: payload };
+  const fields: JsonObject = isObject(payload) ? payload : bare;
+  const who: Attribution = { by: shortText(fields.by), decisionId: shortText(fields.decisionId) };
+  const events: EventBody[] = [];
+  try {
+    if (fields.unreadable === true) throw new Refusal('Its payload is not JSON.');
+    if (signal === 'pause') return [{ kind: 'pause', ...who }];
+    if (signal === 'resume') return [{ kind: 'resume', limits: readLimits(fields.limits), ...who }];
+    if (signal === 'steer') {
+      const text = readGuidance(memory, fields.text);
+      const outdated = memory.requests.filter(({ kind }) => kind === 'step' || kind === 'question');
+      return [...outdated.map(({ id }) => decided(id, { verdict: 'withdrawn' })), { kind: 'steer', text, ...who }];
+    }
+    if (!isDecision(signal)) throw new Refusal('There is no signal of that name.');
+
+    const request = openRequest(memory, fields.id);
+    if (request.expiresAt && sentAt(fields.sentAt, now) > Date.parse(request.expiresAt)) {
+      events.push(decided(request.id, { verdict: 'timeout' }));
+      throw new Refusal(`Request ${request.id} timed out before this decision was sent.`);
+    }
+    const decision = readDecision(memory, request, signal, fields);
+    const sameTool = (other: TaskRequest): boolean =>
+      other !== request && other.kind === 'tool' && request.kind === 'tool' && other.tool === request.tool;
+    const alike = decision.always ? memory.requests.filter(sameTool) : [];
+    return [
+      decided(request.id, { ...decision, ...who }),
+      ...alike.map(({ id }) => decided(id, { verdict: 'approve', by: who.by })),
+    ];
+  } catch (error) {
+    const why = error instanceof Refusal ? error.message : 'Its payload cannot be read.';
+    return [
+      ...events,
+      { kind: 'hitl', phase: 'refused', signal: line(signal, 80), id: shortText(fields.id), why, ...who },
+    ];
+  }
+}
+
+export function decided(id: string, decision: Decision): EventBody {
+  return { kind: 'hitl', phase: 'decided', id, ...decision };
+}
+
+type DecisionSignal = Extract<SignalName, 'approve' | 'edit' | 'skip' | 'answer'>;
+
+function isDecision(signal: string): signal is DecisionSignal {
+  return signal === 'approve' || signal === 'edit' || signal === 'skip' || signal === 'answer';
+}
+
+function shortText(value: unknown): string | undefined {
+  return typeof value === 'string' ? line(value, 200) : undefined;
+}
+
+function sentAt(value: unknown, now: number): number {
+  const time = typeof value === 'string' ? Date.parse(value) : value;
+  return typeof time === 'number' && Number.isFinite(time) ? time : now;
+}
+
+/** Why a request can no longer be decided. */
+export function whyNotOpen({ decided }: TaskMemory, id: string): string {
+  const past = decided.find((entry) => entry.id === id);
+  if (!past) return `Request ${line(id, 40)} is not open.`;
+  if (past.verdict === 'timeout') return `Request ${id} timed out, and was skipped.`;
+  if (past.verdict === 'withdrawn') return `Request ${id} was withdrawn.`;
+  return `Request ${id} is already decided: ${past.verdict}${past.by ? `, by ${past.by}` : ''}.`;
+}
+
+function openRequest(memory: TaskMemory, id: unknown): TaskRequest {
+  if (typeof id !== 'string') throw new Refusal('It names no request: send {"id": "REQUEST"}.');
+  const request = memory.requests.find((open) => open.id === id);
+  if (request) return request;
+  throw new Refusal(whyNotOpen(memory, id));
+}
+
+function readText(value: unknown, name: string): string {
+  if (typeof value !== 'string' || value.trim() === '') throw new Refusal(`It needs "${name}", as text.`);
+  if (jsonBytes(value) > INLINE_BYTES) throw new Refusal(`Its "${name}" is over 16 KB.`);
+  return value;
+}
+
+function readGuidance(memory: TaskMemory, value: unknown): string {
+  const text = readText(value, 'text');
+  if (jsonBytes([...memory.guidance, text]) <= MAX_GUIDANCE_BYTES) return text;
+  throw new Refusal('The task already holds 64 KB of guidance. Start a new task with a goal that sums it up.');
+}
+
+function readLimits(value: unknown): Limits | undefined {
+  if (!isObject(value)) return undefined;
+  const limits: Limits = {};
+  for (const name of ['maxSteps', 'maxTokens', 'deadline'] as const) {
+    const limit = value[name];
+    if (limit === undefined) continue;
+    if (typeof limit !== 'number' || limit <= 0 || limit > 1e12) throw new Refusal(`Its "${name}" is out of range.`);
+    limits[name] = name === 'deadline' ? limit : Math.ceil(limit);
+  }
+  return limits;
+}
+
+function readDecision(memory: TaskMemory, request: TaskRequest, verdict: DecisionSignal, fields: JsonObject): Decision {
+  if (verdict === 'skip')
+    return { verdict, text: typeof fields.reason === 'string' ? line(fields.reason, 2000) : undefined };
+  if (request.kind === 'question') {
+    if (verdict === 'answer') return { verdict, text: readGuidance(memory, fields.text) };
+    throw new Refusal(`Request ${request.id} is a question: answer it, or skip it.`);
+  }
+  if (verdict === 'answer') throw new Refusal(`Request ${request.id} is not a question: approve, edit or skip it.`);
+  if (verdict === 'approve')
+    return { verdict, always: (request.kind === 'tool' && fields.always === true) || undefined };
+  if (request.kind === 'step') return { verdict, action: readText(fields.action, 'action') };
+
+  const { args, argsArtifact } = fields;
+  if (!isObject(args)) throw new Refusal(`Request ${request.id} is a tool call: an edit needs "args", as an object.`);
+  if (jsonBytes(args) > INLINE_BYTES) throw new Refusal('Its "args" are over 16 KB: send them with `task-agent edit`.');
+  return { verdict, args, argsArtifact: shortText(argsArtifact) };
+}

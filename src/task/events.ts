@@ -1,0 +1,100 @@
+import type { Limits } from './config.js';
+import type {
+  Arguments,
+  PlannedStep,
+  Reason,
+  StepStatus,
+  TaskMemory,
+  TaskRequest,
+  ToolCallRecord,
+  Usage,
+  Verdict,
+} from './state.js';
+import type { Text } from './text.js';
+
+export type ModelCall = 'plan' | 'execute' | 'check' | 'verify' | 'compress' | 'final' | 'judge';
+
+/** Who sent the signal behind an event. `decisionId` lets the sender find its own in the ledger. */
+export interface Attribution {
+  by?: string;
+  decisionId?: string;
+}
+
+/** What a planner or a check adds to the card. */
+export interface CardNotes {
+  files?: string[];
+  /** Ids of errors that no longer stand. */
+  resolved?: number[];
+}
+
+export interface Decision extends Attribution, Partial<Arguments> {
+  verdict: Verdict;
+  action?: string;
+  /** An answer, or the reason for a skip. */
+  text?: string;
+  /** Allow the tool for the rest of the task. */
+  always?: boolean;
+}
+
+export type EventBody =
+  | { kind: 'started' }
+  | ({ kind: 'resumed'; limits?: Limits } & Attribution)
+  | { kind: 'forked'; from: string; to: number; limits?: Limits }
+  /** A reader whose branch was abandoned also gets the `state` to go on from. */
+  | { kind: 'rewound'; to?: number; by?: string; limits?: Limits; state?: TaskMemory }
+  | { kind: 'recall'; background: Text; turns: number; memories: number }
+  /** A plan too large for one event continues in the next, with `append`. */
+  | ({ kind: 'plan' | 'replan'; steps: PlannedStep[]; append?: boolean } & CardNotes)
+  | { kind: 'round'; steps: number[] }
+  | { kind: 'round_end'; fingerprints: string[] }
+  | { kind: 'step'; step: number; status?: StepStatus; action?: string; result?: string; key?: string }
+  | { kind: 'model'; call: ModelCall; step?: number; usage: Usage }
+  | { kind: 'retry'; call: ModelCall; step?: number; attempt: number; waitMs: number; message: string }
+  | { kind: 'turn'; step: number; turn: string }
+  | { kind: 'call'; step: number; tool: string; summary: string }
+  | ({
+      kind: 'tool';
+      call: string;
+      /** The call has a row in the effect log. */
+      logged?: boolean;
+      file?: string;
+      /** What the call was about, for telling when its error is resolved. */
+      subject?: string;
+    } & ToolCallRecord)
+  | {
+      kind: 'execute';
+      step: number;
+      action: string;
+      source?: string;
+      attempt: number;
+      ok: boolean;
+      result: string;
+      artifact?: string;
+      /** A host's executor ran the step, and it may have changed something. */
+      changed?: boolean;
+    }
+  /** A call took the branch's next position in the effect log. */
+  | { kind: 'effect'; step: number }
+  | { kind: 'verify'; step: number; retry: boolean; advice?: string }
+  | { kind: 'compress'; dropped: number; summary: string; method: 'model' | 'truncation' }
+  | ({ kind: 'check'; done: boolean; missing?: string; evidence?: number[]; command?: 'passed' | 'failed' } & CardNotes)
+  | { kind: 'hitl'; phase: 'opened'; request: TaskRequest }
+  | ({ kind: 'hitl'; phase: 'decided'; id: string } & Decision)
+  | ({ kind: 'hitl'; phase: 'refused'; signal: string; id?: string; why: string } & Attribution)
+  | ({ kind: 'steer'; text: string } & Attribution)
+  | ({ kind: 'pause' } & Attribution)
+  | ({ kind: 'resume'; limits?: Limits } & Attribution)
+  | { kind: 'warning'; message: string }
+  | {
+      kind: 'final';
+      status: 'completed' | 'failed' | 'cancelled';
+      reason: Reason;
+      detail?: string;
+      answer: string;
+      artifact?: string;
+    };
+
+/** One entry of a task's ledger. `seq` counts from 1 along the current branch. */
+export type TaskEvent = EventBody & { seq: number; at: string };
+
+export type EventOf<K extends TaskEvent['kind']> = TaskEvent & { kind: K };

@@ -1,0 +1,22 @@
+import { z } from 'zod';
+import { count, label, limitsSchema, parse, shortText, taskInputSchema } from './config.js';
+import { compileSchema } from './json-schema.js';
+import { createMemory } from './memory.js';
+import type { TaskMemory } from './state.js';
+
+/** Checks a task's input, and gives the memory that the task starts with. Its goal is still whole. */
+export async function admit(input: unknown, id: string, at: string): Promise<TaskMemory> {
+  const { goal, id: _, name, metadata, ...config } = parse(taskInputSchema, input);
+  if (config.outputSchema) await compileSchema(config.outputSchema, 'The output schema');
+  // Naming a scope is a request for memory.
+  const memory = config.memory || config.memoryScope !== undefined;
+  return createMemory({ id, name, goal: { text: goal }, config: { ...config, memory }, metadata, at });
+}
+
+export const revisionSchema = z.strictObject({
+  to: count(1).describe('go back to just before this step ran'),
+  action: shortText.optional().describe("replace the step's action"),
+  steer: shortText.optional().describe('add guidance, and plan again from there'),
+  by: label.optional().describe('who did it'),
+  limits: limitsSchema.optional(),
+});

@@ -1,0 +1,49 @@
+import type { Finding, Reason, TaskMemory } from './state.js';
+import { estimateTokens, newest, plural } from './text.js';
+
+/** Why a task ends. */
+export interface Ending {
+  reason: Reason;
+  detail?: string;
+}
+
+/** Rounds in a row that found nothing new before the task ends as `stalled`. */
+const MAX_IDLE_ROUNDS: number = 3;
+/** Findings are compressed past this size, however few they are. */
+const FINDINGS_TOKENS: number = 12_000;
+export const SUMMARY_CHARS: number = 6000;
+
+export function deadlineAt({ config, clockStart }: TaskMemory): number {
+  return config.deadline === undefined ? Number.POSITIVE_INFINITY : Date.parse(clockStart) + config.deadline * 1000;
+}
+
+/** The limit that forbids another call now, if any. `planning` adds those that forbid another step. */
+export function limitReached(memory: TaskMemory, now: number, planning: boolean = false): Ending | undefined {
+  const { config, usage } = memory;
+  const tokens = usage.inputTokens + usage.outputTokens;
+  if (config.maxTokens !== undefined && tokens >= config.maxTokens) {
+    const detail = `The task used ${plural(tokens, 'token')} of its budget of ${config.maxTokens}.`;
+    return { reason: 'budget', detail };
+  }
+  if (now >= deadlineAt(memory)) {
+    return { reason: 'deadline', detail: `The task ran past its deadline of ${config.deadline} s.` };
+  }
+  if (planning && memory.idleRounds >= MAX_IDLE_ROUNDS) {
+    return {
+      reason: 'stalled',
+      detail: `The last ${MAX_IDLE_ROUNDS} rounds repeated earlier ones and found nothing new.`,
+    };
+  }
+  if (planning && memory.lastStep >= config.maxSteps) {
+    return { reason: 'max_steps', detail: `The task reached its limit of ${plural(config.maxSteps, 'step')}.` };
+  }
+  return undefined;
+}
+
+/** The oldest findings, when there are too many. Half the budget stays, so that compression is not due every step. */
+export function findingsToCompress({ findings, config }: TaskMemory): Finding[] {
+  const size = (finding: Finding): number => estimateTokens(finding.text) + 50;
+  if (newest(findings, config.findingsBudget, FINDINGS_TOKENS, size).length === findings.length) return [];
+  const kept = newest(findings, Math.ceil(config.findingsBudget / 2), FINDINGS_TOKENS / 2, size);
+  return findings.slice(0, findings.length - kept.length);
+}

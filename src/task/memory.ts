@@ -1,0 +1,201 @@
+import type { Limits, TaskConfig } from './config.js';
+import type { EventOf, TaskEvent } from './events.js';
+import { addFiles, applyNotes, openError, resolveErrors } from './notes.js';
+import type { StepState, TaskMemory, TaskStatus } from './state.js';
+import { applyExecute, applyPlan, applyStep, applyTool, applyVerify, dropPlan, withProgress } from './steps.js';
+import { type JsonObject, line, type Text } from './text.js';
+
+export interface NewTask {
+  id: string;
+  name?: string;
+  goal: Text;
+  config: TaskConfig;
+  metadata?: JsonObject;
+  at: string;
+}
+
+export function createMemory({ id, name, goal, config, metadata = {}, at }: NewTask): TaskMemory {
+  return {
+    version: 1,
+    id,
+    name: name ?? line(goal.text, 80),
+    goal,
+    guidance: [],
+    config,
+    metadata,
+    seq: 0,
+    updatedAt: at,
+    createdAt: at,
+    clockStart: at,
+    status: 'pending',
+    paused: false,
+    due: 'plan',
+    steps: [],
+    currentStep: 0,
+    lastStep: 0,
+    stepCount: 0,
+    toolCalls: [],
+    errors: [],
+    errorCount: 0,
+    importantFiles: [],
+    findings: [],
+    findingsSummary: '',
+    warnings: [],
+    usage: { modelCalls: 0, inputTokens: 0, outputTokens: 0 },
+    evidence: [],
+    seen: [],
+    idleRounds: 0,
+    requests: [],
+    decided: [],
+    allowed: [],
+    effects: { position: 0, settled: [], sources: [] },
+  };
+}
+
+export function hasEnded(status: TaskStatus): boolean {
+  return status === 'completed' || status === 'failed' || status === 'cancelled';
+}
+
+/** The memory of an ended task, ready to be run again from where it stopped. */
+export function reopen({ reason: _r, detail: _d, answer: _a, ...memory }: TaskMemory): TaskMemory {
+  return resolveErrors({ ...memory, status: 'pending', paused: false, idleRounds: 0 }, (error) => error.key === 'end');
+}
+
+/** The one way in which a TaskMemory changes. Pure: the workflow, clients and the console all fold with it. */
+export function apply(memory: TaskMemory, event: TaskEvent): TaskMemory {
+  if (event.kind === 'rewound' && event.state) return event.state;
+  const next = { ...reduce(memory, event), seq: event.seq, updatedAt: event.at };
+  if (next.reason) return next;
+  return { ...next, status: next.paused ? 'paused' : next.requests.length > 0 ? 'waiting' : 'processing' };
+}
+
+function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
+  switch (event.kind) {
+    case 'started':
+    case 'round':
+    case 'call':
+    case 'retry':
+      return memory;
+    case 'resumed':
+    case 'forked':
+    case 'rewound':
+      return { ...withLimits(reopen(memory), event.limits), clockStart: event.at };
+    case 'recall':
+      return { ...memory, background: event.background };
+    case 'plan':
+    case 'replan':
+      return applyNotes(applyPlan(memory, event), event);
+    case 'round_end':
+      return endRound(memory, event.fingerprints);
+    case 'step':
+      return applyStep(memory, event);
+    case 'model': {
+      const { usage } = memory;
+      return {
+        ...memory,
+        usage: {
+          modelCalls: usage.modelCalls + event.usage.modelCalls,
+          inputTokens: usage.inputTokens + event.usage.inputTokens,
+          outputTokens: usage.outputTokens + event.usage.outputTokens,
+        },
+      };
+    }
+    case 'turn':
+      return withProgress(memory, event.step, ({ turns }) => ({ turns: [...turns, event.turn], results: [] }));
+    case 'tool':
+      return addFiles(applyTool(memory, event), event.file && event.outcome === 'ok' ? [event.file] : []);
+    case 'effect':
+      return { ...memory, effects: { ...memory.effects, position: memory.effects.position + 1 } };
+    case 'execute':
+      return applyExecute(memory, event);
+    case 'verify':
+      return applyVerify(memory, event);
+    case 'compress':
+      return { ...memory, findings: memory.findings.slice(event.dropped), findingsSummary: event.summary };
+    case 'check':
+      return applyNotes(applyCheck(memory, event), event);
+    case 'hitl':
+      return applyRequest(memory, event);
+    case 'steer':
+      return amend(memory, event.text);
+    case 'pause':
+      return { ...memory, paused: true };
+    case 'resume':
+      return { ...withLimits(memory, event.limits), paused: false };
+    case 'warning':
+      return { ...memory, warnings: [...new Set([...memory.warnings, event.message])].slice(-10) };
+    case 'final':
+      return end(memory, event);
+  }
+}
+
+function withLimits(memory: TaskMemory, limits: Limits = {}): TaskMemory {
+  return { ...memory, config: { ...memory.config, ...limits } };
+}
+
+function amend(memory: TaskMemory, text: string): TaskMemory {
+  const { missing: _, ...rest } = dropPlan(memory);
+  return { ...rest, guidance: [...memory.guidance, text], due: 'plan', evidence: [], idleRounds: 0 };
+}
+
+function endRound({ missing: _, ...memory }: TaskMemory, fingerprints: string[]): TaskMemory {
+  const fresh = fingerprints.filter((print) => !memory.seen.includes(print));
+  const replanning = memory.config.mode === 'replan' && memory.due === 'round';
+  return {
+    ...memory,
+    due: replanning ? 'check' : memory.due,
+    seen: [...memory.seen, ...fresh].slice(-64),
+    idleRounds: replanning && fresh.length === 0 ? memory.idleRounds + 1 : 0,
+  };
+}
+
+function applyCheck({ missing: _, ...memory }: TaskMemory, event: EventOf<'check'>): TaskMemory {
+  const checked: TaskMemory = event.done
+    ? { ...dropPlan(memory), due: 'deliver', evidence: event.evidence ?? [] }
+    : { ...memory, due: 'plan', missing: event.missing ?? '' };
+  if (event.command === 'failed') return openError(checked, 'check', event.missing ?? '', 'given to the planner');
+  return event.command ? resolveErrors(checked, (error) => error.key === 'check', 'the check passed later') : checked;
+}
+
+function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
+  if (event.phase === 'refused') return memory;
+  if (event.phase === 'opened') return { ...memory, requests: [...memory.requests, event.request] };
+
+  const request = memory.requests.find(({ id }) => id === event.id);
+  const closed: TaskMemory = {
+    ...memory,
+    requests: memory.requests.filter((open) => open !== request),
+    decided: [...memory.decided, { id: event.id, verdict: event.verdict, by: event.by }].slice(-50),
+  };
+  if (!request || event.verdict === 'withdrawn') return closed;
+  switch (request.kind) {
+    case 'step':
+      return closed;
+    case 'question': {
+      const answer = event.verdict === 'answer' ? event.text : '(none was given: go on with a sensible assumption)';
+      return amend(closed, `Question: ${request.question}\nAnswer: ${answer}`);
+    }
+    case 'tool':
+      return event.always ? { ...closed, allowed: [...new Set([...closed.allowed, request.tool])] } : closed;
+    case 'repeat': {
+      // Nobody ruled on a request that timed out, so the next such call must ask again.
+      if (event.verdict === 'timeout') return closed;
+      const settled = [...closed.effects.settled, request.earlier.id].slice(-500);
+      return { ...closed, effects: { ...closed.effects, settled } };
+    }
+  }
+}
+
+function end(memory: TaskMemory, { status, reason, detail, answer, artifact }: EventOf<'final'>): TaskMemory {
+  const interrupt = (step: StepState): StepState => (step.status === 'running' ? { ...step, status: 'planned' } : step);
+  return {
+    ...(reason === 'model_error' ? openError(memory, 'end', detail ?? reason, 'ended the task') : memory),
+    status,
+    reason,
+    detail,
+    answer: { text: answer, artifact },
+    steps: memory.steps.map(interrupt),
+    requests: [],
+    paused: false,
+  };
+}

@@ -1,0 +1,125 @@
+import type { EventOf, TaskEvent } from './events.js';
+import type { TaskMemory } from './state.js';
+import { line, plural } from './text.js';
+
+/** An event in words. A `minor` one is bookkeeping that live progress leaves out. */
+export interface Narration {
+  text: string;
+  mood?: 'good' | 'bad' | 'notice' | 'minor';
+}
+
+const VERDICTS = {
+  approve: 'Approved',
+  edit: 'Edited',
+  skip: 'Skipped',
+  answer: 'Answered',
+  timeout: 'Timed out',
+  withdrawn: 'Withdrawn',
+} as const;
+
+function by(event: { by?: string }): string {
+  return event.by ? ` by ${event.by}` : '';
+}
+
+function narrateRequest(event: EventOf<'hitl'>): Narration {
+  if (event.phase === 'opened') {
+    return {
+      text: `Waiting for a person (${event.request.kind} ${event.request.id}): ${event.request.summary}`,
+      mood: 'notice',
+    };
+  }
+  if (event.phase === 'refused')
+    return { text: `Refused the signal "${event.signal}"${by(event)}. ${event.why}`, mood: 'notice' };
+  return {
+    text: `${VERDICTS[event.verdict]}${by(event)}: ${event.id}${event.always ? ', and always in this task' : ''}`,
+  };
+}
+
+/** `memory` is the state once the event is applied, where the reader has it. */
+export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
+  switch (event.kind) {
+    case 'started':
+      return { text: 'Started', mood: 'minor' };
+    case 'resumed':
+    case 'resume':
+      return { text: `Resumed${by(event)}` };
+    case 'forked':
+      return { text: `Forked from ${event.from}, before step ${event.to}`, mood: 'notice' };
+    case 'rewound':
+      return { text: `Rewound${event.to ? ` to before step ${event.to}` : ''}${by(event)}`, mood: 'notice' };
+    case 'recall':
+      return { text: `Recalled ${plural(event.turns, 'earlier task')} and ${event.memories} from long-term memory` };
+    case 'plan':
+    case 'replan': {
+      const actions = event.steps.slice(0, 8).map(({ action }) => `\n  - ${line(action, 140)}`);
+      return {
+        text: `${event.kind === 'plan' ? 'Plan' : 'New plan'}: ${plural(event.steps.length, 'step')}${actions.join('')}`,
+      };
+    }
+    case 'round':
+      return { text: `Round of step ${event.steps.join(', ') || '(none new)'}`, mood: 'minor' };
+    case 'round_end':
+      return { text: 'Round over', mood: 'minor' };
+    case 'step': {
+      const action = event.action ?? memory?.steps.find(({ id }) => id === event.step)?.action ?? '';
+      if (event.status === 'running') return { text: `Step ${event.step}: ${line(action, 200)}` };
+      if (!event.status) return { text: `Step ${event.step} is now: ${line(action, 200)}` };
+      return {
+        text: `Step ${event.step} ${event.status}: ${line(event.result ?? '', 200)}`,
+        mood: event.status === 'failed' ? 'bad' : 'notice',
+      };
+    }
+    case 'model':
+      return {
+        text: `Model call (${event.call}): ${event.usage.inputTokens} tokens in, ${event.usage.outputTokens} out`,
+        mood: 'minor',
+      };
+    case 'retry': {
+      const when = event.waitMs > 0 ? `in ${(event.waitMs / 1000).toFixed(1)} s` : 'now';
+      return { text: `Retrying ${event.call} ${when}: ${line(event.message, 200)}`, mood: 'notice' };
+    }
+    case 'turn':
+      return { text: `Step ${event.step} wants tools`, mood: 'minor' };
+    case 'effect':
+      return { text: `Step ${event.step} has an effect on record`, mood: 'minor' };
+    case 'call':
+      return { text: `  → ${line(event.summary, 160)}` };
+    case 'tool':
+      return {
+        text: `  ← ${event.tool}: ${line(event.result, 160)}`,
+        mood: event.outcome === 'ok' ? undefined : 'bad',
+      };
+    case 'execute':
+      if (event.ok) return { text: `  ✓ ${line(event.result, 200)}`, mood: 'good' };
+      return {
+        text: `  ✗ Attempt ${event.attempt} at step ${event.step} failed: ${line(event.result, 200)}`,
+        mood: 'bad',
+      };
+    case 'verify':
+      return {
+        text: `  ${event.retry ? 'Trying again' : 'Not worth another try'}${event.advice ? `: ${line(event.advice, 200)}` : ''}`,
+      };
+    case 'compress':
+      return {
+        text: `${event.method === 'model' ? 'Summarised' : 'Cut short'} ${plural(event.dropped, 'older finding')}`,
+      };
+    case 'check': {
+      if (!event.done) return { text: `Check: not done yet${event.missing ? `. ${line(event.missing, 200)}` : ''}` };
+      const evidence = event.evidence?.length ? `, on the evidence of step ${line(event.evidence.join(', '), 80)}` : '';
+      return { text: `Check: done${evidence}${event.command ? '; your own check passed too' : ''}`, mood: 'good' };
+    }
+    case 'hitl':
+      return narrateRequest(event);
+    case 'steer':
+      return { text: `Steered${by(event)}: ${line(event.text, 200)}`, mood: 'notice' };
+    case 'pause':
+      return { text: `Paused${by(event)}`, mood: 'notice' };
+    case 'warning':
+      return { text: `Warning: ${event.message}`, mood: 'notice' };
+    case 'final':
+      return {
+        text: `Ended ${event.status} (${event.reason})${event.detail ? `: ${event.detail}` : ''}`,
+        mood: 'minor',
+      };
+  }
+}

@@ -1,0 +1,69 @@
+import type { Limits } from './config.js';
+import type { TaskMemory } from './state.js';
+import { isObject, type JsonObject } from './text.js';
+
+/** What the workflow and its clients agree on. */
+export const WORKFLOW_TYPE: string = 'taskWorkflow';
+export const SHARED_QUEUE: string = 'task-agent';
+/** Queues that belong to one command or one agent, and that nothing else serves. */
+export const OWN_QUEUE_PREFIX: string = 'task-agent-own-';
+
+/** The memo key of the newest ledger events, and that of the summary that lists read. */
+export const LEDGER_MEMO: string = 'events';
+export const SUMMARY_MEMO: string = 'task';
+
+export const SIGNALS = {
+  approve: 'Approve an open request: {"id": "REQUEST"}',
+  edit: 'Change and approve a step or a call: {"id": "REQUEST", "action": "…"} or {"id": "REQUEST", "args": {…}}',
+  skip: 'Decline an open request: {"id": "REQUEST", "reason": "…"}',
+  answer: 'Answer a question: {"id": "REQUEST", "text": "…"}',
+  steer: 'Add to the goal: {"text": "…"}',
+  pause: 'Stop before the next call',
+  resume: 'Lift a pause',
+} as const;
+export type SignalName = keyof typeof SIGNALS;
+
+export const TASK_QUERY: string = 'task';
+/** Answers at once and with next to nothing: a client uses it to learn whether any worker is there. */
+export const PING_QUERY: string = 'ping';
+
+/** The change that a rewind or a fork makes at the step it goes back to. */
+export interface Revision {
+  to: number;
+  action?: string;
+  steer?: string;
+  by?: string;
+  limits?: Limits;
+}
+
+/** The workflow's second argument: a run that starts from a TaskMemory, and not from a bare goal. */
+export type Launch = {
+  memory: TaskMemory;
+  /** How `run` was started, so that `resume` can do the same. Never a key. */
+  origin?: JsonObject;
+} & (
+  | { cause: 'start' | 'continue' }
+  | { cause: 'resume'; previousRun: string; limits?: Limits; by?: string }
+  | { cause: 'fork'; from: string; revision: Revision }
+);
+
+export function isLaunch(value: unknown): value is Launch {
+  return isObject(value) && isObject(value.memory) && value.memory.version === 1;
+}
+
+const REWIND_PREFIX: string = 'task-agent rewind ';
+
+/** A rewind's revision rides in the reason of its reset. */
+export function toResetReason(revision: Revision): string {
+  return REWIND_PREFIX + JSON.stringify(revision);
+}
+
+/** The unchecked revision in a reset's reason; nothing for a reset that a person made in the Web UI. */
+export function fromResetReason(reason: string): unknown {
+  const start = reason.indexOf(REWIND_PREFIX);
+  try {
+    return start < 0 ? undefined : JSON.parse(reason.slice(start + REWIND_PREFIX.length));
+  } catch {
+    return undefined;
+  }
+}

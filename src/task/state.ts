@@ -1,0 +1,219 @@
+import type { TaskConfig } from './config.js';
+import type { JsonObject, Text } from './text.js';
+
+export const TASK_STATUSES = [
+  'pending',
+  'processing',
+  'waiting',
+  'paused',
+  'completed',
+  'failed',
+  'cancelled',
+] as const;
+export type TaskStatus = (typeof TASK_STATUSES)[number];
+
+export const STEP_STATUSES = ['planned', 'running', 'done', 'failed', 'skipped'] as const;
+export type StepStatus = (typeof STEP_STATUSES)[number];
+
+export const EFFECTS = ['read', 'idempotent', 'once'] as const;
+/** What calling a tool does to the world, and so whether it asks first and may be repeated. */
+export type Effect = (typeof EFFECTS)[number];
+
+export type Reason =
+  | 'done'
+  | 'unmet'
+  | 'max_steps'
+  | 'budget'
+  | 'deadline'
+  | 'stalled'
+  | 'model_error'
+  | 'invalid_input'
+  | 'cancelled'
+  | 'terminated';
+
+export interface Usage {
+  modelCalls: number;
+  inputTokens: number;
+  outputTokens: number;
+}
+
+export interface PlannedStep {
+  action: string;
+  source?: string;
+  parallel?: boolean;
+}
+
+export interface Step extends PlannedStep {
+  id: number;
+  status: StepStatus;
+  result?: string;
+  /** Holds the whole result, when `result` is only its head and tail. */
+  artifact?: string;
+}
+
+/** A tool's arguments. When they are large, `args` is a preview and the artifact holds them whole. */
+export interface Arguments {
+  args: JsonObject;
+  argsArtifact?: string;
+}
+
+/** What the model is told about one of its tool calls. */
+export interface CallResult {
+  call: string;
+  text: string;
+  /** The workspace file that the result is about. */
+  file?: string;
+}
+
+/** How far a started step has come: enough to go on with it in a new run. */
+export interface StepProgress {
+  /** The executor's idempotency key. */
+  key: string;
+  attempt: number;
+  /** The attempt's turns: artifact ids, or the turn itself as JSON while the store is down. */
+  turns: string[];
+  /** Results of the last turn's calls. */
+  results: CallResult[];
+  /** The calls that changed something, over all attempts. */
+  effects: string[];
+  /** Why the attempt failed, until `verify` has ruled on it. */
+  failure?: string;
+  /** Why the attempt before this one failed. */
+  retryOf?: { failure: string; advice?: string };
+}
+
+export interface StepState extends Step {
+  /** Whether the step changed something, as opposed to only reading. */
+  changed?: boolean;
+  progress?: StepProgress;
+}
+
+export interface Finding {
+  step: number;
+  action: string;
+  text: string;
+}
+
+export interface ToolCallRecord {
+  step: number;
+  tool: string;
+  args: JsonObject;
+  result: string;
+  /** Holds the whole result, when `result` is only its head and tail. */
+  artifact?: string;
+  effect: Effect;
+  outcome: 'ok' | 'error' | 'skipped' | 'unknown';
+  /** A person changed the arguments. */
+  edited?: boolean;
+}
+
+export interface TaskError {
+  id: number;
+  message: string;
+  handling: string;
+  resolved: boolean;
+}
+
+export interface ErrorState extends TaskError {
+  /** What failed. A later success of the same thing resolves the error. */
+  key: string;
+}
+
+/** A call from the effect log that a new call may be repeating. */
+export interface EarlierCall {
+  id: string;
+  args: JsonObject;
+  at: string;
+  /** Absent when the call was interrupted, so that its outcome is unknown. */
+  result?: string;
+}
+
+interface CallRequest extends Arguments {
+  step: number;
+  tool: string;
+  schema?: JsonObject;
+  /** What the call would change, such as a diff. */
+  preview?: string;
+  previewArtifact?: string;
+}
+
+export type RequestBody = { summary: string } & (
+  | { kind: 'step'; step: number; action: string }
+  | { kind: 'question'; question: string }
+  | ({ kind: 'tool' } & CallRequest)
+  | ({ kind: 'repeat'; earlier: EarlierCall } & CallRequest)
+);
+
+/** Something that waits for a person. */
+export type TaskRequest = RequestBody & { id: string; expiresAt?: string };
+
+/** How a request closed: by a person, by its time limit, or because it no longer applies. */
+export type Verdict = 'approve' | 'edit' | 'skip' | 'answer' | 'timeout' | 'withdrawn';
+
+/** The agent's present understanding of one task. Plain data, bounded in size, changed only by `apply`. */
+export interface TaskMemory {
+  version: 1;
+  id: string;
+  name: string;
+  goal: Text;
+  /** What people added to the goal, word for word. */
+  guidance: string[];
+  /** What the session and long-term memory had to say; absent until they were asked. */
+  background?: Text;
+  config: TaskConfig;
+  metadata: JsonObject;
+
+  /** The number and time of the last event applied. */
+  seq: number;
+  updatedAt: string;
+  createdAt: string;
+  /** When the deadline's clock started. */
+  clockStart: string;
+
+  status: TaskStatus;
+  paused: boolean;
+  /** What the loop does next. */
+  due: 'plan' | 'round' | 'check' | 'deliver';
+  reason?: Reason;
+  /** The reason in a sentence, with its remedy. */
+  detail?: string;
+  answer?: Text;
+
+  steps: StepState[];
+  currentStep: number;
+  /** The highest step that was started or skipped. */
+  lastStep: number;
+  stepCount: number;
+  toolCalls: ToolCallRecord[];
+  errors: ErrorState[];
+  errorCount: number;
+  importantFiles: string[];
+  findings: Finding[];
+  findingsSummary: string;
+  warnings: string[];
+  usage: Usage;
+
+  /** What the last check found missing. */
+  missing?: string;
+  /** The steps that the check rests its verdict on. */
+  evidence: number[];
+  /** Fingerprints of what recent steps did and found, and how many rounds in a row added none. */
+  seen: string[];
+  idleRounds: number;
+
+  requests: TaskRequest[];
+  decided: { id: string; verdict: Verdict; by?: string }[];
+  /** Tools that a person allowed for the rest of this task. */
+  allowed: string[];
+  effects: EffectPosition;
+}
+
+/** Where this branch stands in the effect log. */
+export interface EffectPosition {
+  /** The number of calls that this branch has logged. */
+  position: number;
+  /** Rows that a person already ruled on, on this branch. */
+  settled: string[];
+  /** The tasks that this one was forked from, each with the position at which it left. */
+  sources: { taskId: string; position: number }[];
+}

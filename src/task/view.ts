@@ -1,0 +1,103 @@
+import type { TaskConfig } from './config.js';
+import { hasEnded } from './memory.js';
+import type { Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, ToolCallRecord, Usage } from './state.js';
+import { isOpen } from './steps.js';
+import { type JsonObject, line } from './text.js';
+
+/** A task as JSON: the same from the CLI, the library and the API. */
+export interface Task {
+  id: string;
+  name: string;
+  /** With what people added by `steer` or by answering a question. */
+  goal: string;
+  metadata: JsonObject;
+  status: TaskStatus;
+  reason?: Reason;
+  /** The reason in a sentence. */
+  detail?: string;
+  answer?: string;
+  /** Holds the whole answer, when `answer` is only its head and tail. Only a bare workflow result is like that. */
+  answerArtifact?: string;
+  /** The answer, parsed, when the task completed with an output schema. */
+  output?: unknown;
+  /** The steps that a completed task's check rests on. */
+  evidence: number[];
+  findings: string[];
+  findingsSummary: string;
+  currentStep: number;
+  stepCount: number;
+  steps: Step[];
+  toolCalls: ToolCallRecord[];
+  errors: TaskError[];
+  importantFiles: string[];
+  nextAction: string;
+  requests: TaskRequest[];
+  warnings: string[];
+  usage: Usage;
+  config: TaskConfig;
+  /** The number of the last event. */
+  seq: number;
+  createdAt: string;
+  updatedAt: string;
+}
+
+/** A task as lists show it. */
+export interface TaskSummary {
+  id: string;
+  name: string;
+  status: TaskStatus;
+  reason?: Reason;
+  stepCount: number;
+  requests: Pick<TaskRequest, 'id' | 'kind' | 'summary'>[];
+  createdAt: string;
+}
+
+function nextAction(memory: TaskMemory): string {
+  if (hasEnded(memory.status)) return '';
+  if (memory.paused) return 'Wait to be resumed';
+  const [request] = memory.requests;
+  if (request) return `Wait for a person: ${request.summary}`;
+  const step = memory.steps.find((candidate) => (memory.due === 'round' ? isOpen(candidate) : candidate.progress));
+  if (step) return step.action;
+  if (memory.due === 'plan') return 'Plan the next steps';
+  return memory.due === 'deliver' ? 'Write the answer' : 'Check whether the goal is met';
+}
+
+export function viewOf(memory: TaskMemory): Task {
+  const { answer } = memory;
+  const structured = memory.status === 'completed' && memory.config.outputSchema && answer && !answer.artifact;
+  return {
+    id: memory.id,
+    name: memory.name,
+    goal: [memory.goal.text, ...memory.guidance].join('\n\n'),
+    metadata: memory.metadata,
+    status: memory.status,
+    reason: memory.reason,
+    detail: memory.detail,
+    answer: answer?.text,
+    answerArtifact: answer?.artifact,
+    output: structured ? JSON.parse(answer.text) : undefined,
+    evidence: memory.evidence,
+    findings: memory.findings.map((finding) => finding.text),
+    findingsSummary: memory.findingsSummary,
+    currentStep: memory.currentStep,
+    stepCount: memory.stepCount,
+    steps: memory.steps.map(({ id, action, progress: _p, changed: _c, ...step }) => ({ id, action, ...step })),
+    toolCalls: memory.toolCalls,
+    errors: memory.errors.map(({ key: _, ...error }) => error),
+    importantFiles: memory.importantFiles,
+    nextAction: nextAction(memory),
+    requests: memory.requests,
+    warnings: memory.warnings,
+    usage: memory.usage,
+    config: memory.config,
+    seq: memory.seq,
+    createdAt: memory.createdAt,
+    updatedAt: memory.updatedAt,
+  };
+}
+
+export function summaryOf({ id, name, status, reason, stepCount, requests, createdAt }: TaskMemory): TaskSummary {
+  const brief = requests.slice(0, 32).map(({ id, kind, summary }) => ({ id, kind, summary: line(summary, 160) }));
+  return { id, name, status, reason, stepCount, requests: brief, createdAt };
+}
