@@ -1,0 +1,84 @@
+import type { ModelCall } from '../task/events.js';
+import { estimateTokens, type JsonObject } from '../task/text.js';
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  /** JSON text, as the model wrote it. */
+  arguments: string;
+}
+
+export type Message =
+  | { role: 'system' | 'user'; content: string }
+  | { role: 'assistant'; content: string; toolCalls?: ToolCall[]; echo?: JsonObject }
+  | { role: 'tool'; toolCallId: string; content: string };
+
+export interface ToolOffer {
+  name: string;
+  description: string;
+  parameters: JsonObject;
+}
+
+export interface ModelRequest {
+  call: ModelCall;
+  messages: Message[];
+  tools?: ToolOffer[];
+  /** The reply must be JSON of this shape. The prompt says so too. */
+  schema?: JsonObject;
+  /** Aborts on a timeout, a cancellation or a shutdown. */
+  signal: AbortSignal;
+  /** For routing and for scripts. The messages already say all that a model needs. */
+  task: { id: string; goal: string; stepCount: number; findings: string[]; step?: { id: number; action: string } };
+}
+
+export interface ModelReply {
+  text?: string;
+  /** `arguments` may be JSON text or the object itself. */
+  toolCalls?: { id?: string; name: string; arguments?: unknown }[];
+  /** `length` means that the reply was cut off. */
+  finishReason?: string;
+  /** Estimated when absent. */
+  usage?: { inputTokens: number; outputTokens: number };
+  /** Handed back untouched on this turn's assistant message: for reasoning that must travel with its tool calls. */
+  echo?: JsonObject;
+}
+
+/**
+ * One call to a language model. It does not retry: it throws a `ModelError` that says whether a retry can help,
+ * and any other error counts as passing.
+ */
+export interface Model {
+  (request: ModelRequest): Promise<ModelReply | string> | ModelReply | string;
+  /** The model's name, for people and traces. */
+  label?: string;
+}
+
+/**
+ * - `passing`: try again after a wait.
+ * - `final`: no retry can help.
+ * - `too_long`: try again with a shorter prompt.
+ * - `invalid`: the reply cannot be used; ask again, saying why.
+ */
+export type ModelErrorKind = 'passing' | 'final' | 'too_long' | 'invalid';
+
+export class ModelError extends Error {
+  override readonly name: string = 'ModelError';
+
+  constructor(
+    message: string,
+    readonly kind: ModelErrorKind,
+    readonly hints: { retryAfterMs?: number; contextTokens?: number } = {},
+  ) {
+    super(message);
+  }
+}
+
+export function messageTokens(message: Message): number {
+  const extra = message.role === 'assistant' ? JSON.stringify([message.toolCalls, message.echo]) : '';
+  return estimateTokens(message.content) + estimateTokens(extra) + 4;
+}
+
+export function promptTokens({ messages, tools }: Pick<ModelRequest, 'messages' | 'tools'>): number {
+  const offered = tools?.length ? estimateTokens(JSON.stringify(tools)) : 0;
+  return messages.reduce((sum, message) => sum + messageTokens(message), offered);
+}

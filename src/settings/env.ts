@@ -1,0 +1,92 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import dotenv from 'dotenv';
+import envPaths from 'env-paths';
+import { UsageError } from '../task/errors.js';
+import { encodingOf } from './files.js';
+
+export type Env = Record<string, string | undefined>;
+
+/** The only variables that a `.env` can set. */
+const OURS: RegExp =
+  /^(TASK_AGENT_(OPENAI_(API_KEY|BASE_URL|MODEL|EXTRA_BODY)|HOME|TEMPORAL_(BIN|UI)|DATABASE_URL|TOKEN)|OPENAI_(API_KEY|BASE_URL)|TEMPORAL_(ADDRESS|NAMESPACE|API_KEY|TLS\w*))$/;
+
+const SECRET: RegExp =
+  /^(TASK_AGENT_(OPENAI_API_KEY|DATABASE_URL|TOKEN)|OPENAI_API_KEY|TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA)|LANGFUSE_SECRET_KEY|OTEL_EXPORTER_OTLP_\w*HEADERS)$/;
+
+/** Refuses a line for one of our variables that dotenv would pass over or cut short without a word. */
+function assertReadable(text: string, path: string, parsed: Env): void {
+  for (const [index, line] of text.split('\n').entries()) {
+    const [, name = '', rest = ''] = /^\s*(?:export\s+|set\s+|setx\s+|\$env:)?(\w+)(.*)$/i.exec(line) ?? [];
+    if (!OURS.test(name.toUpperCase())) continue;
+    const value = parsed[name];
+    const raw = rest.replace(/^\s*[=:]\s*/, '');
+    const fail = (problem: string): never => {
+      throw new UsageError(`Line ${index + 1} of ${path}: ${name} ${problem}.`);
+    };
+    if (value === undefined) fail(`cannot be read. Write it as ${name.toUpperCase()}=value`);
+    else if (/^["'“”‘’]/.test(value)) fail('has a quote that is curly or never closed. Use a pair of straight quotes');
+    else if (/^[^\s"'#]+#/.test(raw)) fail('has a # that would start a comment. Put the value in quotes');
+  }
+}
+
+/** Our variables from the folder's `.env`. The rest of the file is somebody else's, and is neither read nor judged. */
+export function readDotenv(folder: string, real: Env): Env {
+  const path = join(folder, '.env');
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return {};
+  const bytes = readFileSync(path);
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes).replaceAll('\ufeff', '').replace(/\r\n?/g, '\n');
+  const parsed: Env = dotenv.parse(text);
+  assertReadable(text, path, parsed);
+
+  const ours = Object.entries(parsed).filter(([name, value]) => value && OURS.test(name.toUpperCase()));
+  const entries = ours.map(([name, value = '']) => {
+    if (value.includes('\ufffd')) throw new UsageError(`${name} in ${path} is not UTF-8 text. Save the file as UTF-8.`);
+    const expanded = value.replace(/\$\{(\w+)\}/g, (_, other: string) => {
+      const known = real[other] ?? parsed[other];
+      if (known === undefined) throw new UsageError(`${name} in ${path} refers to ${other}, which is not set.`);
+      return known;
+    });
+    return [name.toUpperCase(), expanded.trim()];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The process's environment over the current folder's `.env`. Nothing is written to `process.env`. */
+export function loadEnv(): Env {
+  const real = Object.fromEntries(Object.entries(process.env).filter(([name, value]) => value || !OURS.test(name)));
+  return { ...readDotenv(process.cwd(), real), ...real };
+}
+
+export function homeOf(env: Env): string {
+  return resolve(env.TASK_AGENT_HOME || envPaths('task-agent', { suffix: '' }).data);
+}
+
+/** The agent's own keys, in every form in which they might turn up. */
+export function secretsOf(env: Env): string[] {
+  const values = [env, process.env].flatMap((source) =>
+    Object.entries(source).flatMap(([name, value]) => (value && SECRET.test(name) ? [value.trim()] : [])),
+  );
+  const passwords = values.flatMap((value) => (URL.canParse(value) ? [new URL(value).password] : []));
+  // A password that is one plain word, such as "postgres", would blank that word everywhere.
+  return [...values, ...passwords.filter((password) => !/^[a-z]*$/.test(password))];
+}
+
+/** Values this short are placeholders for local servers, and blanking them would mangle ordinary text. */
+const MIN_SECRET_LENGTH: number = 8;
+
+export function redactor(secrets: string[]): (text: string) => string {
+  const forms = secrets.flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
+  const known = [...new Set(forms)]
+    .filter((form) => form.length >= MIN_SECRET_LENGTH)
+    .sort((a, b) => b.length - a.length);
+  return (text) => known.reduce((clean, secret) => clean.replaceAll(secret, '[redacted]'), text);
+}
+
+/** The environment for a child process: this one's, without the agent's keys under any name. */
+export function childEnv(env: Env): Env {
+  const redact = redactor(secretsOf(env));
+  const clean = ([name, value = '']: [string, string | undefined]): boolean =>
+    !SECRET.test(name) && redact(value) === value;
+  return Object.fromEntries(Object.entries(process.env).filter(clean));
+}

@@ -1,0 +1,69 @@
+import { createHash } from 'node:crypto';
+import { UsageError } from '../task/errors.js';
+import type { Arguments } from '../task/state.js';
+import { clip, INLINE_BYTES, type JsonObject, jsonBytes, line, type Text } from '../task/text.js';
+import type { Database } from './database.js';
+import type { ArtifactStore } from './ports.js';
+
+export function hash(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 24);
+}
+
+/** Bodies are stored as JSON strings, since neither database keeps a NUL or a lone surrogate in plain text. */
+export function sqlArtifacts(db: Database): ArtifactStore {
+  return {
+    async put(text: string): Promise<string> {
+      const body = JSON.stringify(text);
+      const id = hash(body);
+      await db.query('INSERT INTO task_agent_artifacts (id, body) VALUES (?, ?) ON CONFLICT DO NOTHING', id, body);
+      return id;
+    },
+    async get(id: string): Promise<string | undefined> {
+      if (!/^[0-9a-f]+$/.test(id)) return undefined;
+      const [row] = await db.query('SELECT body FROM task_agent_artifacts WHERE id = ?', id);
+      return row && JSON.parse(String(row.body));
+    },
+  };
+}
+
+/** The head and tail of a text, small enough for history. */
+export function excerpt(text: string, note: string): string {
+  let size = INLINE_BYTES / 2;
+  while (jsonBytes(clip(text, size, note)) > INLINE_BYTES / 2 + 1000) size = Math.floor(size * 0.7);
+  return clip(text, size, note);
+}
+
+/** The text as history may carry it: itself, or an excerpt of a new artifact. */
+export async function stow(artifacts: ArtifactStore, text: string): Promise<Text> {
+  if (text.length <= INLINE_BYTES && jsonBytes(text) <= INLINE_BYTES) return { text };
+  const artifact = await artifacts.put(text);
+  return { text: excerpt(text, `${text.length} characters in all, kept whole as artifact ${artifact}`), artifact };
+}
+
+export async function unstow(artifacts: ArtifactStore, { text, artifact }: Text): Promise<string> {
+  if (artifact === undefined) return text;
+  const whole = await artifacts.get(artifact);
+  if (whole !== undefined) return whole;
+  throw new UsageError(
+    `Artifact ${artifact} is not in this store. Every process of a task needs the same TASK_AGENT_HOME or TASK_AGENT_DATABASE_URL.`,
+    'not_found',
+  );
+}
+
+export async function stowArguments(artifacts: ArtifactStore, args: JsonObject): Promise<Arguments> {
+  if (jsonBytes(args) <= INLINE_BYTES / 2) return { args };
+  const preview = Object.entries(args)
+    .slice(0, 8)
+    .map(([name, value]): [string, unknown] => {
+      const text = typeof value === 'string' ? value : JSON.stringify(value);
+      return [line(name, 60), text.length > 240 ? clip(text, 240) : value];
+    });
+  return { args: Object.fromEntries(preview), argsArtifact: await artifacts.put(JSON.stringify(args)) };
+}
+
+export async function unstowArguments(
+  artifacts: ArtifactStore,
+  { args, argsArtifact }: Arguments,
+): Promise<JsonObject> {
+  return argsArtifact ? JSON.parse(await unstow(artifacts, { text: '', artifact: argsArtifact })) : args;
+}

@@ -1,0 +1,51 @@
+import { UsageError } from '../task/errors.js';
+import type { Database, Statement } from './database.js';
+
+/** Migration N takes a store from version N to N + 1. A released migration never changes. */
+const MIGRATIONS: ((serial: string) => string[])[] = [
+  (serial) => [
+    'CREATE TABLE task_agent_artifacts (id TEXT PRIMARY KEY, body TEXT NOT NULL)',
+    `CREATE TABLE task_agent_effects (
+      serial ${serial}, task_id TEXT NOT NULL, id TEXT NOT NULL, position INTEGER NOT NULL, tool TEXT NOT NULL,
+      abandoned INTEGER NOT NULL DEFAULT 0, call TEXT NOT NULL, outcome TEXT, UNIQUE (task_id, id))`,
+    'CREATE UNIQUE INDEX task_agent_effects_live ON task_agent_effects (task_id, position) WHERE abandoned = 0',
+    'CREATE INDEX task_agent_effects_abandoned ON task_agent_effects (task_id, tool) WHERE abandoned = 1',
+  ],
+];
+
+export const STORE_VERSION: number = MIGRATIONS.length;
+
+async function versionOf(db: Database): Promise<number> {
+  const exists =
+    db.dialect === 'sqlite'
+      ? "SELECT name FROM sqlite_master WHERE name = 'task_agent_versions'"
+      : "SELECT 1 WHERE to_regclass('task_agent_versions') IS NOT NULL";
+  if ((await db.query(exists)).length === 0) return 0;
+  const [row] = await db.query('SELECT max(version) AS version FROM task_agent_versions');
+  return Number(row?.version ?? 0);
+}
+
+/** Brings the store up to this code's version. Safe when several processes do so at once. */
+export async function migrate(db: Database): Promise<void> {
+  const serial = db.dialect === 'sqlite' ? 'INTEGER PRIMARY KEY AUTOINCREMENT' : 'BIGSERIAL PRIMARY KEY';
+  for (;;) {
+    const version = await versionOf(db);
+    if (version > STORE_VERSION) {
+      throw new UsageError(
+        `The store ${db.name} has version ${version}, and this task-agent knows ${STORE_VERSION}. Upgrade task-agent; the store is untouched.`,
+      );
+    }
+    const migration = MIGRATIONS[version];
+    if (!migration) return;
+    try {
+      await db.transaction('migration', [
+        ['CREATE TABLE IF NOT EXISTS task_agent_versions (version INTEGER PRIMARY KEY)'],
+        ['INSERT INTO task_agent_versions (version) VALUES (?)', version + 1],
+        ...migration(serial).map((sql): Statement => [sql]),
+      ]);
+    } catch (error) {
+      // Losing the race to another process is no failure.
+      if ((await versionOf(db)) === version) throw error;
+    }
+  }
+}

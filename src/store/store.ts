@@ -1,0 +1,68 @@
+import { join } from 'node:path';
+import { type Env, homeOf } from '../settings/env.js';
+import { messageOf, UsageError } from '../task/errors.js';
+import { sqlArtifacts } from './artifacts.js';
+import type { Database } from './database.js';
+import { sqlEffects } from './effects.js';
+import type { Store } from './ports.js';
+import { migrate } from './schema.js';
+
+/** A store that can be asked to connect ahead of its first use. */
+export interface SqlStore extends Store {
+  /** Rejects with a `UsageError` when the store is down (`unavailable`) or newer than this code (`invalid`). */
+  ready(): Promise<void>;
+}
+
+/** Connects on first use, and again after a failure, so that a store which was down at the start is found later. */
+function sqlStore(dialect: Database['dialect'], name: string, open: () => Promise<Database>): SqlStore {
+  let connecting: Promise<Database> | undefined;
+  const connect = async (): Promise<Database> => {
+    let opened: Database | undefined;
+    try {
+      opened = await open();
+      await migrate(opened);
+      return opened;
+    } catch (error) {
+      connecting = undefined;
+      await opened?.close();
+      if (error instanceof UsageError) throw error;
+      throw new UsageError(`The store ${name} cannot be opened: ${messageOf(error)}`, 'unavailable');
+    }
+  };
+  const connected = (): Promise<Database> => {
+    connecting ??= connect();
+    return connecting;
+  };
+  const db: Database = {
+    dialect,
+    name,
+    query: async (...statement) => (await connected()).query(...statement),
+    transaction: async (lock, statements) => (await connected()).transaction(lock, statements),
+    async close(): Promise<void> {
+      const opened = await connecting?.catch(() => undefined);
+      connecting = undefined;
+      await opened?.close();
+    },
+  };
+  return {
+    artifacts: sqlArtifacts(db),
+    effects: sqlEffects(db),
+    ready: async () => void (await connected()),
+    close: db.close,
+  };
+}
+
+/** A store in one SQLite file, which several processes on one machine can share. */
+export function sqliteStore(path: string): SqlStore {
+  return sqlStore('sqlite', path, async () => (await import('./sqlite.js')).openSqlite(path));
+}
+
+/** A store that ends with the process: for tests. It cannot keep the promises across a crash. */
+export function memoryStore(): SqlStore {
+  return sqliteStore(':memory:');
+}
+
+/** The store that the environment names. */
+export function storeOf(env: Env): SqlStore {
+  return sqliteStore(join(homeOf(env), 'store.db'));
+}

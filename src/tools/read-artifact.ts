@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import type { ArtifactStore } from '../store/ports.js';
+import { INLINE_BYTES, jsonBytes } from '../task/text.js';
+import { type AnyTool, defineTool } from './tool.js';
+
+export const READ_ARTIFACT: string = 'read_artifact';
+const PAGE_CHARS: number = 12_000;
+const MAX_MATCHES: number = 20;
+
+function page(text: string, offset: number): string {
+  if (offset >= text.length) throw new Error(`The artifact has only ${text.length} characters.`);
+  let end = Math.min(text.length, offset + PAGE_CHARS);
+  // A page must not itself be large enough to become an artifact.
+  while (jsonBytes(text.slice(offset, end)) > INLINE_BYTES - 500) end = offset + Math.floor((end - offset) * 0.7);
+  const next = end < text.length ? `Go on with offset ${end}.` : 'This is the end.';
+  return `Characters ${offset} to ${end} of ${text.length}. ${next}\n${text.slice(offset, end)}`;
+}
+
+function search(text: string, query: string, offset: number): string {
+  const pattern = new RegExp(query.replace(/[.*+?^${}()|[\]\\]/g, '\\$&'), 'gi');
+  pattern.lastIndex = offset;
+  const hits: string[] = [];
+  for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+    if (hits.length === MAX_MATCHES) return [...hits, `More matches from offset ${match.index}.`].join('\n');
+    const around = text.slice(Math.max(0, match.index - 60), match.index + 140);
+    hits.push(`At ${match.index}: ${around.replace(/[\s\p{Cc}]+/gu, ' ')}`);
+  }
+  return hits.join('\n') || 'No match.';
+}
+
+/** Offered to the model whenever something in its prompt was cut to an artifact. */
+export function readArtifactTool(artifacts: ArtifactStore): AnyTool {
+  return defineTool({
+    name: READ_ARTIFACT,
+    description: 'Reads a large text that was cut short and kept whole as an artifact: page by page, or by searching.',
+    schema: z.object({
+      id: z.string().describe("The artifact's id"),
+      offset: z.int().min(0).nullish().describe('The character to start at'),
+      search: z.string().max(200).nullish().describe('Plain text to find, in any letter case'),
+    }),
+    effect: 'read',
+    async run({ id, offset, search: query }) {
+      const text = await artifacts.get(id.trim());
+      if (text === undefined) throw new Error(`There is no artifact ${id}.`);
+      return query ? search(text, query, offset ?? 0) : page(text, offset ?? 0);
+    },
+    subject: () => '',
+  });
+}

@@ -1,0 +1,74 @@
+import type { z } from 'zod';
+import type { Effect } from '../task/state.js';
+import type { JsonObject } from '../task/text.js';
+
+export interface TaskContext {
+  taskId: string;
+  /** The task's own `metadata`. It comes from the caller, never from the model. */
+  metadata: JsonObject;
+}
+
+export interface ToolContext extends TaskContext {
+  /** Aborts on a timeout, a cancellation, a rewind or a shutdown. */
+  signal: AbortSignal;
+  /** The same for every retry of one call. Pass it to any API that takes one. */
+  idempotencyKey: string;
+}
+
+/** What a call would change, shown to the person who is asked. */
+export interface Preview {
+  text: string;
+  /** A fingerprint of what the preview assumes. If it differs when the call is due, the person is asked again. */
+  basis?: string;
+}
+
+export interface Tool<Args = JsonObject> {
+  name: string;
+  description: string;
+  /** The arguments, as a zod schema or a JSON Schema of an object. */
+  schema: z.ZodType<Args> | JsonObject;
+  /** Gives text, any JSON value or a `ToolResult`. What it throws is shown to the model. */
+  run(args: Args, context: ToolContext): unknown;
+  /** Default: `once`. */
+  effect?: Effect;
+  /** Such as `kb`, `db`, `web` or `code`. A step that names a source sees only its tools and those with none. */
+  source?: string;
+  /** Decides call by call whether to ask, in place of the effect. */
+  needsApproval?(args: Args, context: TaskContext): boolean | Promise<boolean>;
+  /** What the call would change. If it throws, the call is turned away before anybody is asked. */
+  preview?(args: Args, context: TaskContext): Preview | Promise<Preview>;
+  /** What a call is about, such as a path. A success resolves the open errors of the same subject. */
+  subject?(args: Args): string;
+  /** Default: an hour. */
+  timeoutMs?: number;
+}
+
+/** A tool of any arguments. */
+export type AnyTool = Tool<unknown>;
+
+/** Tools that can change while a worker runs, such as an MCP server's. */
+export interface ToolProvider {
+  list(): Promise<AnyTool[]>;
+  /** Values that must not appear in any result. */
+  secrets?: string[];
+  close(): Promise<void>;
+}
+
+/** Gives `run` its argument types from a zod schema. */
+export function defineTool<Args = JsonObject>(tool: Tool<Args>): Tool<Args> {
+  return tool;
+}
+
+/** A result with more to say than its text. */
+export class ToolResult {
+  constructor(
+    readonly text: string,
+    /** `ok: false` opens an error on the card; `file` makes that file important. */
+    readonly notes: { ok?: boolean; file?: string } = {},
+  ) {}
+}
+
+/** Thrown by a tool that cannot tell whether its call took effect. It is handled like a crash. */
+export class ToolInterrupted extends Error {
+  override readonly name: string = 'ToolInterrupted';
+}
