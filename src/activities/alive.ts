@@ -1,0 +1,66 @@
+import { CancelledFailure, Context } from '@temporalio/activity';
+import { forward } from '../task/abort.js';
+
+const HEARTBEAT_MS: number = 500;
+
+/** The work's outcome, or the signal's reason once it has been aborted for `graceMs`: for work that may ignore it. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal, graceMs: number = 0): Promise<T> {
+  return new Promise((resolve, reject) => {
+    let timer: NodeJS.Timeout | undefined;
+    const giveUp = (): void => {
+      timer = setTimeout(() => reject(signal.reason), graceMs);
+    };
+    if (signal.aborted) giveUp();
+    signal.addEventListener('abort', giveUp, { once: true });
+    void work.then(resolve, reject).finally(() => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', giveUp);
+    });
+  });
+}
+
+/** Runs work under a signal that also aborts, with `timeout` as its reason, after `ms`. */
+export async function withTimeout<T>(
+  signal: AbortSignal,
+  ms: number,
+  timeout: Error,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const controller = new AbortController();
+  const unlink = forward(signal, controller);
+  const timer = setTimeout(() => controller.abort(timeout), Math.min(ms, 2 ** 31 - 1));
+  try {
+    return await work(controller.signal);
+  } catch (error) {
+    throw controller.signal.aborted ? controller.signal.reason : error;
+  } finally {
+    clearTimeout(timer);
+    unlink();
+  }
+}
+
+/**
+ * Runs an activity's work while heartbeating, which is how Temporal tells slow from dead and how a cancellation
+ * arrives. Work that a shutdown cuts short fails as retryable, so that another worker takes it up.
+ */
+export async function alive<T>(stopping: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const context = Context.current();
+  const controller = new AbortController();
+  const unlink = [forward(context.cancellationSignal, controller), forward(stopping, controller)];
+  const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  try {
+    return await work(controller.signal);
+  } catch (error) {
+    if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('Cancelled');
+    throw controller.signal.aborted ? new Error('The call was interrupted.') : error;
+  } finally {
+    clearInterval(timer);
+    for (const undo of unlink) undo();
+  }
+}
+
+/** The task and run of the current activity. */
+export function execution(): { taskId: string; runId: string } {
+  const { workflowId = '', runId = '' } = Context.current().info.workflowExecution ?? {};
+  return { taskId: workflowId, runId };
+}

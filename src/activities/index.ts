@@ -1,0 +1,21 @@
+import { type ActingActivities, actingActivities } from './acting.js';
+import type { Answered, Try } from './ask.js';
+import type { Dependencies } from './dependencies.js';
+import { type ExecuteInput, execute, type TurnResult } from './execute.js';
+import { type LifecycleActivities, lifecycleActivities } from './lifecycle.js';
+import { type ReasoningActivities, reasoningActivities } from './reasoning.js';
+
+export interface ModelActivities extends ReasoningActivities {
+  execute(input: ExecuteInput, attempt: Try): Promise<Answered<TurnResult>>;
+}
+
+export type Activities = ModelActivities & ActingActivities & LifecycleActivities;
+
+export function createActivities(deps: Dependencies): Activities {
+  return {
+    ...reasoningActivities(deps),
+    execute: (input, attempt) => execute(deps, input, attempt),
+    ...actingActivities(deps),
+    ...lifecycleActivities(deps),
+  };
+}

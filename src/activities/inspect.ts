@@ -1,0 +1,63 @@
+import { messageOf } from '../task/errors.js';
+import { clip, type JsonObject, jsonBytes } from '../task/text.js';
+import type { Preview, TaskContext } from '../tools/tool.js';
+import type { OfferedTool } from '../tools/toolbox.js';
+import type { Dependencies } from './dependencies.js';
+import { keep } from './texts.js';
+
+/** What a request shows of a call, beside its arguments. */
+export interface Approval {
+  schema?: JsonObject;
+  preview?: string;
+  previewArtifact?: string;
+  basis?: string;
+}
+
+export type Inspection = { problem: string } | { offered: OfferedTool; args: unknown; approval?: Approval };
+
+export function schemaToShow({ parameters }: OfferedTool): JsonObject | undefined {
+  return jsonBytes(parameters) <= 8000 ? parameters : undefined;
+}
+
+async function mustAsk({ tool, effect }: OfferedTool, args: unknown, context: TaskContext): Promise<boolean> {
+  if (!tool.needsApproval) return effect !== 'read';
+  // Only a plain "no" waives the approval: not a rule that throws, or forgets to return.
+  try {
+    return (await tool.needsApproval(args, context)) !== false;
+  } catch {
+    return true;
+  }
+}
+
+/** The guards that every call passes, the model's and an edited one alike: it exists, it is valid, and who must agree. */
+export async function inspect(
+  deps: Dependencies,
+  tools: OfferedTool[],
+  name: string,
+  raw: JsonObject,
+  { allowed, ...context }: TaskContext & { allowed: string[] },
+  trustPreview: boolean,
+): Promise<Inspection> {
+  const refuse = (problem: string): Inspection => ({ problem: clip(deps.redact(problem), 4000) });
+  const offered = tools.find((candidate) => candidate.name === name);
+  if (!offered) {
+    const names = tools.map((candidate) => candidate.name).join(', ');
+    return refuse(`There is no tool named "${name}". ${names ? `The tools are: ${names}.` : 'You have no tools.'}`);
+  }
+  const checked = await offered.check(raw).catch((error: unknown) => ({ problem: messageOf(error) }));
+  if ('problem' in checked) return refuse(`The arguments are not valid: ${checked.problem}`);
+  const { args } = checked;
+  if (allowed.includes(name) || deps.toolbox.isAllowed(offered) || !(await mustAsk(offered, args, context))) {
+    return { offered, args };
+  }
+
+  let preview: Preview | undefined;
+  try {
+    preview = await offered.tool.preview?.(args, context);
+  } catch (error) {
+    if (trustPreview) return refuse(messageOf(error));
+  }
+  const shown = preview && (await keep(deps, preview.text));
+  const approval = { schema: schemaToShow(offered), preview: shown?.text, previewArtifact: shown?.artifact };
+  return { offered, args, approval: { ...approval, basis: preview?.basis } };
+}

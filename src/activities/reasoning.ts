@@ -1,0 +1,78 @@
+import { checkBrief, compressBrief, finalBrief, type PlanFacts, planBrief, verifyBrief } from '../context/prompts.js';
+import { checkShape, type Plan, planShape, type ReplyShape, type Retry, verifyShape } from '../context/replies.js';
+import { readJson } from '../model/json-reply.js';
+import type { Card } from '../task/card.js';
+import type { CardNotes } from '../task/events.js';
+import type { CheckClaim } from '../task/evidence.js';
+import { compileSchema } from '../task/json-schema.js';
+import { type Ending, SUMMARY_CHARS } from '../task/limits.js';
+import { clip, type JsonObject, type Text } from '../task/text.js';
+import { READ_ARTIFACT } from '../tools/read-artifact.js';
+import { type Answered, ask, type Question, type Try, wholeText } from './ask.js';
+import type { Dependencies } from './dependencies.js';
+import { keep } from './texts.js';
+
+type Call<Input, Output> = (input: Input & { card: Card }, attempt: Try) => Promise<Answered<Output>>;
+
+/** The model calls that only think: they touch nothing. */
+export interface ReasoningActivities {
+  plan: Call<PlanFacts, Plan>;
+  /** `hostCheck` says that the worker has a check of its own, which must pass too. */
+  check: Call<object, CheckClaim & CardNotes & { hostCheck: boolean }>;
+  verify: Call<{ step: { id: number; action: string }; failure: string; effects: string[] }, Retry>;
+  compress: Call<object, string>;
+  final: Call<{ ending: Ending; schema?: JsonObject }, Text>;
+}
+
+function forJson<T>(card: Card, brief: Question<T>['brief'], { schema, read }: ReplyShape<T>): Question<T> {
+  return { card, brief: { ...brief, schema }, read: (reply) => read(wholeText(reply)) };
+}
+
+async function readOutput(text: string, schema: JsonObject): Promise<string> {
+  const validate = await compileSchema(schema, 'The output schema');
+  return readJson<string>(text, (value) => {
+    const problem = validate(value);
+    return problem ? { problem } : { value: JSON.stringify(value) };
+  });
+}
+
+export function reasoningActivities(deps: Dependencies): ReasoningActivities {
+  const shapes = { asking: planShape(true), silent: planShape(false) };
+  return {
+    plan: ({ card, ...facts }, attempt) =>
+      ask(deps, 'plan', attempt, async () => {
+        const tools = (await deps.toolbox.list())
+          .filter(({ name }) => name !== READ_ARTIFACT)
+          .map(({ name, tool }) => ({ name, description: tool.description, source: tool.source }));
+        const brief = planBrief(facts, deps.executor && tools.length === 0 ? 'executor' : tools);
+        return forJson(card, brief, facts.mayAsk ? shapes.asking : shapes.silent);
+      }),
+
+    async check({ card }, attempt) {
+      // The check judges what was done, not what the planner means to do.
+      const evidence = { ...card, steps: card.steps.filter((step) => step.status !== 'planned') };
+      const answered = await ask(deps, 'check', attempt, () => forJson(evidence, checkBrief, checkShape));
+      return { ...answered, value: { ...answered.value, hostCheck: deps.check !== undefined } };
+    },
+
+    verify: ({ card, step, failure, effects }, attempt) =>
+      ask(deps, 'verify', attempt, () => ({
+        ...forJson(card, verifyBrief(step, failure, effects), verifyShape),
+        step,
+      })),
+
+    compress: ({ card }, attempt) =>
+      ask(deps, 'compress', attempt, () => ({
+        card,
+        brief: compressBrief,
+        read: (reply) => clip(wholeText(reply), SUMMARY_CHARS),
+      })),
+
+    final: ({ card, ending, schema }, attempt) =>
+      ask(deps, 'final', attempt, () => ({
+        card: { ...card, steps: card.steps.filter((step) => step.status !== 'planned') },
+        brief: finalBrief(ending, schema),
+        read: async (reply) => keep(deps, schema ? await readOutput(wholeText(reply), schema) : wholeText(reply)),
+      })),
+  };
+}

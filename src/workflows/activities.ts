@@ -1,0 +1,44 @@
+import {
+  ActivityFailure,
+  type ActivityOptions,
+  isCancellation,
+  proxyActivities,
+  proxyLocalActivities,
+} from '@temporalio/workflow';
+import type { ActingActivities } from '../activities/acting.js';
+import type { ModelActivities } from '../activities/index.js';
+import type { LifecycleActivities } from '../activities/lifecycle.js';
+import { label } from './details.js';
+import type { Run } from './run.js';
+
+/**
+ * Heartbeats tell a dead worker from a slow call, and each call has its own time limit, so Temporal's is far off.
+ * Temporal's retries are for crashes: the errors that a call itself meets come back to the workflow.
+ */
+const COMMON: ActivityOptions = {
+  startToCloseTimeout: '30 days',
+  cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+  retry: { initialInterval: '100 ms', maximumInterval: '10 s', maximumAttempts: 20 },
+};
+
+/** A model call is cheap to repeat, so its worker is given up on quickly. */
+export function modelCalls(summary: string): ModelActivities {
+  return proxyActivities<ModelActivities>({ ...COMMON, heartbeatTimeout: '3 s', summary: label(summary) });
+}
+
+/** A tool is not, so it gets time to outlast an outage of the server. */
+export function acting(run: Run, summary: string): ActingActivities {
+  const heartbeatTimeout = Math.max(2000, Math.ceil(run.memory.config.toolHeartbeat * 1000));
+  return proxyActivities<ActingActivities>({ ...COMMON, heartbeatTimeout, summary: label(summary) });
+}
+
+export const local: LifecycleActivities = proxyLocalActivities<LifecycleActivities>({
+  startToCloseTimeout: '1 minute',
+  retry: { initialInterval: '200 ms', maximumInterval: '5 s' },
+});
+
+/** Why an activity failed for good. Anything else, a cancellation above all, is thrown on. */
+export function whyFailed(error: unknown): string {
+  if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;
+  return error.cause?.message ?? error.message;
+}

@@ -1,0 +1,47 @@
+import { ApplicationFailure, CancelledFailure } from '@temporalio/workflow';
+import { cardOf } from '../task/card.js';
+import { assembleAnswer } from '../task/fallbacks.js';
+import type { Ending } from '../task/limits.js';
+import type { Text } from '../task/text.js';
+import { type Task, viewOf } from '../task/view.js';
+import { callModel, ifModelCan } from './model-calls.js';
+import { type Run, Stop } from './run.js';
+
+/** How a task ends, with the model's answer if it could write one. */
+export interface Result extends Ending {
+  answer?: Text;
+}
+
+/** Has the model write the answer. Only a task that owes structured output fails for lack of it. */
+export async function conclude(run: Run, ending: Ending): Promise<Result> {
+  run.stopping = undefined;
+  if (ending.reason === 'model_error') return ending;
+  const schema = ending.reason === 'done' ? run.memory.config.outputSchema : undefined;
+  const call = callModel(run, 'final', { summary: 'Write the answer' }, () => ({
+    card: cardOf(run.memory),
+    ending,
+    schema,
+  }));
+  try {
+    return { ...ending, answer: await (schema ? call : ifModelCan(run, 'write the answer', call)) };
+  } catch (error) {
+    if (schema || !(error instanceof Stop)) throw error;
+    return ending;
+  }
+}
+
+/** Ends the task, in the ledger and in Temporal alike. */
+export async function deliver(run: Run, { reason, detail, answer }: Result): Promise<Task> {
+  run.closing = true;
+  const status = reason === 'done' ? 'completed' : reason === 'cancelled' ? 'cancelled' : 'failed';
+  const { text, artifact } = answer ?? { text: assembleAnswer(run.memory, { reason, detail }) };
+  run.writeOffCalls();
+  run.record({ kind: 'final', status, reason, detail, answer: text, artifact });
+  run.close();
+
+  const task = viewOf(run.memory);
+  if (status === 'completed') return task;
+  throw status === 'cancelled'
+    ? new CancelledFailure(detail, [task])
+    : ApplicationFailure.nonRetryable(detail, reason, task);
+}

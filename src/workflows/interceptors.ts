@@ -1,0 +1,32 @@
+import { defaultPayloadConverter, type Payload, type WorkflowInterceptors } from '@temporalio/workflow';
+import { UNREADABLE } from '../task/decisions.js';
+
+function readable(payload: Payload): Payload {
+  try {
+    defaultPayloadConverter.fromPayload(payload);
+    return payload;
+  } catch {
+    return defaultPayloadConverter.toPayload(UNREADABLE);
+  }
+}
+
+/**
+ * The SDK throws, before any handler runs, on a signal with a reserved name, no name or a payload that it cannot
+ * decode, and that would fail every workflow task from then on. Such signals are made harmless here, to be refused.
+ */
+export function interceptors(): WorkflowInterceptors {
+  return {
+    internals: [
+      {
+        activate(input, next): void {
+          for (const { signalWorkflow: signal } of input.activation.jobs ?? []) {
+            if (!signal) continue;
+            signal.signalName = signal.signalName?.replace(/^_+/, '.') || 'unnamed';
+            signal.input = signal.input?.slice(0, 1).map(readable);
+          }
+          next(input);
+        },
+      },
+    ],
+  };
+}

@@ -1,0 +1,119 @@
+import { ActivityFailure, ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
+import type { Answered, ModelFailure, Try } from '../activities/ask.js';
+import type { ModelActivities } from '../activities/index.js';
+import type { ModelCall } from '../task/events.js';
+import { deadlineAt } from '../task/limits.js';
+import { estimateTokens, plural } from '../task/text.js';
+import { modelCalls, whyFailed } from './activities.js';
+import { type Run, Stop } from './run.js';
+
+const MAX_CORRECTIONS: number = 3;
+const MAX_BACKOFF_MS: number = 30_000;
+
+type Name = keyof ModelActivities & ModelCall;
+type Signature = {
+  [K in Name]: ModelActivities[K] extends (input: infer I, attempt: Try) => Promise<Answered<infer O>>
+    ? { input: I; output: O }
+    : never;
+};
+type Calls = { [K in Name]: (input: Signature[K]['input'], attempt: Try) => Promise<Answered<Signature[K]['output']>> };
+
+export interface CallOptions {
+  summary: string;
+  step?: number;
+  /** The call would lead to another step, so the limits on steps apply. */
+  planning?: boolean;
+}
+
+function failureOf(error: unknown): ModelFailure {
+  const cause = error instanceof ActivityFailure ? error.cause : undefined;
+  const [details] = cause instanceof ApplicationFailure && cause.type === 'ModelError' ? (cause.details ?? []) : [];
+  // `ask` in the activities is the only source of this failure type.
+  if (details) return details as ModelFailure;
+  const usage = { modelCalls: 0, inputTokens: 0, outputTokens: 0 };
+  return { kind: 'passing', message: whyFailed(error), usage, promptTokens: 0 };
+}
+
+/**
+ * Makes a model call, trying again as its failures allow. The tries are the workflow's and not Temporal's, so that
+ * each is in the ledger with its wait and its usage, and each respects a pause and the limits. `input` is built
+ * anew for each try. A call that cannot be made is a `Stop`.
+ */
+export async function callModel<K extends Name>(
+  run: Run,
+  call: K,
+  { summary, step, planning }: CallOptions,
+  input: () => Signature[K]['input'],
+): Promise<Signature[K]['output']> {
+  const activities: Calls = modelCalls(summary);
+  let retries = 0;
+  let corrections = 0;
+  let refusedSize = Number.POSITIVE_INFINITY;
+  let correction: Try['correction'];
+
+  for (;;) {
+    await run.gate(planning);
+    if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
+    const { llmTimeout, llmMaxRetries } = run.memory.config;
+    const timeoutMs = Math.min(llmTimeout * 1000, deadlineAt(run.memory) - Date.now());
+    const args = input();
+    const flight = { call, tokens: (): number => estimateTokens(JSON.stringify(args)) };
+    run.inFlight.add(flight);
+
+    let failure: ModelFailure;
+    try {
+      const { value, usage, warning } = await activities[call](args, {
+        timeoutMs,
+        promptCap: run.promptCap,
+        correction,
+      });
+      if (run.inFlight.delete(flight)) run.record({ kind: 'model', call, step, usage });
+      if (warning && !run.memory.warnings.includes(warning)) run.record({ kind: 'warning', message: warning });
+      return value;
+    } catch (error) {
+      failure = failureOf(error);
+    }
+    const { kind, message, usage, promptTokens } = failure;
+    if (run.inFlight.delete(flight) && usage.modelCalls > 0) run.record({ kind: 'model', call, step, usage });
+    if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
+    if (Date.now() >= deadlineAt(run.memory)) continue;
+
+    const giveUp = (why: string): Stop => new Stop({ reason: 'model_error', detail: why });
+    let waitMs = 0;
+    if (kind === 'final') throw giveUp(message);
+    if (kind === 'invalid') {
+      if (++corrections > MAX_CORRECTIONS)
+        throw giveUp(`The model gave no usable "${call}" reply in ${corrections} tries: ${message}`);
+      correction = { reply: failure.reply, problem: message };
+    } else if (kind === 'too_long') {
+      if (promptTokens >= refusedSize) {
+        const context = failure.contextTokens ? ` of ${plural(failure.contextTokens, 'token')}` : '';
+        throw giveUp(
+          `The shortest possible prompt (about ${plural(promptTokens, 'token')}) does not fit the model's context${context}. Shorten the goal, or use a larger context. ${message}`,
+        );
+      }
+      refusedSize = promptTokens;
+      run.promptCap = Math.floor(
+        Math.min(promptTokens * 0.6, (failure.contextTokens ?? Number.POSITIVE_INFINITY) * 0.75),
+      );
+    } else {
+      if (++retries > llmMaxRetries) throw giveUp(retries > 1 ? `${message} (tried ${retries} times)` : message);
+      // Jitter keeps tasks that failed together from coming back together.
+      const backoff = Math.min(MAX_BACKOFF_MS, 500 * 2 ** retries) * (0.85 + Math.random() * 0.15);
+      waitMs = Math.round(Math.max(failure.retryAfterMs ?? 0, backoff));
+    }
+    run.record({ kind: 'retry', call, step, attempt: retries + corrections, waitMs, message });
+    await run.waitFor(() => false, Date.now() + waitMs);
+  }
+}
+
+/** For calls that the task can do without: a model that fails gives nothing, and a warning. */
+export async function ifModelCan<T>(run: Run, what: string, call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (!(error instanceof Stop) || error.ending.reason !== 'model_error' || error === run.stopping) throw error;
+    run.record({ kind: 'warning', message: `The model could not ${what}: ${error.ending.detail}` });
+    return undefined;
+  }
+}

@@ -1,0 +1,71 @@
+import { uuid4 } from '@temporalio/workflow';
+import { cardOf } from '../task/card.js';
+import { progressOf, stepOf } from '../task/steps.js';
+import { fingerprint, line } from '../task/text.js';
+import { attemptByHost, attemptByModel } from './attempts.js';
+import { callModel, ifModelCan } from './model-calls.js';
+import type { Run } from './run.js';
+import { whyDeclined } from './tool-calls.js';
+
+/** Starts the step, once a person agrees if one must. False when a change of the goal has dropped it. */
+async function begin(run: Run, id: number): Promise<boolean> {
+  const { revision } = run;
+  const { action, progress } = stepOf(run.memory, id);
+  const decision =
+    run.memory.config.hitl && !progress
+      ? await run.ask({ kind: 'step', step: id, action, summary: `Step ${id}: ${line(action, 200)}` })
+      : undefined;
+  if (run.revision !== revision || decision?.verdict === 'withdrawn') return false;
+  if (decision?.verdict === 'skip' || decision?.verdict === 'timeout') {
+    run.record({ kind: 'step', step: id, status: 'skipped', result: whyDeclined(decision) });
+  } else {
+    run.record({ kind: 'step', step: id, status: 'running', action: decision?.action ?? action, key: uuid4() });
+  }
+  return true;
+}
+
+/** Rules on a failed attempt: the step is retried, or it has failed. */
+async function verify(run: Run, id: number, failure: string): Promise<void> {
+  const { attempt, effects } = progressOf(run.memory, id);
+  if (attempt <= run.memory.config.maxRetries) {
+    const step = { id, action: stepOf(run.memory, id).action };
+    const ruling = await ifModelCan(
+      run,
+      'review a failed step',
+      callModel(run, 'verify', { summary: `Review the failure of step ${id}`, step: id }, () => ({
+        card: cardOf(run.memory),
+        step,
+        failure,
+        effects,
+      })),
+    );
+    // With no ruling, a retry is safe only if the attempt changed nothing.
+    const { retry, advice } = ruling ?? { retry: effects.length === 0 };
+    run.record({ kind: 'verify', step: id, retry, advice });
+    if (retry) return;
+  }
+  run.record({ kind: 'step', step: id, status: 'failed', result: failure });
+}
+
+/** Takes a step to its end. Gives a fingerprint of what it did and found, for noticing a stall. */
+export async function runStep(run: Run, id: number): Promise<string[]> {
+  if (!(await begin(run, id))) return [];
+  const calls = new Set<string>();
+  let step = stepOf(run.memory, id);
+  while (step.progress) {
+    const { attempt, failure } = step.progress;
+    if (failure === undefined) {
+      const ending = await (run.executor ? attemptByHost(run, id) : attemptByModel(run, id, calls));
+      if (ending.kind === 'execute')
+        run.record({ ...ending, step: id, action: step.action, source: step.source, attempt });
+      else run.record({ kind: 'step', step: id, status: 'skipped', result: ending.result });
+    } else {
+      await verify(run, id, failure);
+    }
+    const before = step;
+    step = run.memory.steps.find((candidate) => candidate.id === id) ?? { ...before, progress: undefined };
+  }
+  // What the tools returned says more about novelty than the words that the model wraps it in.
+  const found = step.status !== 'done' ? step.status : calls.size > 0 ? [...calls].sort() : step.result;
+  return [fingerprint([step.action.toLowerCase().replace(/\s+/g, ' '), found])];
+}
