@@ -1,0 +1,118 @@
+import { setMaxListeners } from 'node:events';
+import { attend, type RequestHandler } from './attend.js';
+import { isOwnQueue, newOwnQueue } from './client/launching.js';
+import type { Sender } from './client/signals.js';
+import { TaskClient } from './client.js';
+import { loadEnv } from './settings/env.js';
+import type { LimitOptions, TaskOptions } from './task/config.js';
+import { messageOf } from './task/errors.js';
+import type { TaskEvent } from './task/events.js';
+import type { Task } from './task/view.js';
+import { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';
+
+export interface AgentOptions extends WorkerOptions {
+  /** Name one to pick up its open tasks after a restart. Default: a new queue, which nothing else serves. */
+  queue?: string;
+  /** Each event of each task on the queue, once. */
+  onEvent?(event: TaskEvent & { taskId: string }): void;
+  /** Each open request, also those that were open before this process started. */
+  onRequest?: RequestHandler;
+}
+
+export interface TaskHandle {
+  id: string;
+  status(): Promise<Task>;
+  /** Waits for the end, however the task ends. */
+  result(): Promise<Task>;
+}
+
+/** A client and a worker of one queue, in one process. */
+export interface Agent extends AsyncDisposable {
+  /** Starts a task, and returns at once. */
+  start(goal: string, options?: TaskOptions): Promise<TaskHandle>;
+  /** Starts a task, and waits for its end. A task that fails is a result too: look at `status`. */
+  run(goal: string, options?: TaskOptions): Promise<Task>;
+  /** Lifts a pause, or continues a task that was interrupted or failed, and waits for its end. */
+  resume(id: string, options?: LimitOptions & Sender): Promise<Task>;
+  /** For everything else: reading, deciding, steering and going back. */
+  client: TaskClient;
+  /** Stops working. Open tasks stay open. */
+  close(graceMs?: number): Promise<void>;
+}
+
+export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
+  const { queue = newOwnQueue(), env = loadEnv(), onEvent, onRequest, store, onNotice } = options;
+  const client = await TaskClient.connect({ queue, env, store, onNotice });
+  const startedAt = new Date().toISOString();
+  const closed = new AbortController();
+  setMaxListeners(0, closed.signal);
+  const followed = new Map<string, Promise<void>>();
+  const onError = (error: unknown): void => {
+    if (!closed.signal.aborted) (onNotice ?? console.error)(`task-agent: ${messageOf(error)}`);
+  };
+
+  /** Passes a task's events and requests to the host: a new task's from its start, an older one's from now. */
+  const follow = (taskId: string, isNew: boolean = false): Promise<void> | undefined => {
+    if ((!onEvent && !onRequest) || followed.has(taskId) || closed.signal.aborted) return followed.get(taskId);
+    const following = client
+      .inspect(taskId)
+      .then(({ memory, initial }) => {
+        const justBegun = isNew || (memory.createdAt >= startedAt && memory.stepCount === 0 && !memory.reason);
+        const attendant = { onRequest, onError, signal: closed.signal };
+        return attend(client, justBegun ? initial : memory, {
+          ...attendant,
+          onEvent: (event) => onEvent?.({ ...event, taskId }),
+        });
+      })
+      .catch(onError)
+      .finally(() => followed.delete(taskId));
+    followed.set(taskId, following);
+    return following;
+  };
+
+  const workers = new Map<string, Promise<TaskWorker>>();
+  const serve = (name: string): Promise<TaskWorker> => {
+    const worker = workers.get(name) ?? createWorker({ ...options, env, queue: name }, (id) => void follow(id));
+    workers.set(name, worker);
+    return worker;
+  };
+  const close = async (graceMs?: number): Promise<void> => {
+    if (closed.signal.aborted) return;
+    closed.abort();
+    await Promise.allSettled([...workers.values()].map(async (worker) => (await worker).close(graceMs)));
+    await client.close();
+  };
+  try {
+    (await serve(queue)).done.catch(onError);
+    if (options.queue && (onEvent || onRequest)) for (const id of await client.open()) void follow(id);
+  } catch (error) {
+    await close(0);
+    throw error;
+  }
+
+  const result = async (id: string): Promise<Task> => {
+    const task = await client.result(id);
+    // The host has seen the last event by the time that it has the result.
+    await followed.get(id);
+    return task;
+  };
+  const start: Agent['start'] = async (goal, taskOptions) => {
+    const { id } = await client.start(goal, taskOptions);
+    void follow(id, true);
+    return { id, status: () => client.status(id), result: () => result(id) };
+  };
+  return {
+    client,
+    start,
+    run: async (goal, taskOptions) => (await start(goal, taskOptions)).result(),
+    async resume(id, limits) {
+      const { queue: its } = await client.inspect(id);
+      if (isOwnQueue(its)) await serve(its);
+      await client.resume(id, limits);
+      void follow(id);
+      return result(id);
+    },
+    close,
+    [Symbol.asyncDispose]: () => close(),
+  };
+}

@@ -1,0 +1,65 @@
+import type { Inspection, TaskClient } from '../../client.js';
+import { loadEnv } from '../../settings/env.js';
+import { type Limits, limitsSchema, parse } from '../../task/config.js';
+import { UsageError } from '../../task/errors.js';
+import type { TaskMemory } from '../../task/state.js';
+import { createWorker, type TaskWorker } from '../../worker.js';
+import { howToAttend, withClient } from '../connect.js';
+import { flagName, type OutputFlags, pickWorkerFlags } from '../flags.js';
+import { note } from '../render/terminal.js';
+import { reportEnd, seeThrough } from '../see-through.js';
+import { announce, setUpAgain } from '../worker-setup.js';
+
+export type ResumeFlags = OutputFlags & Limits & { by?: string };
+
+export function readLimits({ maxSteps, maxTokens, deadline }: ResumeFlags): Limits {
+  return parse(limitsSchema, { maxSteps, maxTokens, deadline }, flagName);
+}
+
+/**
+ * Does something to a task and then sees it through. A task that `run` started gets its worker back, before the
+ * change, so that a missing key changes nothing. A shared queue is never served from here.
+ */
+export async function carryOn(
+  client: TaskClient,
+  inspection: Inspection,
+  queue: string,
+  flags: ResumeFlags,
+  change: () => Promise<TaskMemory>,
+): Promise<number> {
+  const { origin } = inspection;
+  const [workerFlag] = Object.keys(pickWorkerFlags(flags));
+  if (!origin && workerFlag) {
+    throw new UsageError(
+      `${flagName(workerFlag)} has no effect, since other workers serve this task. ${howToAttend(inspection)}`,
+    );
+  }
+  const setup = origin && (await setUpAgain(origin, flags, loadEnv()));
+  const worker: TaskWorker | undefined = setup && (await createWorker({ ...setup.options, queue }));
+  try {
+    const from = await change();
+    note(`Task ${from.id}`, 'bold');
+    if (setup && worker) announce(setup, worker);
+    else if (!(await client.isAttended(from.id)))
+      note(`Nobody is working on it, so this waits. ${howToAttend(inspection)}`, 'yellow');
+    return await seeThrough(client, from, worker, flags);
+  } finally {
+    await worker?.close(0);
+  }
+}
+
+export function resume(id: string, flags: ResumeFlags): Promise<number> {
+  const limits = readLimits(flags);
+  return withClient(async (client) => {
+    const inspection = await client.inspect(id);
+    const { task, memory, queue } = inspection;
+    if (task.status === 'completed') return reportEnd(client, task, flags);
+    return carryOn(client, inspection, queue, flags, async () => {
+      // With its worker back, a task may end before the signal arrives, which is no failure of this command.
+      await client.resume(id, { ...limits, by: flags.by }).catch(async (error: unknown) => {
+        if (task.reason || !(await client.status(id)).reason) throw error;
+      });
+      return memory;
+    });
+  });
+}

@@ -1,0 +1,35 @@
+import { newOwnQueue } from '../../client/launching.js';
+import { loadEnv } from '../../settings/env.js';
+import type { TaskOptions } from '../../task/config.js';
+import { createWorker } from '../../worker.js';
+import { withClient } from '../connect.js';
+import { type OutputFlags, pickWorkerFlags, type TaskFlags } from '../flags.js';
+import { note } from '../render/terminal.js';
+import { seeThrough } from '../see-through.js';
+import { readTaskInput } from '../task-input.js';
+import { announce, setUpWorker, type WorkerSetup } from '../worker-setup.js';
+
+/** Starts a task on a queue of its own, and works on it until it ends. */
+export function runTask(goal: string, options: TaskOptions, setup: WorkerSetup, flags: OutputFlags): Promise<number> {
+  const queue = newOwnQueue();
+  return withClient(
+    async (client) => {
+      // The worker comes first, so that a bad tool or server leaves no task behind.
+      const worker = await createWorker({ ...setup.options, queue });
+      try {
+        const { id } = await client.start(goal, options, setup.origin);
+        note(`Task ${id}`, 'bold');
+        announce(setup, worker);
+        return await seeThrough(client, (await client.inspect(id)).initial, worker, flags);
+      } finally {
+        await worker.close(0);
+      }
+    },
+    { queue, env: setup.options.env },
+  );
+}
+
+export async function run(given: string, flags: TaskFlags & OutputFlags): Promise<number> {
+  const { goal, options } = await readTaskInput(given, flags);
+  return runTask(goal, options, await setUpWorker(pickWorkerFlags(flags), loadEnv()), flags);
+}

@@ -1,0 +1,18 @@
+import { loadEnv } from '../../settings/env.js';
+import { EmbeddedServer } from '../../temporal/embedded.js';
+import type { OutputFlags } from '../flags.js';
+import { note, print, printJson } from '../render/terminal.js';
+
+export function server(verb: 'start' | 'status' | 'stop'): (flags: OutputFlags) => Promise<void> {
+  return async ({ json }) => {
+    const env = loadEnv();
+    const embedded = new EmbeddedServer(env, { notify: note });
+    if (verb !== 'status') await embedded[verb]();
+    const status = embedded.status();
+    const running = `Running at ${status.address} (pid ${status.pid})\nWeb UI: ${status.ui}`;
+    if (json) printJson(status);
+    else print(`${status.running ? running : 'Not running. Any command starts it.'}\nData: ${embedded.home}`);
+    if (env.TEMPORAL_ADDRESS)
+      note(`TEMPORAL_ADDRESS is set, so commands use ${env.TEMPORAL_ADDRESS} and not this server.`, 'yellow');
+  };
+}

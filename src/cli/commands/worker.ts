@@ -1,0 +1,23 @@
+import { loadEnv } from '../../settings/env.js';
+import { createWorker, type TaskWorker } from '../../worker.js';
+import { pickWorkerFlags } from '../flags.js';
+import { onInterrupt, whenAborted } from '../interrupt.js';
+import { EXIT, note } from '../render/terminal.js';
+import { announce, setUpWorker } from '../worker-setup.js';
+
+/** Works until Ctrl-C or SIGTERM, then lets the calls in flight finish. */
+export async function workUntilStopped(running: TaskWorker): Promise<number> {
+  const { signal } = onInterrupt();
+  note(`Working on the queue "${running.queue}". Ctrl-C stops.`);
+  await Promise.race([running.done, whenAborted(signal)]);
+  note('Stopping once the calls in flight have finished (25 s at most)…');
+  await running.close();
+  return signal.reason === 'SIGINT' ? EXIT.interrupted : EXIT.ok;
+}
+
+export async function worker(flags: { queue?: string }): Promise<number> {
+  const setup = await setUpWorker(pickWorkerFlags(flags), loadEnv());
+  const running = await createWorker({ ...setup.options, queue: flags.queue });
+  announce(setup, running);
+  return workUntilStopped(running);
+}

@@ -1,0 +1,120 @@
+import { type Command, Option } from 'commander';
+import { z } from 'zod';
+import { configSchema, limitsSchema } from '../task/config.js';
+import { UsageError } from '../task/errors.js';
+
+export interface OutputFlags {
+  json?: boolean;
+  event?: boolean;
+}
+
+export interface WorkerFlags {
+  llm?: 'openai' | 'fake';
+  contextTokens?: number;
+  llmConcurrency?: number;
+  tools?: boolean;
+  toolsFrom?: string[];
+  allow?: string[];
+}
+
+/** The values of the flags that come from the task's schema, not yet checked. */
+export type TaskFlags = Record<string, unknown> & { id?: string; meta?: string[] };
+
+export function flagName(key: string): string {
+  if (key === 'goal') return 'The goal';
+  return key === 'metadata' ? '--meta' : `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+/** Blank text is not zero. The schema says what is wrong with anything that is no number. */
+export function toNumber(value: string): number {
+  return value.trim() === '' ? Number.NaN : Number(value);
+}
+
+function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+const VALUE_NAMES: Record<string, string> = {
+  mode: 'replan|fixed',
+  session: 'id',
+  memoryScope: 'key',
+  outputSchema: 'file',
+};
+
+/** A flag for each setting of a schema, with its description and default. */
+function addSettings(command: Command, schema: z.ZodObject): Command {
+  const { properties = {} } = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
+  const defaults: Record<string, unknown> = schema.parse({});
+  for (const [key, setting] of Object.entries(properties)) {
+    const { type, anyOf, description } =
+      typeof setting === 'object' ? setting : { type: undefined, anyOf: undefined, description: '' };
+    const isDuration = anyOf !== undefined || Array.isArray(type);
+    const value = VALUE_NAMES[key] ?? (type === 'integer' ? 'n' : isDuration ? 'duration' : 'text');
+    const preset = defaults[key] ? ` (default: ${defaults[key]}${isDuration ? 's' : ''})` : '';
+    const option = new Option(type === 'boolean' ? flagName(key) : `${flagName(key)} <${value}>`, description + preset);
+    command.addOption(type === 'integer' ? option.argParser(toNumber) : option);
+  }
+  return command;
+}
+
+export function addTaskFlags(command: Command): Command {
+  command.optionsGroup('Task:').option('--id <id>', "the task's id").option('--name <text>', "the task's name");
+  return addSettings(command, configSchema).option(
+    '--meta <key=value>',
+    'your own data, passed to tools (repeatable)',
+    repeated,
+  );
+}
+
+export function addLimitFlags(command: Command): Command {
+  return addSettings(command.optionsGroup('Raised limits:'), limitsSchema);
+}
+
+function workerOptions(): Option[] {
+  return [
+    new Option('--llm <openai|fake>', 'the endpoint in TASK_AGENT_OPENAI_*, or an offline stand-in').choices([
+      'openai',
+      'fake',
+    ]),
+    new Option('--context-tokens <n>', "the size of the model's context (default: 128000)").argParser(toNumber),
+    new Option('--llm-concurrency <n>', 'the most model calls at once (default: 200)').argParser(toNumber),
+    new Option('--tools', 'the built-in calculator, current_time and random_number'),
+    new Option('--tools-from <module>', 'a module that exports your own tools (repeatable)').argParser(repeated),
+    new Option('--allow <tool>', 'run this tool without asking; * stands for anything (repeatable)').argParser(
+      repeated,
+    ),
+  ];
+}
+
+export function addWorkerFlags(command: Command): Command {
+  command.optionsGroup('Worker:');
+  for (const option of workerOptions()) command.addOption(option);
+  return command;
+}
+
+/** For a command that hands its task to other workers: their flags get an error that says where they belong. */
+export function refuseWorkerFlags(command: Command): Command {
+  for (const option of workerOptions()) {
+    command.addOption(option.hideHelp()).on(`option:${option.name()}`, () => {
+      throw new UsageError(
+        `${option.long} belongs to the worker, not to the task. Give it to \`task-agent worker\`, or use \`task-agent run\`.`,
+      );
+    });
+  }
+  return command;
+}
+
+export function pickWorkerFlags(flags: object): WorkerFlags {
+  const names = workerOptions().map((option) => option.attributeName());
+  return Object.fromEntries(
+    Object.entries(flags).filter(([name, value]) => names.includes(name) && value !== undefined),
+  );
+}
+
+export function addJsonFlag(command: Command): Command {
+  return command.optionsGroup('Output:').option('--json', 'print JSON');
+}
+
+export function addOutputFlags(command: Command): Command {
+  return addJsonFlag(command).option('--event', 'print each event as a line of JSON, in place of the progress');
+}

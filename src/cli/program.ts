@@ -1,0 +1,100 @@
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import { TASK_STATUSES } from '../task/state.js';
+import {
+  addJsonFlag,
+  addLimitFlags,
+  addOutputFlags,
+  addTaskFlags,
+  addWorkerFlags,
+  refuseWorkerFlags,
+  toNumber,
+} from './flags.js';
+import { safe } from './render/terminal.js';
+
+type Action = (...args: never[]) => Promise<unknown>;
+
+/** Loads a command's code only when it is run. The number that it gives is the exit status. */
+function lazy(load: () => Promise<Action>): (...args: unknown[]) => Promise<void> {
+  return async (...args) => {
+    process.exitCode = Number((await Reflect.apply(await load(), undefined, args.slice(0, -1))) ?? 0);
+  };
+}
+
+const QUEUE = ['--queue <name>', 'the shared queue (default: task-agent)'] as const;
+const BY = ['--by <name>', 'who you are, for the record (default: your user name)'] as const;
+
+export function createProgram(): Command {
+  const { version }: { version: string } = createRequire(import.meta.url)('../../package.json');
+  const program = new Command('task-agent')
+    .description('Give it a goal. It plans, acts with tools, checks its own work and delivers, durably.')
+    .version(version)
+    .exitOverride()
+    .configureOutput({
+      outputError: (text, write) =>
+        write(
+          `task-agent: ${safe(
+            text
+              .replace(/^error: /, '')
+              .trim()
+              .replace(/\n/g, ' '),
+          )}\n`,
+        ),
+    });
+  const command = (usage: string, description: string, ...add: ((command: Command) => Command)[]): Command =>
+    add.reduce((made, more) => more(made), program.command(usage).description(description)).optionsGroup('Options:');
+
+  program.commandsGroup('Do work:');
+  command('demo', 'watch a whole task, offline unless an endpoint is set', addOutputFlags).action(
+    lazy(async () => (await import('./commands/demo.js')).demo),
+  );
+  command(
+    'run <goal>',
+    'start a task and work on it until it ends; - reads the goal from standard input',
+    addTaskFlags,
+    addWorkerFlags,
+    addOutputFlags,
+  ).action(lazy(async () => (await import('./commands/run.js')).run));
+  command('start <goal>', 'start a task on the shared queue, and return', addTaskFlags, refuseWorkerFlags, addJsonFlag)
+    .option(...QUEUE)
+    .action(lazy(async () => (await import('./commands/start.js')).start));
+  command('worker', 'work on the shared queue until stopped', addWorkerFlags)
+    .option(...QUEUE)
+    .action(lazy(async () => (await import('./commands/worker.js')).worker));
+  command(
+    'resume <id>',
+    'lift a pause, or continue a task that was interrupted or failed',
+    addLimitFlags,
+    addWorkerFlags,
+    addOutputFlags,
+  )
+    .option(...BY)
+    .action(lazy(async () => (await import('./commands/resume.js')).resume));
+
+  program.commandsGroup('Read:');
+  command('list', 'list tasks, newest first', addJsonFlag)
+    .addOption(new Option('--status <status>', 'only those with this status').choices(TASK_STATUSES))
+    .option('--limit <n>', 'at most this many (default: 100)', toNumber)
+    .action(lazy(async () => (await import('./commands/list.js')).list));
+  command('status <id>', 'show a task', addJsonFlag)
+    .option('--run <run>', 'an earlier branch, as history names it')
+    .action(lazy(async () => (await import('./commands/status.js')).status));
+  command('events <id>', "print a task's ledger", addJsonFlag)
+    .option('--follow', 'wait for new events until the task ends')
+    .option('--after <seq>', "start after this event's seq or cursor")
+    .option('--run <run>', 'an earlier branch, as history names it')
+    .action(lazy(async () => (await import('./commands/events.js')).events));
+
+  program.commandsGroup('Upkeep:');
+  const server = command('server', 'the embedded Temporal server');
+  for (const [verb, description] of [
+    ['start', 'start it'],
+    ['status', 'say whether it runs'],
+    ['stop', 'stop it; tasks are kept'],
+  ] as const) {
+    addJsonFlag(server.command(verb).description(description)).action(
+      lazy(async () => (await import('./commands/server.js')).server(verb)),
+    );
+  }
+  return program;
+}

@@ -1,0 +1,109 @@
+import type { RequestContext, RequestHandler } from '../attend.js';
+import type { Choice } from '../client/signals.js';
+import { parseUserJson } from '../settings/files.js';
+import { messageOf } from '../task/errors.js';
+import type { TaskRequest } from '../task/state.js';
+import { isObject, type JsonObject } from '../task/text.js';
+import type { Progress } from './render/progress.js';
+import { howToDecide, renderRequest } from './render/task.js';
+import { indent, paint, safe, type Tone } from './render/terminal.js';
+
+const TITLES = {
+  step: 'Run this step?',
+  tool: 'Make this call?',
+  repeat: 'This may repeat an earlier call. Make it again?',
+} as const;
+
+/** The prompt was closed without a choice. */
+class Dismissed extends Error {}
+
+export function parseArgs(json: string, what: string): JsonObject | undefined {
+  const value = parseUserJson(json, what);
+  return isObject(value) ? value : undefined;
+}
+
+function checkArgs(json: string = ''): string | undefined {
+  try {
+    return parseArgs(json, 'That') ? undefined : 'Give a JSON object.';
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+function toneOf(line: string): Tone | undefined {
+  return line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : line.startsWith('@@') ? 'cyan' : undefined;
+}
+
+async function choose(request: TaskRequest, { signal, refused }: RequestContext): Promise<Choice> {
+  const clack = await import('@clack/prompts');
+  const io = { output: process.stderr, signal };
+  const given = (value: string | symbol): string => {
+    if (typeof value === 'symbol') throw new Dismissed();
+    return value ?? '';
+  };
+  const isDiff = request.kind === 'tool' && request.preview !== undefined;
+  const shown = renderRequest(request)
+    .split('\n')
+    .map((line) => paint(isDiff ? toneOf(line) : undefined, line));
+  process.stderr.write(`\n${indent(shown.join('\n'))}\n${refused ? `${paint('red', refused)}\n` : ''}`);
+
+  if (request.kind === 'question') {
+    const text = given(await clack.text({ ...io, message: 'Your answer (empty to let it decide)' }));
+    return text.trim() ? { decision: 'answer', text } : { decision: 'skip' };
+  }
+  const options = [
+    { value: 'approve', label: request.kind === 'repeat' ? 'Yes, make it again' : 'Approve' },
+    { value: 'edit', label: 'Edit' },
+    { value: 'skip', label: 'Skip' },
+    ...(request.kind === 'tool' ? [{ value: 'always', label: `Always allow ${safe(request.tool)} in this task` }] : []),
+  ];
+  // A stray Enter must not repeat an effect.
+  const initialValue = request.kind === 'repeat' ? 'skip' : 'approve';
+  const picked = given(await clack.select({ ...io, message: TITLES[request.kind], options, initialValue }));
+  if (picked === 'skip') {
+    const reason = given(await clack.text({ ...io, message: 'Why? The model is told (optional)' }));
+    return { decision: 'skip', reason: reason || undefined };
+  }
+  if (picked !== 'edit') return { decision: 'approve', always: picked === 'always' };
+  if (request.kind === 'step') {
+    const validate = (text: string = ''): string | undefined =>
+      text.trim() ? undefined : 'Say what the step should do.';
+    return {
+      decision: 'edit',
+      action: given(await clack.text({ ...io, message: 'The step', initialValue: safe(request.action), validate })),
+    };
+  }
+  const json = await clack.text({
+    ...io,
+    message: 'The arguments',
+    initialValue: safe(JSON.stringify(request.args)),
+    validate: checkArgs,
+  });
+  return { decision: 'edit', args: parseArgs(given(json), 'That') };
+}
+
+/** Asks at the terminal, one request at a time. Without a terminal, it says how to decide from another. */
+export function requestHandler(progress: Progress, interrupt: () => void): RequestHandler {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    return (request, { taskId }) => {
+      queueMicrotask(() => progress.say(indent(`${renderRequest(request)}\n${howToDecide(taskId, request)}`)));
+      return undefined;
+    };
+  }
+  let queue: Promise<unknown> = Promise.resolve();
+  return (request, context) => {
+    const turn = queue.then(async () => {
+      if (context.signal.aborted) return undefined;
+      try {
+        return await progress.aside(() => choose(request, context));
+      } catch (error) {
+        if (!(error instanceof Dismissed)) throw error;
+        // The prompt takes Ctrl-C for itself.
+        if (!context.signal.aborted) interrupt();
+        return undefined;
+      }
+    });
+    queue = turn.catch(() => undefined);
+    return turn;
+  };
+}

@@ -1,0 +1,71 @@
+import type { TaskRequest } from '../../task/state.js';
+import { line, plural } from '../../task/text.js';
+import type { Task } from '../../task/view.js';
+import { indent, localTime } from './terminal.js';
+
+const MARKS = { planned: '·', running: '▸', done: '✓', failed: '✗', skipped: '–' } as const;
+
+/** All that a request is about. Nothing is cut, since an approval is bound to all of it. */
+export function renderRequest(request: TaskRequest): string {
+  if (request.kind === 'question') return request.question;
+  if (request.kind === 'step') return `Step ${request.step}: ${request.action}`;
+  const call = (args: unknown): string => `${request.tool} ${JSON.stringify(args, null, 2)}`;
+  if (request.kind === 'tool') return request.preview ? `${request.tool}\n${request.preview}` : call(request.args);
+  const { at, args, result } = request.earlier;
+  const outcome =
+    result === undefined ? 'It was interrupted, so it may or may not have taken effect.' : `It gave: ${result}`;
+  return `Now: ${call(request.args)}\nEarlier, at ${localTime(at)}: ${call(args)}\n${outcome}`;
+}
+
+export function howToDecide(taskId: string, { id, kind }: TaskRequest): string {
+  const verbs = kind === 'question' ? `answer ${taskId} TEXT` : `approve ${taskId}`;
+  const edit = { step: ', or edit with --action TEXT', tool: ', or edit with --args JSON', repeat: '', question: '' }[
+    kind
+  ];
+  return `task-agent ${verbs} --request ${id}   (or skip${edit})`;
+}
+
+export function renderOutcome({ status, reason, stepCount, usage }: Task): string {
+  const tokens = plural(usage.inputTokens + usage.outputTokens, 'token');
+  const why = reason && reason !== 'done' && reason !== status ? ` (${reason})` : '';
+  return `${status}${why} · ${plural(stepCount, 'step')} · ${plural(usage.modelCalls, 'model call')} · ${tokens}`;
+}
+
+function section(title: string, lines: string[]): string[] {
+  return lines.length > 0 ? [`${title}\n${indent(lines.join('\n'))}`] : [];
+}
+
+/** The important files and the errors, each open or resolved. */
+export function renderNotes({ importantFiles, errors }: Task): string[] {
+  const states = errors.map(
+    ({ resolved, message, handling }) => `${resolved ? 'resolved' : 'open'}: ${line(message, 160)} (${handling})`,
+  );
+  return [...section('Important files', importantFiles), ...section('Errors', states)];
+}
+
+export function renderTask(task: Task): string {
+  const steps = task.steps.map(
+    ({ id, status, action, result }) =>
+      `${MARKS[status]} ${id}. ${line(action, 160)}${result ? `\n     ${line(result, 160)}` : ''}`,
+  );
+  return [
+    [`${task.id}: ${renderOutcome(task)}`, task.detail, task.nextAction && `Next: ${line(task.nextAction, 160)}`]
+      .filter(Boolean)
+      .join('\n'),
+    ...section('Goal', [line(task.goal, 600)]),
+    ...section('Steps', steps),
+    ...renderNotes(task),
+    ...section(
+      'Evidence',
+      task.status === 'completed' && task.evidence.length > 0 ? [`step ${task.evidence.join(', ')}`] : [],
+    ),
+    ...section('Warnings', task.warnings),
+    ...task.requests.flatMap((request) =>
+      section(`Waiting for a person (${request.kind} ${request.id})`, [
+        renderRequest(request),
+        howToDecide(task.id, request),
+      ]),
+    ),
+    ...section('Answer', task.answer ? [task.answer] : []),
+  ].join('\n\n');
+}

@@ -1,0 +1,69 @@
+import { attend } from '../attend.js';
+import type { TaskClient } from '../client.js';
+import { messageOf } from '../task/errors.js';
+import type { TaskEvent } from '../task/events.js';
+import type { TaskMemory } from '../task/state.js';
+import type { Task } from '../task/view.js';
+import type { TaskWorker } from '../worker.js';
+import type { OutputFlags } from './flags.js';
+import { onInterrupt } from './interrupt.js';
+import { requestHandler } from './prompts.js';
+import { Progress } from './render/progress.js';
+import { renderNotes, renderOutcome } from './render/task.js';
+import { EXIT, note, print, printJson } from './render/terminal.js';
+
+/** How long calls in flight get to finish after Ctrl-C. */
+const INTERRUPT_GRACE_MS: number = 2000;
+
+const REMEDIES: Partial<Record<string, string>> = {
+  max_steps: ' --max-steps N',
+  budget: ' --max-tokens N',
+  deadline: ' --deadline D',
+  model_error: '',
+};
+
+export function reportEnd(client: TaskClient, task: Task, { json }: OutputFlags): number {
+  const completed = task.status === 'completed';
+  for (const notes of renderNotes(task)) note(`\n${notes}`, 'dim');
+  note('');
+  if (json) printJson(task);
+  else print(task.output === undefined ? (task.answer ?? '') : JSON.stringify(task.output, null, 2));
+  note(`\n${task.id}: ${renderOutcome(task)}`, completed ? 'green' : 'red');
+  if (task.detail && (json || !task.answer?.includes(task.detail))) note(task.detail);
+  const remedy = REMEDIES[task.reason ?? ''];
+  if (remedy !== undefined) note(`To go on from here: task-agent resume ${task.id}${remedy}`);
+  const link = client.link(task.id);
+  if (link) note(link, 'dim');
+  return completed ? EXIT.ok : EXIT.failed;
+}
+
+/** Shows a task from a known state until it ends, asking at the terminal where it can. Gives the exit status. */
+export async function seeThrough(
+  client: TaskClient,
+  from: TaskMemory,
+  worker: TaskWorker | undefined,
+  flags: OutputFlags,
+): Promise<number> {
+  const { id } = from;
+  const interrupt = onInterrupt();
+  const progress = new Progress();
+  const onEvent = (event: TaskEvent, memory: TaskMemory): void => {
+    if (flags.event) (flags.json ? note : print)(JSON.stringify(event));
+    else progress.show(event, memory);
+  };
+  const onError = (error: unknown): void => progress.say(messageOf(error), 'red');
+  const onRequest = requestHandler(progress, () => interrupt.abort('SIGINT'));
+  try {
+    const watching = attend(client, from, { onEvent, onRequest, onError, signal: interrupt.signal });
+    await Promise.race([watching, ...(worker ? [worker.done] : [])]);
+    progress.stop();
+    return reportEnd(client, await client.status(id), flags);
+  } catch (error) {
+    progress.stop();
+    if (!interrupt.signal.aborted) throw error;
+    note(`\nInterrupted. The task is kept. To go on: task-agent resume ${id}`, 'yellow');
+    await worker?.close(interrupt.signal.reason === 'SIGTERM' ? undefined : INTERRUPT_GRACE_MS);
+    if (flags.json) printJson(await client.status(id));
+    return EXIT.interrupted;
+  }
+}

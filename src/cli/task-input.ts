@@ -1,0 +1,30 @@
+import { buffer } from 'node:stream/consumers';
+import { decodeText, readUserJson } from '../settings/files.js';
+import { parse, type TaskOptions, taskInputSchema } from '../task/config.js';
+import { UsageError } from '../task/errors.js';
+import { compileSchema } from '../task/json-schema.js';
+import { flagName, type TaskFlags } from './flags.js';
+
+function readMeta(pairs: string[]): Record<string, string> {
+  const entries = pairs.map((pair) => {
+    const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
+    if (key === undefined) throw new UsageError(`--meta needs KEY=VALUE, not "${pair}".`);
+    return [key, value];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The goal and settings that the command line gives, checked before anything is started. */
+export async function readTaskInput(given: string, flags: TaskFlags): Promise<{ goal: string; options: TaskOptions }> {
+  const { outputSchema: file, mode, meta } = flags;
+  const input = {
+    ...Object.fromEntries(Object.keys(taskInputSchema.shape).map((key) => [key, flags[key]])),
+    goal: given === '-' ? decodeText(await buffer(process.stdin), 'The goal').replace(/\n$/, '') : given,
+    mode: typeof mode === 'string' ? mode.toLowerCase() : undefined,
+    outputSchema: typeof file === 'string' ? readUserJson(file, 'The output schema') : undefined,
+    metadata: meta && readMeta(meta),
+  };
+  const { goal, ...options } = parse(taskInputSchema, input, flagName);
+  if (options.outputSchema) await compileSchema(options.outputSchema, `The output schema ${file}`);
+  return { goal, options };
+}

@@ -1,0 +1,334 @@
+import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js';
+import { isOwnQueue, launch, newOwnQueue, newTaskId } from './client/launching.js';
+import { type ListOptions, listRuns, listTasks } from './client/listing.js';
+import { RecordedRun } from './client/recorded-run.js';
+import {
+  assertOpen,
+  awaitEvent,
+  type Choice,
+  currentUser,
+  type DecisionOptions,
+  decide,
+  isAttended,
+  type Receipt,
+  type Sender,
+  send,
+} from './client/signals.js';
+import { connect, reaching, type Temporal } from './client/temporal.js';
+import {
+  effectsSince,
+  findPoint,
+  forkedMemory,
+  type PastEffect,
+  readHistory,
+  reset,
+  type TaskHistory,
+} from './client/time-travel.js';
+import { wholeRequest, wholeTask } from './client/whole.js';
+import { type Env, loadEnv } from './settings/env.js';
+import { stow, unstow } from './store/artifacts.js';
+import type { Store } from './store/ports.js';
+import { storeOf } from './store/store.js';
+import { type LimitOptions, label, limitsSchema, parse, type TaskOptions, taskInputSchema } from './task/config.js';
+import { UsageError } from './task/errors.js';
+import type { TaskEvent } from './task/events.js';
+import { admit, revisionSchema } from './task/input.js';
+import { limitReached } from './task/limits.js';
+import { reopen } from './task/memory.js';
+import { type Revision, SHARED_QUEUE } from './task/protocol.js';
+import type { TaskMemory, TaskRequest } from './task/state.js';
+import type { JsonObject } from './task/text.js';
+import type { Task, TaskSummary } from './task/view.js';
+import { findTarget, watchEmbedded } from './temporal/target.js';
+
+export interface ClientOptions {
+  /** Where `start` puts tasks. Default: `task-agent`. */
+  queue?: string;
+  /** Default: the one that the environment names. Clients and workers of a task need the same store. */
+  store?: Store;
+  /** The variables to go by. Default: the process's, over the current folder's `.env`. */
+  env?: Env;
+  /** Told of slow set-up, such as the one download of the Temporal program. */
+  onNotice?(message: string): void;
+}
+
+export interface EventOptions {
+  /** A `seq`, or an event's `cursor`. Only a cursor can tell that its branch was abandoned. */
+  after?: number | string;
+  /** Wait for new events until the task ends. */
+  follow?: boolean;
+  /** Read an earlier branch, as `history` names it. */
+  run?: string;
+  signal?: AbortSignal;
+}
+
+export interface RewindOptions extends LimitOptions, Sender {
+  /** Go back to just before this step ran. */
+  to: number;
+  /** Replaces the step's action. */
+  action?: string;
+  /** Adds guidance. */
+  steer?: string;
+}
+
+export interface Rewound {
+  id: string;
+  /** What was done after the point, and stays done. */
+  cannotUndo: PastEffect[];
+}
+
+/** A task as it stands, with where it runs. */
+export interface Inspection {
+  task: Task;
+  /** The workflow's own state, for folding further events with `apply`. */
+  memory: TaskMemory;
+  /** The state that the current run began with. */
+  initial: TaskMemory;
+  cursor: string;
+  queue: string;
+  /** How `task-agent run` was started, if it started the task. */
+  origin?: JsonObject;
+}
+
+/** Starts, reads, signals and rewinds tasks. Only a task's progress needs a worker; nothing here does. */
+export class TaskClient implements AsyncDisposable {
+  private readonly stopWatch: () => void;
+  private readonly closing: AbortController = new AbortController();
+
+  private constructor(
+    private readonly temporal: Temporal,
+    private readonly store: Store,
+    private readonly ownsStore: boolean,
+    readonly queue: string,
+  ) {
+    this.stopWatch = watchEmbedded(temporal.target, (error) => this.closing.abort(error));
+  }
+
+  static async connect({
+    queue = SHARED_QUEUE,
+    store,
+    env = loadEnv(),
+    onNotice,
+  }: ClientOptions = {}): Promise<TaskClient> {
+    parse(label, queue, () => 'queue');
+    const used = store ?? storeOf(env);
+    return new TaskClient(await connect(await findTarget(env, onNotice)), used, !store, queue);
+  }
+
+  /** Starts a task and returns at once. An id that is in use is refused. */
+  async start(goal: string, options: TaskOptions = {}, origin?: JsonObject): Promise<Task> {
+    const admitted = await admit({ ...options, goal }, options.id ?? newTaskId(), new Date().toISOString());
+    const memory = { ...admitted, goal: await stow(this.store.artifacts, goal) };
+    await reaching(this.temporal, launch(this.temporal, this.queue, { cause: 'start', memory, origin }));
+    return wholeTask(this.store.artifacts, admitted);
+  }
+
+  async status(id: string, { run }: { run?: string } = {}): Promise<Task> {
+    return this.view(await this.read(id, run));
+  }
+
+  async inspect(id: string): Promise<Inspection> {
+    const run = await this.read(id);
+    const { memory, initial, queue, origin } = run;
+    return { task: await this.view(run), memory, initial, cursor: formatCursor(cursorOf(memory)), queue, origin };
+  }
+
+  list(options: ListOptions = {}): Promise<TaskSummary[]> {
+    return reaching(this.temporal, listTasks(this.temporal, options));
+  }
+
+  /** The ids of the tasks that are open on this client's queue. */
+  async open(): Promise<string[]> {
+    const ids: string[] = [];
+    for await (const { summary } of listRuns(this.temporal, { TaskQueue: this.queue, ExecutionStatus: 'Running' })) {
+      ids.push(summary.id);
+    }
+    return ids;
+  }
+
+  /** The task's ledger, each event once and in order. A follower is pushed new events, and follows rewinds. */
+  async *events(id: string, options: EventOptions = {}): AsyncGenerator<TaskEvent & { cursor: string }> {
+    const after = parseCursor(options.after ?? 0);
+    const live = options.follow === true && options.run === undefined;
+    const signal = AbortSignal.any([this.closing.signal, ...(options.signal ? [options.signal] : [])]);
+    for await (const { event, memory } of follow(this.temporal, await this.read(id, options.run), {
+      after,
+      live,
+      signal,
+    })) {
+      yield { ...event, cursor: formatCursor(cursorOf(memory)) };
+    }
+  }
+
+  /** Waits for the task to end, however it ends. */
+  async result(id: string, { signal: given }: { signal?: AbortSignal } = {}): Promise<Task> {
+    const run = await this.read(id);
+    const signal = AbortSignal.any([this.closing.signal, ...(given ? [given] : [])]);
+    let { memory } = run;
+    for await (const update of follow(this.temporal, run, { after: cursorOf(memory), live: true, signal }))
+      memory = update.memory;
+    return wholeTask(this.store.artifacts, memory);
+  }
+
+  /** Whether a worker is there for the task. Takes about two seconds when none is. */
+  isAttended(id: string): Promise<boolean> {
+    return isAttended(this.temporal, id);
+  }
+
+  /** Decides an open request. Rejects when another decision came first, naming whose. */
+  async decide(id: string, choice: Choice & DecisionOptions): Promise<Receipt> {
+    return reaching(this.temporal, decide(this.temporal, this.store.artifacts, await this.read(id), choice));
+  }
+
+  approve(id: string, options: DecisionOptions & { always?: boolean } = {}): Promise<Receipt> {
+    return this.decide(id, { ...options, decision: 'approve' });
+  }
+
+  edit(id: string, options: DecisionOptions & ({ action: string } | { args: JsonObject })): Promise<Receipt> {
+    return this.decide(id, { ...options, decision: 'edit' });
+  }
+
+  skip(id: string, options: DecisionOptions & { reason?: string } = {}): Promise<Receipt> {
+    return this.decide(id, { ...options, decision: 'skip' });
+  }
+
+  answer(id: string, text: string, options: DecisionOptions = {}): Promise<Receipt> {
+    return this.decide(id, { ...options, decision: 'answer', text });
+  }
+
+  /** Adds to the goal. A plan made before this is not used. */
+  async steer(id: string, text: string, { by }: Sender = {}): Promise<Receipt> {
+    return reaching(this.temporal, send(this.temporal, await this.read(id), 'steer', { text, by }));
+  }
+
+  /** Stops the task before its next call. */
+  async pause(id: string, { by }: Sender = {}): Promise<Receipt> {
+    return reaching(this.temporal, send(this.temporal, await this.read(id), 'pause', { by }));
+  }
+
+  /** Lifts a pause, raises limits, or continues a failed task from where it stopped. */
+  async resume(id: string, { by = currentUser(), ...raised }: LimitOptions & Sender = {}): Promise<Receipt> {
+    const limits = withoutBlanks(parse(limitsSchema, raised));
+    const run = await this.read(id);
+    const { status, reason } = run.memory;
+    if (reason && (status !== 'failed' || reason === 'invalid_input')) {
+      throw new UsageError(
+        `Task ${id} has ended (${status}, ${reason}), so there is nothing to resume. To go back to a step, use rewind or fork.`,
+        'conflict',
+      );
+    }
+    if (!reason) return reaching(this.temporal, send(this.temporal, run, 'resume', { limits, by }));
+
+    const memory = reopen(run.memory);
+    const raisedMemory = { ...memory, config: { ...memory.config, ...limits }, clockStart: new Date().toISOString() };
+    const stillOver = limitReached(raisedMemory, Date.now(), reason === 'max_steps');
+    if (stillOver) {
+      const flag = stillOver.reason === 'budget' ? '--max-tokens' : '--max-steps';
+      throw new UsageError(`${stillOver.detail} Resume it with a higher ${flag}.`, 'conflict');
+    }
+    const again = { cause: 'resume', memory, origin: run.origin, previousRun: run.runId, limits, by } as const;
+    await reaching(this.temporal, launch(this.temporal, run.queue, again)).catch((error: unknown) => {
+      // Somebody else resumed it in the same moment, which serves as well.
+      if (!(error instanceof UsageError && error.code === 'conflict')) throw error;
+    });
+    return { accepted: true };
+  }
+
+  /** Ends the task. Calls in flight are aborted, and what was found is delivered. */
+  async cancel(id: string): Promise<Receipt> {
+    const run = await this.read(id);
+    assertOpen(run);
+    await reaching(this.temporal, this.temporal.client.workflow.getHandle(id).cancel());
+    return {
+      accepted: (await awaitEvent(this.temporal, run, run.memory, ({ kind }) => kind === 'final')) !== 'unattended',
+    };
+  }
+
+  /** The steps that one can go back to, what cannot be undone after each, and earlier branches. */
+  async history(id: string): Promise<TaskHistory> {
+    return reaching(this.temporal, readHistory(this.temporal, this.store.effects, await this.read(id)));
+  }
+
+  /** Takes the task, running or ended, back to just before a step ran. */
+  async rewind(id: string, options: RewindOptions): Promise<Rewound> {
+    const revision = toRevision(options);
+    const point = await findPoint(this.temporal, await this.read(id), revision.to);
+    const cannotUndo = await effectsSince(this.store.effects, point.entry.memory);
+    await reaching(this.temporal, reset(this.temporal, point, revision));
+    return { id, cannotUndo };
+  }
+
+  /** Starts a new task from this one's state just before a step ran. This one is untouched. */
+  async fork(
+    id: string,
+    { id: newId = newTaskId(), ...options }: RewindOptions & { id?: string },
+    queue?: string,
+  ): Promise<Rewound> {
+    parse(taskInputSchema.pick({ id: true }), { id: newId });
+    const revision = toRevision(options);
+    const { run, entry } = await findPoint(this.temporal, await this.read(id), revision.to);
+    const cannotUndo = await effectsSince(this.store.effects, entry.memory);
+    const forked = {
+      cause: 'fork',
+      memory: forkedMemory(entry, newId),
+      origin: run.origin,
+      from: id,
+      revision,
+    } as const;
+    const ownQueue = run.origin && isOwnQueue(run.queue) ? newOwnQueue() : run.queue;
+    await reaching(this.temporal, launch(this.temporal, queue ?? ownQueue, forked));
+    return { id: newId, cannotUndo };
+  }
+
+  /** A request from an event, with its arguments and preview whole. Those of `status` already are. */
+  wholeRequest(request: TaskRequest): Promise<TaskRequest> {
+    return wholeRequest(this.store.artifacts, request);
+  }
+
+  /** A large text that the task keeps outside its history. */
+  artifact(id: string): Promise<string> {
+    return unstow(this.store.artifacts, { text: '', artifact: id });
+  }
+
+  /** The task's page in Temporal's Web UI, where the UI's address is known. */
+  link(id: string): string | undefined {
+    const { ui, namespace } = this.temporal.target;
+    return ui && `${ui}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(id)}`;
+  }
+
+  async close(): Promise<void> {
+    this.stopWatch();
+    this.closing.abort(new UsageError('The client was closed.', 'unavailable'));
+    await this.temporal.connection.close();
+    if (this.ownsStore) await this.store.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  private read(id: string, runId?: string): Promise<RecordedRun> {
+    if (runId !== undefined && !/^[0-9a-f-]{36}$/.test(runId))
+      throw new UsageError('A run id looks like those that `task-agent history` lists.');
+    return reaching(this.temporal, RecordedRun.read(this.temporal, id, runId));
+  }
+
+  private async view({ memory, problem, closed, cancelRequested }: RecordedRun): Promise<Task> {
+    const notes = [
+      problem && `Workers cannot advance this task: ${problem}`,
+      cancelRequested && 'It is being cancelled.',
+    ];
+    const warnings = [...memory.warnings, ...notes.flatMap((note) => (note && !closed ? [note] : []))];
+    return wholeTask(this.store.artifacts, { ...memory, warnings });
+  }
+}
+
+function withoutBlanks<T extends object>(value: T): Partial<T> {
+  return JSON.parse(JSON.stringify(value));
+}
+
+function toRevision({ to, action, steer, by = currentUser(), ...limits }: RewindOptions): Revision {
+  return parse(revisionSchema, { to, action, steer, by, limits: withoutBlanks(limits) }, (key) =>
+    key.replace('limits.', ''),
+  );
+}

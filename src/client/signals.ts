@@ -1,0 +1,168 @@
+import { randomUUID } from 'node:crypto';
+import { userInfo } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { QueryNotRegisteredError } from '@temporalio/client';
+import { stowArguments } from '../store/artifacts.js';
+import type { ArtifactStore } from '../store/ports.js';
+import { readSignal, whyNotOpen } from '../task/decisions.js';
+import { UsageError } from '../task/errors.js';
+import type { EventBody } from '../task/events.js';
+import { compileSchema } from '../task/json-schema.js';
+import { PING_QUERY, type SignalName } from '../task/protocol.js';
+import type { TaskMemory, TaskRequest } from '../task/state.js';
+import type { JsonObject } from '../task/text.js';
+import { cursorOf, follow } from './follow.js';
+import type { RecordedRun } from './recorded-run.js';
+import { isNotFound, type Temporal } from './temporal.js';
+
+/** A live worker answers a query in milliseconds, and a dead one's sticky queue takes a second to give it up. */
+const PING_PATIENCE_MS: number = 2500;
+const ACK_PATIENCE_MS: number = 20_000;
+
+export interface Receipt {
+  /** False when no worker is running: the signal is stored, and is judged when one runs. */
+  accepted: boolean;
+  /** The request that was decided. */
+  request?: string;
+}
+
+export type Choice =
+  | { decision: 'approve' /** Also allow this tool for the rest of the task. */; always?: boolean }
+  | { decision: 'edit'; action?: string; args?: JsonObject }
+  | { decision: 'skip'; reason?: string }
+  | { decision: 'answer'; text: string };
+
+export interface Sender {
+  /** Default: the operating system's user. */
+  by?: string;
+}
+
+export interface DecisionOptions extends Sender {
+  /** Needed only when several requests are open. */
+  request?: string;
+}
+
+export function currentUser(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return process.env.USER ?? 'unknown';
+  }
+}
+
+/** Whether any worker serves the task. Temporal lists a killed worker for minutes, so only an answer counts. */
+export async function isAttended({ client, connection }: Temporal, id: string): Promise<boolean> {
+  try {
+    await connection.withDeadline(Date.now() + PING_PATIENCE_MS, () => client.workflow.getHandle(id).query(PING_QUERY));
+    return true;
+  } catch (error) {
+    return error instanceof QueryNotRegisteredError;
+  }
+}
+
+export function assertOpen({ memory }: RecordedRun): void {
+  if (memory.reason) throw new UsageError(`Task ${memory.id} has already ended: ${memory.status}.`, 'conflict');
+}
+
+function refusal(event: EventBody | undefined): string | undefined {
+  return event?.kind === 'hitl' && event.phase === 'refused' ? event.why : undefined;
+}
+
+/** Waits for the ledger to show an event, unless it turns out that nobody is there to write it. */
+export async function awaitEvent(
+  temporal: Temporal,
+  run: RecordedRun,
+  before: TaskMemory,
+  wanted: (event: EventBody) => boolean,
+): Promise<EventBody | 'ended' | 'unattended'> {
+  const done = new AbortController();
+  const { signal } = done;
+  const watch = async (): Promise<EventBody | 'ended'> => {
+    for await (const { event } of follow(temporal, run, { after: cursorOf(before), live: true, signal })) {
+      if (wanted(event)) return event;
+    }
+    return 'ended';
+  };
+  const giveUp = async (): Promise<'unattended'> => {
+    await sleep(200, undefined, { signal });
+    if (await isAttended(temporal, run.taskId)) await sleep(ACK_PATIENCE_MS, undefined, { signal });
+    return 'unattended';
+  };
+  try {
+    return await Promise.race([watch(), giveUp()]);
+  } finally {
+    done.abort();
+  }
+}
+
+/** Sends a signal, and learns from the ledger what became of this very one. A refusal is a `UsageError`. */
+export async function send(
+  temporal: Temporal,
+  run: RecordedRun,
+  name: SignalName,
+  fields: JsonObject,
+): Promise<Receipt> {
+  assertOpen(run);
+  const { memory } = run;
+  const decisionId = randomUUID();
+  const payload = { ...fields, by: fields.by ?? currentUser(), decisionId, sentAt: new Date().toISOString() };
+  // The workflow's own rules, tried here first, refuse a hopeless signal even when no worker is running.
+  const foreseen = readSignal(memory, name, payload, Date.now());
+  const hopeless = refusal(foreseen.at(-1));
+  if (hopeless)
+    throw new UsageError(`The ${name} is refused. ${hopeless}`, foreseen.length > 1 ? 'conflict' : 'invalid');
+
+  // If the task has ended meanwhile, its ledger says below who was quicker.
+  await temporal.client.workflow
+    .getHandle(run.taskId)
+    .signal(name, payload)
+    .catch((error: unknown) => {
+      if (!isNotFound(error)) throw error;
+    });
+  const outcome = await awaitEvent(
+    temporal,
+    run,
+    memory,
+    (event) => 'decisionId' in event && event.decisionId === decisionId,
+  );
+  if (outcome === 'unattended') return { accepted: false };
+  const late = typeof fields.id === 'string' ? whyNotOpen(run.memory, fields.id) : `Task ${run.taskId} ended first.`;
+  const why = outcome === 'ended' ? late : refusal(outcome);
+  if (why) throw new UsageError(why, 'conflict');
+  return { accepted: true };
+}
+
+function pickRequest(run: RecordedRun, id: string | undefined): TaskRequest {
+  const { memory } = run;
+  const { requests } = memory;
+  const request = id === undefined && requests.length === 1 ? requests[0] : requests.find((open) => open.id === id);
+  if (request) return request;
+  if (id !== undefined) throw new UsageError(whyNotOpen(memory, id), 'conflict');
+  if (requests.length > 1) {
+    throw new UsageError(
+      `Task ${memory.id} has ${requests.length} open requests. Name one with --request: ${requests.map((open) => open.id).join(', ')}.`,
+    );
+  }
+  const last = memory.decided.at(-1);
+  throw new UsageError(
+    `Task ${memory.id} has no open request: it is ${memory.status}.${last ? ` ${whyNotOpen(memory, last.id)}` : ''}`,
+    'conflict',
+  );
+}
+
+export async function decide(
+  temporal: Temporal,
+  artifacts: ArtifactStore,
+  run: RecordedRun,
+  { decision, request: id, ...fields }: Choice & DecisionOptions,
+): Promise<Receipt> {
+  const request = pickRequest(run, id);
+  const args = 'args' in fields ? fields.args : undefined;
+  if (args && 'schema' in request && request.schema) {
+    const problem = (await compileSchema(request.schema, "The tool's schema"))(args);
+    if (problem)
+      throw new UsageError(`The edited arguments do not fit ${request.tool}: ${problem}. The request is still open.`);
+  }
+  const payload = { ...fields, ...(args && (await stowArguments(artifacts, args))), id: request.id };
+  return { ...(await send(temporal, run, decision, payload)), request: request.id };
+}

@@ -1,0 +1,79 @@
+import {
+  Client,
+  Connection,
+  isGrpcServiceError,
+  NamespaceNotFoundError,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import { codeOf, UsageError } from '../task/errors.js';
+import { line } from '../task/text.js';
+import { type Target, unreachable } from '../temporal/target.js';
+
+/** gRPC's codes. */
+const CANCELLED = 1;
+const DEADLINE_EXCEEDED = 4;
+const NOT_FOUND = 5;
+const RESOURCE_EXHAUSTED = 8;
+const INTERNAL = 13;
+const UNAVAILABLE = 14;
+
+export interface Temporal {
+  client: Client;
+  connection: Connection;
+  target: Target;
+}
+
+export async function connect(target: Target): Promise<Temporal> {
+  const { namespace } = target;
+  // The default back-off would leave a client waiting long after a restarted server is back.
+  const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 200, 'grpc.max_reconnect_backoff_ms': 1000 };
+  let connection: Connection;
+  try {
+    connection = await Connection.connect({
+      ...target.connection,
+      channelArgs,
+      connectTimeout: target.embedded ? 15_000 : 3000,
+    });
+  } catch (error) {
+    throw unreachable(target, error);
+  }
+  if (!target.embedded) {
+    await connection.workflowService.describeNamespace({ namespace }).catch(async (error: unknown) => {
+      if (codeOf(error) !== NOT_FOUND) return;
+      await connection.close();
+      throw new UsageError(`Temporal has no namespace "${namespace}". Create it, or correct TEMPORAL_NAMESPACE.`);
+    });
+  }
+  return { client: new Client({ connection, namespace }), connection, target };
+}
+
+function grpcCode(error: unknown): unknown {
+  if (isGrpcServiceError(error)) return error.code;
+  return error instanceof Error && error.cause ? grpcCode(error.cause) : undefined;
+}
+
+/** The server is down or overloaded for now. */
+export function isOutage(error: unknown): boolean {
+  return [CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL, UNAVAILABLE].some(
+    (code) => code === grpcCode(error),
+  );
+}
+
+export function isNotFound(error: unknown): boolean {
+  return (
+    error instanceof WorkflowNotFoundError || error instanceof NamespaceNotFoundError || grpcCode(error) === NOT_FOUND
+  );
+}
+
+export function unknownTask(id: string): UsageError {
+  return new UsageError(`There is no task "${line(id, 140)}". \`task-agent list\` shows the tasks.`, 'not_found');
+}
+
+/** Turns an outage into an error that says so. */
+export async function reaching<T>({ target }: Temporal, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    throw isOutage(error) ? unreachable(target, error instanceof Error && error.cause ? error.cause : error) : error;
+  }
+}

@@ -1,0 +1,32 @@
+export type { Check, CheckResult } from './activities/dependencies.js';
+export { type Agent, type AgentOptions, createAgent, type TaskHandle } from './agent.js';
+export type { RequestContext, RequestHandler } from './attend.js';
+export type { ListOptions } from './client/listing.js';
+export type { Choice, DecisionOptions, Receipt } from './client/signals.js';
+export type { Branch, PastEffect, PastStep, TaskHistory } from './client/time-travel.js';
+export { type ClientOptions, type EventOptions, type RewindOptions, type Rewound, TaskClient } from './client.js';
+export { full, type StepContext, type Turn, window } from './context/step-context.js';
+export { fakeModel } from './model/fake.js';
+export { type Message, type Model, ModelError, type ModelReply, type ModelRequest } from './model/model.js';
+export { type OpenAIOptions, openaiModel } from './model/openai/adapter.js';
+export { type Script, type ScriptedModel, scriptedModel } from './model/scripted.js';
+export type { ArtifactStore, EffectLog, EffectRow, Store } from './store/ports.js';
+export { memoryStore, sqliteStore } from './store/store.js';
+export type { TaskConfig, TaskInput, TaskOptions } from './task/config.js';
+export { UsageError } from './task/errors.js';
+export type { TaskEvent } from './task/events.js';
+export { apply } from './task/memory.js';
+export type { Effect, Reason, Step, TaskMemory, TaskRequest, TaskStatus, Usage } from './task/state.js';
+export type { Task, TaskSummary } from './task/view.js';
+export { builtinTools } from './tools/builtin.js';
+export type { Executor, ExecutorInput, ExecutorResult } from './tools/executor.js';
+export {
+  type AnyTool,
+  defineTool,
+  type Tool,
+  type ToolContext,
+  ToolInterrupted,
+  type ToolProvider,
+  ToolResult,
+} from './tools/tool.js';
+export { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';

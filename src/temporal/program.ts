@@ -1,0 +1,110 @@
+import { execFile } from 'node:child_process';
+import { accessSync, constants, mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { promisify } from 'node:util';
+import envPaths from 'env-paths';
+import { childEnv, type Env } from '../settings/env.js';
+import { messageOf, UsageError } from '../task/errors.js';
+import { line } from '../task/text.js';
+import { withLock } from './lock.js';
+
+const EXE: string = process.platform === 'win32' ? '.exe' : '';
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+export function onPath(name: string): string | undefined {
+  const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+  return folders.map((folder) => join(folder, name + EXE)).find(isProgram);
+}
+
+/** The SDK downloads the program only as part of starting a server, so one is started and stopped again. */
+async function download(folder: string): Promise<string> {
+  const { runtime } = await import('./runtime.js');
+  mkdirSync(folder, { recursive: true });
+  const server = await runtime().createEphemeralServer({
+    type: 'dev-server',
+    exe: {
+      type: 'cached-download',
+      downloadDir: folder,
+      version: 'default',
+      ttl: 86_400_000,
+      sdkName: 'sdk-typescript',
+      sdkVersion: '1.28.0',
+    },
+    namespace: 'default',
+    ip: '127.0.0.1',
+    port: null,
+    uiPort: null,
+    dbFilename: null,
+    ui: false,
+    log: { format: 'text', level: 'never' },
+    extraArgs: [],
+    startupTimeout: null,
+  });
+  await runtime().shutdownEphemeralServer(server);
+  const file = readdirSync(folder)
+    .map((name) => join(folder, name))
+    .find(isProgram);
+  if (!file) throw new Error('the download left no program');
+  return file;
+}
+
+async function fromCondaForge(micromamba: string, folder: string, env: Env): Promise<string> {
+  const args = [
+    'create',
+    '--yes',
+    '--quiet',
+    '--prefix',
+    folder,
+    '--override-channels',
+    '-c',
+    'conda-forge',
+    'temporalio-cli',
+  ];
+  await promisify(execFile)(micromamba, args, { env: childEnv(env) });
+  return join(folder, 'bin', `temporal${EXE}`);
+}
+
+/** The `temporal` program: the one that is named, on PATH or in the user's cache, or else a newly obtained one. */
+export async function temporalProgram(env: Env, notify?: (message: string) => void): Promise<string> {
+  const named = env.TASK_AGENT_TEMPORAL_BIN;
+  if (named) {
+    const found = isProgram(named) ? named : onPath(named);
+    if (found) return found;
+    throw new UsageError(`TASK_AGENT_TEMPORAL_BIN names ${named}, which is not a program. Correct it or unset it.`);
+  }
+  const { cache } = envPaths('task-agent', { suffix: '' });
+  const cached = join(cache, `temporal${EXE}`);
+  const known = onPath('temporal') ?? (isProgram(cached) ? cached : undefined);
+  if (known) return known;
+
+  return withLock(cache, async () => {
+    if (isProgram(cached)) return cached;
+    notify?.('Getting the Temporal program (once)…');
+    const scratch = join(cache, 'incoming');
+    const micromamba = onPath('micromamba');
+    const ways = [...(micromamba ? [() => fromCondaForge(micromamba, scratch, env)] : []), () => download(scratch)];
+    const problems: string[] = [];
+    for (const obtain of ways) {
+      try {
+        rmSync(scratch, { recursive: true, force: true });
+        renameSync(await obtain(), cached);
+        rmSync(scratch, { recursive: true, force: true });
+        return cached;
+      } catch (error) {
+        problems.push(line(messageOf(error), 200));
+      }
+    }
+    throw new UsageError(
+      `The Temporal program could not be obtained (${problems.join('; ')}). Install the Temporal CLI (https://docs.temporal.io/cli), or set TEMPORAL_ADDRESS.`,
+      'unavailable',
+    );
+  });
+}

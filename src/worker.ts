@@ -1,0 +1,162 @@
+import { setMaxListeners } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import pLimit from 'p-limit';
+import { z } from 'zod';
+import type { Check, Dependencies } from './activities/dependencies.js';
+import { masked, type StepContext } from './context/step-context.js';
+import type { Model } from './model/model.js';
+import { openaiModel } from './model/openai/adapter.js';
+import { requireEndpoint } from './settings/endpoint.js';
+import { type Env, loadEnv, redactor, secretsOf } from './settings/env.js';
+import type { Store } from './store/ports.js';
+import { storeOf } from './store/store.js';
+import { count, label, parse } from './task/config.js';
+import { UsageError } from './task/errors.js';
+import { SHARED_QUEUE } from './task/protocol.js';
+import type { Effect } from './task/state.js';
+import { findTarget, unreachable, watchEmbedded } from './temporal/target.js';
+import type { Executor } from './tools/executor.js';
+import { READ_ARTIFACT, readArtifactTool } from './tools/read-artifact.js';
+import type { AnyTool, ToolProvider } from './tools/tool.js';
+import { isProvider, Toolbox } from './tools/toolbox.js';
+
+export const WORKFLOW_BUNDLE: string = fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url));
+const DRAIN_MS: number = 25_000;
+
+export const workerSettings = z.object({
+  queue: label.default(SHARED_QUEUE),
+  contextTokens: count(256, 100_000_000).default(128_000),
+  llmConcurrency: count(1).default(200),
+});
+
+export interface WorkerOptions {
+  /** Default: `task-agent`. */
+  queue?: string;
+  /** Default: the endpoint that the environment names. */
+  model?: Model;
+  /** The size of the model's context. Default: 128,000. */
+  contextTokens?: number;
+  /** The most model calls at once. Default: 200. */
+  llmConcurrency?: number;
+  tools?: (AnyTool | ToolProvider)[];
+  /** Tools that need no approval, by name; `*` stands for anything. */
+  allow?: string[];
+  /** Carries out steps in place of the model and its tools. */
+  executor?: Executor;
+  /** Which of a step's tool calls the model sees. Default: all that fit. */
+  stepContext?: StepContext;
+  check?: Check;
+  /** Default: the one that the environment names. */
+  store?: Store;
+  /** The variables to go by. Default: the process's, over the current folder's `.env`. */
+  env?: Env;
+  /** Told of slow set-up, and of a store that is down. */
+  onNotice?(message: string): void;
+}
+
+export interface TaskWorker extends AsyncDisposable {
+  readonly queue: string;
+  readonly tools: { name: string; effect: Effect; asks: 'always' | 'sometimes' | 'never' }[];
+  /** Settles when the worker has stopped. It rejects if the worker stopped by itself. */
+  readonly done: Promise<void>;
+  /** Takes no more work, and gives the calls in flight `graceMs` (25 s) to finish. Another worker repeats the rest. */
+  close(graceMs?: number): Promise<void>;
+}
+
+/** Opens the environment's store ahead of need. One that is newer than this code is refused; one that is down is not. */
+async function openStore(env: Env, onNotice: WorkerOptions['onNotice']): Promise<Store> {
+  const store = storeOf(env);
+  await store.ready().catch((error: unknown) => {
+    if (!(error instanceof UsageError && error.code === 'unavailable')) throw error;
+    onNotice?.(`${error.message}. Tasks go on without recall, and calls that change things wait for it.`);
+  });
+  return store;
+}
+
+/** Starts a worker on a queue. `onTask` is told of each task that it does work for. */
+export async function createWorker(options: WorkerOptions = {}, onTask?: (id: string) => void): Promise<TaskWorker> {
+  const { env = loadEnv(), tools = [], executor, check, stepContext = masked, onNotice } = options;
+  const { queue, contextTokens, llmConcurrency } = parse(workerSettings, options);
+  const model = options.model ?? openaiModel(requireEndpoint(env));
+  const store = options.store ?? (await openStore(env, onNotice));
+  const toolbox = new Toolbox([...tools, readArtifactTool(store.artifacts)], options.allow);
+  const cleanUp: (() => unknown)[] = [() => options.store || store.close(), () => toolbox.close()];
+  const release = async (): Promise<void> => {
+    for (const undo of cleanUp.splice(0).reverse()) await undo();
+  };
+
+  try {
+    const [offered, target, { Worker, NativeConnection }, { createActivities }, { runtime }] = await Promise.all([
+      toolbox.list(),
+      findTarget(env, onNotice),
+      import('@temporalio/worker'),
+      import('./activities/index.js'),
+      import('./temporal/runtime.js'),
+    ]);
+    runtime();
+    const connection = await NativeConnection.connect(target.connection).catch((error: unknown) => {
+      throw unreachable(target, error);
+    });
+    cleanUp.push(() => connection.close());
+
+    const stopping = new AbortController();
+    setMaxListeners(0, stopping.signal);
+    const redact = redactor([...secretsOf(env), ...tools.filter(isProvider).flatMap(({ secrets = [] }) => secrets)]);
+    const deps: Dependencies = {
+      ...{ model, contextTokens, toolbox, executor, stepContext, check, store, redact },
+      inTurn: pLimit(llmConcurrency),
+      stopping: stopping.signal,
+    };
+    const worker = await Worker.create({
+      connection,
+      namespace: target.namespace,
+      taskQueue: queue,
+      workflowBundle: { codePath: WORKFLOW_BUNDLE },
+      activities: createActivities(deps),
+      interceptors: {
+        activity: [
+          ({ info }) => {
+            if (info.workflowExecution) onTask?.(info.workflowExecution.workflowId);
+            return {};
+          },
+        ],
+      },
+      // Work that was meant for a dead worker goes to another after a second, and a cancellation arrives within one.
+      stickyQueueScheduleToStartTimeout: '1 s',
+      maxHeartbeatThrottleInterval: '1 s',
+      // Waiting tasks leave the cache, so any number of them cost no memory.
+      maxCachedWorkflows: 200,
+      maxConcurrentActivityTaskExecutions: Math.max(256, llmConcurrency),
+      // `close` decides when calls are given up on.
+      shutdownGraceTime: '1 day',
+    });
+
+    let lost: Error | undefined;
+    const close = async (graceMs: number = DRAIN_MS): Promise<void> => {
+      if (worker.getState() === 'RUNNING') worker.shutdown();
+      const timer = setTimeout(() => stopping.abort(new Error('The worker is shutting down.')), graceMs);
+      await done.catch(() => undefined);
+      clearTimeout(timer);
+    };
+    cleanUp.push(
+      watchEmbedded(target, (error) => {
+        lost = error;
+        void close(0);
+      }),
+    );
+    const done: Promise<void> = worker
+      .run()
+      .finally(release)
+      .then(() => (lost ? Promise.reject(lost) : undefined));
+    const listed = offered
+      .filter(({ name }) => name !== READ_ARTIFACT)
+      .map((tool): TaskWorker['tools'][number] => {
+        const byRule = tool.tool.needsApproval ? 'sometimes' : tool.effect === 'read' ? 'never' : 'always';
+        return { name: tool.name, effect: tool.effect, asks: toolbox.isAllowed(tool) ? 'never' : byRule };
+      });
+    return { queue, tools: listed, done, close, [Symbol.asyncDispose]: () => close() };
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}
