@@ -1,0 +1,11 @@
+export default {
+  roots: ['<rootDir>/tests'],
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2022' } }] },
+  moduleNameMapper: { '^(\\.\\.?/.*)\\.js$': '$1' },
+  globalSetup: '<rootDir>/tests/support/setup.mjs',
+  globalTeardown: '<rootDir>/tests/support/teardown.mjs',
+  testTimeout: 90_000,
+  // Heartbeats are real, so test files do not compete for the processor.
+  maxWorkers: 1,
+};

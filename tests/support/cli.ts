@@ -1,0 +1,32 @@
+import { spawn } from 'node:child_process';
+import { join } from 'node:path';
+import { startEndpoint } from './endpoint.js';
+import { afterTest, eventually, root } from './harness.js';
+
+export const MAIN = join(root, 'dist/cli/main.js');
+
+/** Starts a program. It is killed after the test if it still runs. */
+export function launch(command, args, { env = {}, cwd = process.env.TEST_ROOT, input = '' } = {}) {
+  const child = spawn(command, args, { cwd, env: { ...process.env, ...env } });
+  const seen = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) {
+    child[name].setEncoding('utf8').on('data', (chunk) => {
+      seen[name] += chunk;
+    });
+  }
+  child.stdin.on('error', () => undefined).end(input);
+  const exited = new Promise((resolve) =>
+    child.on('close', (code) => resolve({ code, ...seen, json: () => JSON.parse(seen.stdout) })),
+  );
+  afterTest(() => child.kill('SIGKILL') && exited);
+  return { child, exited, seen, says: (pattern) => eventually(() => pattern.exec(seen.stdout + seen.stderr)) };
+}
+
+export const startCli = (args, options = {}) => launch(process.execPath, [MAIN, ...args], options);
+export const cli = (args, options = {}) => startCli(args, options).exited;
+
+export async function endpoint(handler) {
+  const started = await startEndpoint(handler);
+  afterTest(started.close);
+  return started;
+}

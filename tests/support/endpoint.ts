@@ -1,0 +1,58 @@
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+
+export function completion(content, extra = {}) {
+  const message =
+    typeof content === 'string' ? { content } : content.tool_calls ? content : { content: JSON.stringify(content) };
+  return {
+    choices: [{ message, finish_reason: 'stop', ...extra }],
+    usage: { prompt_tokens: 5000, completion_tokens: 10 },
+  };
+}
+
+export const wireCall = (name, args) => ({
+  tool_calls: [{ id: 'c1', type: 'function', function: { name, arguments: JSON.stringify(args) } }],
+});
+
+/** The right reply for a task of `count` steps, judged from the prompt alone. */
+export function stepReply({ call, prompt }, count) {
+  const done = Math.max(0, ...[...prompt.matchAll(/^(\d+)\. \[done\]/gm)].map((match) => Number(match[1])));
+  if (call === 'plan') return { steps: done < count ? [{ action: `action ${done + 1}` }] : [] };
+  if (call === 'check') return { done: done >= count };
+  if (call === 'verify') return { retry: true };
+  return call === 'execute' ? `result of ${/Your step \(\d+\): (.*)/.exec(prompt)[1]}` : `the ${call} text`;
+}
+
+/**
+ * An OpenAI-compatible server on loopback. The handler returns a reply's content, or answers through `response`
+ * itself and returns nothing.
+ */
+export async function startEndpoint(handler) {
+  const requests = [];
+  const server = createServer(async (incoming, response) => {
+    const raw = await text(incoming).catch(() => undefined);
+    if (raw === undefined) return;
+    const body = JSON.parse(raw);
+    const prompt = body.messages.map((message) => message.content ?? '').join('\n');
+    const request = {
+      call: incoming.headers['x-task-agent-call'],
+      headers: incoming.headers,
+      body,
+      prompt,
+      at: Date.now(),
+    };
+    requests.push(request);
+    const send = (status, json, headers = {}) =>
+      void response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(json));
+    const reply = await handler(request, { send, response });
+    if (reply !== undefined) send(200, completion(reply));
+  });
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  const url = `http://127.0.0.1:${server.address().port}/v1`;
+  return {
+    url,
+    requests,
+    env: { TASK_AGENT_OPENAI_BASE_URL: url, TASK_AGENT_OPENAI_MODEL: 'mock' },
+    close: () => new Promise((resolve) => server.close(resolve).closeAllConnections()),
+  };
+}
