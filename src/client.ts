@@ -1,7 +1,7 @@
 import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js';
 import { isOwnQueue, launch, newOwnQueue, newTaskId } from './client/launching.js';
 import { type ListOptions, listRuns, listTasks } from './client/listing.js';
-import { RecordedRun } from './client/recorded-run.js';
+import { chainOf, type History, RecordedRun } from './client/recorded-run.js';
 import {
   assertOpen,
   awaitEvent,
@@ -278,6 +278,15 @@ export class TaskClient implements AsyncDisposable {
     const ownQueue = run.origin && isOwnQueue(run.queue) ? newOwnQueue() : run.queue;
     await reaching(this.temporal, launch(this.temporal, queue ?? ownQueue, forked));
     return { id: newId, cannotUndo };
+  }
+
+  /** Temporal's own history of each run of the task's current branch, oldest first. */
+  async workflowHistories(id: string): Promise<History[]> {
+    const chain = await chainOf(this.temporal, await this.read(id));
+    const histories: History[] = [];
+    for (const { runId } of chain)
+      histories.push(await this.temporal.client.workflow.getHandle(id, runId).fetchHistory());
+    return histories;
   }
 
   /** A request from an event, with its arguments and preview whole. Those of `status` already are. */

@@ -85,7 +85,47 @@ export function createProgram(): Command {
     .option('--run <run>', 'an earlier branch, as history names it')
     .action(lazy(async () => (await import('./commands/events.js')).events));
 
+  program.commandsGroup('Decide and steer:');
+  const signal = (usage: string, description: string, name: keyof typeof import('./commands/signals.js')): Command =>
+    command(usage, description, addJsonFlag)
+      .option(...BY)
+      .action(lazy(async () => (await import('./commands/signals.js'))[name]));
+  const REQUEST = ['--request <id>', 'which request; needed only when several are open'] as const;
+  signal('approve <id>', 'approve an open request', 'approve')
+    .option(...REQUEST)
+    .option('--always', 'also allow this tool for the rest of the task');
+  signal('edit <id>', 'change a step or a call, and approve it', 'edit')
+    .option(...REQUEST)
+    .option('--action <text>', "the step's new action")
+    .option('--args <json>', "the call's new arguments, whole");
+  signal('skip <id>', 'decline an open request', 'skip')
+    .option(...REQUEST)
+    .option('--reason <text>', 'why; the model is told');
+  signal('answer <id> <text>', "answer the planner's question", 'answer').option(...REQUEST);
+  signal('steer <id> <text>', 'add to the goal', 'steer');
+  signal('pause <id>', 'stop before the next call', 'pause');
+  command('cancel <id>', 'end a task, delivering what it found', addJsonFlag).action(
+    lazy(async () => (await import('./commands/signals.js')).cancel),
+  );
+
+  program.commandsGroup('Go back:');
+  command('history <id>', 'list the steps to go back to, and earlier branches', addJsonFlag).action(
+    lazy(async () => (await import('./commands/history.js')).history),
+  );
+  const goBack = (name: 'rewind' | 'fork', description: string): Command =>
+    command(`${name} <id>`, description, addLimitFlags, addWorkerFlags, addOutputFlags)
+      .requiredOption('--to <step>', 'go back to just before this step ran', toNumber)
+      .option('--action <text>', "replace the step's action")
+      .option('--steer <text>', 'add guidance')
+      .option(...BY)
+      .action(lazy(async () => (await import('./commands/go-back.js'))[name]));
+  goBack('rewind', 'take a task back to a step, and go on from there');
+  goBack('fork', 'start a new task from the state before a step').option('--id <id>', "the new task's id");
+
   program.commandsGroup('Upkeep:');
+  command('replay <id|file>', "replay a history against today's code, with no model call", addJsonFlag).action(
+    lazy(async () => (await import('./commands/replay.js')).replay),
+  );
   const server = command('server', 'the embedded Temporal server');
   for (const [verb, description] of [
     ['start', 'start it'],

@@ -13,6 +13,7 @@ import { isObject, type JsonObject } from '../task/text.js';
 import { isNotFound, type Temporal, unknownTask } from './temporal.js';
 import { toMs } from './timestamp.js';
 
+export type History = temporal.api.history.v1.IHistory;
 type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 
 export interface Entry {

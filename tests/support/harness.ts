@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -141,3 +141,20 @@ export function latch() {
 
 export const untilAborted = (signal) =>
   new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+
+/** A Reset as the Web UI does it by default: with later signals re-applied. */
+export async function plainReset(raw, workflowId, runId, eventId) {
+  const request = {
+    namespace: 'default',
+    workflowExecution: { workflowId, runId },
+    reason: 'from the UI',
+    requestId: randomUUID(),
+  };
+  await raw.workflowService.resetWorkflowExecution({ ...request, workflowTaskFinishEventId: eventId });
+}
+
+export async function workflowTasks(handle) {
+  return (await handle.fetchHistory()).events
+    .filter((event) => event.workflowTaskCompletedEventAttributes)
+    .map(({ eventId }) => eventId);
+}

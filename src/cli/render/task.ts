@@ -1,3 +1,4 @@
+import type { PastEffect } from '../../client/time-travel.js';
 import type { TaskRequest } from '../../task/state.js';
 import { line, plural } from '../../task/text.js';
 import type { Task } from '../../task/view.js';
@@ -68,4 +69,13 @@ export function renderTask(task: Task): string {
     ),
     ...section('Answer', task.answer ? [task.answer] : []),
   ].join('\n\n');
+}
+
+export function renderEffects(effects: PastEffect[]): string {
+  const outcomes = { ok: '', error: ' (gave an error)', unknown: ' (outcome unknown)' };
+  return effects
+    .map(
+      ({ step, tool, args, outcome }) => `step ${step}: ${tool} ${line(JSON.stringify(args), 120)}${outcomes[outcome]}`,
+    )
+    .join('\n');
 }

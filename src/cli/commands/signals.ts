@@ -1,0 +1,65 @@
+import type { DecisionOptions, Receipt } from '../../client/signals.js';
+import type { TaskClient } from '../../client.js';
+import { UsageError } from '../../task/errors.js';
+import { howToAttend, withClient } from '../connect.js';
+import type { OutputFlags } from '../flags.js';
+import { parseArgs } from '../prompts.js';
+import { note, print, printJson } from '../render/terminal.js';
+
+type Flags = OutputFlags & DecisionOptions;
+
+/** Sends something to a task, and says whether it has been accepted yet. */
+function tell(
+  id: string,
+  { json }: OutputFlags,
+  done: string,
+  send: (client: TaskClient) => Promise<Receipt>,
+): Promise<void> {
+  return withClient(async (client) => {
+    const receipt = await send(client);
+    const inspection = await client.inspect(id);
+    const message = receipt.accepted
+      ? `${done}: ${receipt.request ? `request ${receipt.request} of ` : ''}task ${id}.`
+      : `Sent, but not yet accepted: nobody is working on task ${id}. ${howToAttend(inspection)}`;
+    if (json) printJson({ id, ...receipt, status: inspection.task.status });
+    (json ? note : print)(message);
+  });
+}
+
+export function approve(id: string, flags: Flags & { always?: boolean }): Promise<void> {
+  const { request, by, always } = flags;
+  return tell(id, flags, 'Approved', (client) => client.approve(id, { request, by, always }));
+}
+
+export function edit(id: string, flags: Flags & { action?: string; args?: string }): Promise<void> {
+  const { request, by, action } = flags;
+  if ((action === undefined) === (flags.args === undefined)) {
+    throw new UsageError('Give either --action TEXT, for a step, or --args JSON, for a tool call.');
+  }
+  const args = flags.args === undefined ? undefined : parseArgs(flags.args, '--args');
+  if (action === undefined && !args) throw new UsageError('--args must be a JSON object, such as {"amount": 10}.');
+  return tell(id, flags, 'Edited and approved', (client) =>
+    client.decide(id, { decision: 'edit', request, by, action, args }),
+  );
+}
+
+export function skip(id: string, flags: Flags & { reason?: string }): Promise<void> {
+  const { request, by, reason } = flags;
+  return tell(id, flags, 'Skipped', (client) => client.skip(id, { request, by, reason }));
+}
+
+export function answer(id: string, text: string, flags: Flags): Promise<void> {
+  return tell(id, flags, 'Answered', (client) => client.answer(id, text, { request: flags.request, by: flags.by }));
+}
+
+export function steer(id: string, text: string, flags: Flags): Promise<void> {
+  return tell(id, flags, 'Steered', (client) => client.steer(id, text, flags));
+}
+
+export function pause(id: string, flags: Flags): Promise<void> {
+  return tell(id, flags, 'Paused', (client) => client.pause(id, flags));
+}
+
+export function cancel(id: string, flags: OutputFlags): Promise<void> {
+  return tell(id, flags, 'Cancelled', (client) => client.cancel(id));
+}

@@ -1,0 +1,50 @@
+import { Worker } from '@temporalio/worker';
+import { messageOf, UsageError } from './task/errors.js';
+import { WORKFLOW_TYPE } from './task/protocol.js';
+import { isObject } from './task/text.js';
+import { runtime } from './temporal/runtime.js';
+import { WORKFLOW_BUNDLE } from './worker.js';
+
+export interface Replayed {
+  events: number;
+  /** Why today's workflow code cannot follow the history. */
+  problem?: string;
+}
+
+/** Takes a history as Temporal's client gives it, or as JSON from the Web UI or `temporal workflow show`. */
+function asHistory(value: unknown): { history: object; workflowId: string; events: number } {
+  const history = Array.isArray(value)
+    ? { events: value }
+    : isObject(value) && isObject(value.history)
+      ? value.history
+      : value;
+  const events: unknown[] = isObject(history) && Array.isArray(history.events) ? history.events : [];
+  const started = isObject(events[0]) ? events[0].workflowExecutionStartedEventAttributes : undefined;
+  if (!isObject(history) || !isObject(started)) {
+    throw new UsageError(
+      "That is no workflow history. Use Download on the task's page in the Web UI, with encoded payloads.",
+    );
+  }
+  if (!isObject(started.workflowType) || started.workflowType.name !== WORKFLOW_TYPE) {
+    throw new UsageError(`That is the history of another kind of workflow, not of a ${WORKFLOW_TYPE}.`);
+  }
+  return { history, workflowId: String(started.workflowId), events: events.length };
+}
+
+/** Runs today's workflow code against recorded histories. No activity runs, so no model or tool is called. */
+export async function replayHistories(values: unknown[]): Promise<Replayed[]> {
+  const histories = values.map(asHistory);
+  runtime();
+  const results: Replayed[] = [];
+  try {
+    for await (const { error } of Worker.runReplayHistories(
+      { workflowBundle: { codePath: WORKFLOW_BUNDLE } },
+      histories,
+    )) {
+      results.push({ events: histories[results.length]?.events ?? 0, problem: error && messageOf(error) });
+    }
+  } catch (error) {
+    throw new UsageError(`The history cannot be read (${messageOf(error)}). Download it again, with encoded payloads.`);
+  }
+  return results;
+}
