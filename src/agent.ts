@@ -7,8 +7,11 @@ import { loadEnv } from './settings/env.js';
 import type { LimitOptions, TaskOptions } from './task/config.js';
 import { messageOf } from './task/errors.js';
 import type { TaskEvent } from './task/events.js';
+import type { TaskMemory } from './task/state.js';
 import type { Task } from './task/view.js';
 import { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';
+
+const REMEMBERED_ENDINGS: number = 50;
 
 export interface AgentOptions extends WorkerOptions {
   /** Name one to pick up its open tasks after a restart. Default: a new queue, which nothing else serves. */
@@ -47,6 +50,8 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
   const followed = new Map<string, Promise<void>>();
+  /** Where recent tasks ended, to go on from there if one is rewound or resumed. */
+  const endings = new Map<string, TaskMemory>();
   const onError = (error: unknown): void => {
     if (!closed.signal.aborted) (onNotice ?? console.error)(`task-agent: ${messageOf(error)}`);
   };
@@ -59,10 +64,15 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
       .then(({ memory, initial }) => {
         const justBegun = isNew || (memory.createdAt >= startedAt && memory.stepCount === 0 && !memory.reason);
         const attendant = { onRequest, onError, signal: closed.signal };
-        return attend(client, justBegun ? initial : memory, {
+        return attend(client, endings.get(taskId) ?? (justBegun ? initial : memory), {
           ...attendant,
           onEvent: (event) => onEvent?.({ ...event, taskId }),
         });
+      })
+      .then((last) => {
+        endings.delete(taskId);
+        endings.set(taskId, last);
+        for (const id of [...endings.keys()].slice(0, -REMEMBERED_ENDINGS)) endings.delete(id);
       })
       .catch(onError)
       .finally(() => followed.delete(taskId));

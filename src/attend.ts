@@ -31,7 +31,7 @@ export interface Attendant {
 const MAX_REFUSALS: number = 5;
 
 /** Follows a task from a known state to its end, passing on its events and its requests. */
-export async function attend(client: TaskClient, from: TaskMemory, attendant: Attendant): Promise<void> {
+export async function attend(client: TaskClient, from: TaskMemory, attendant: Attendant): Promise<TaskMemory> {
   const { onEvent, onRequest, onError, signal } = attendant;
   const { id: taskId, metadata } = from;
   const shown = new Map<string, AbortController>();
@@ -79,6 +79,7 @@ export async function attend(client: TaskClient, from: TaskMemory, attendant: At
         onError(error);
       }
     }
+    return memory;
   } finally {
     show([]);
   }

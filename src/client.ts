@@ -20,8 +20,10 @@ import {
   findPoint,
   forkedMemory,
   type PastEffect,
+  type Point,
   readHistory,
   reset,
+  revisionAt,
   type TaskHistory,
 } from './client/time-travel.js';
 import { wholeRequest, wholeTask } from './client/whole.js';
@@ -32,10 +34,10 @@ import { storeOf } from './store/store.js';
 import { type LimitOptions, label, limitsSchema, parse, type TaskOptions, taskInputSchema } from './task/config.js';
 import { UsageError } from './task/errors.js';
 import type { TaskEvent } from './task/events.js';
-import { admit, revisionSchema } from './task/input.js';
+import { admit, goBackSchema, type Revision } from './task/input.js';
 import { limitReached } from './task/limits.js';
 import { reopen } from './task/memory.js';
-import { type Revision, SHARED_QUEUE } from './task/protocol.js';
+import { SHARED_QUEUE } from './task/protocol.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
 import type { JsonObject } from './task/text.js';
 import type { Task, TaskSummary } from './task/view.js';
@@ -239,9 +241,10 @@ export class TaskClient implements AsyncDisposable {
     const run = await this.read(id);
     assertOpen(run);
     await reaching(this.temporal, this.temporal.client.workflow.getHandle(id).cancel());
-    return {
-      accepted: (await awaitEvent(this.temporal, run, run.memory, ({ kind }) => kind === 'final')) !== 'unattended',
-    };
+    const end = await awaitEvent(this.temporal, run, run.memory, ({ kind }) => kind === 'final');
+    if (end === 'unattended') return { accepted: false };
+    if (end !== 'ended' && end.kind === 'final' && end.status === 'cancelled') return { accepted: true };
+    throw new UsageError(`Task ${id} ended by itself before it could be cancelled.`, 'conflict');
   }
 
   /** The steps that one can go back to, what cannot be undone after each, and earlier branches. */
@@ -251,9 +254,7 @@ export class TaskClient implements AsyncDisposable {
 
   /** Takes the task, running or ended, back to just before a step ran. */
   async rewind(id: string, options: RewindOptions): Promise<Rewound> {
-    const revision = toRevision(options);
-    const point = await findPoint(this.temporal, await this.read(id), revision.to);
-    const cannotUndo = await effectsSince(this.store.effects, point.entry.memory);
+    const { point, revision, cannotUndo } = await this.lookBack(id, options);
     await reaching(this.temporal, reset(this.temporal, point, revision));
     return { id, cannotUndo };
   }
@@ -265,9 +266,8 @@ export class TaskClient implements AsyncDisposable {
     queue?: string,
   ): Promise<Rewound> {
     parse(taskInputSchema.pick({ id: true }), { id: newId });
-    const revision = toRevision(options);
-    const { run, entry } = await findPoint(this.temporal, await this.read(id), revision.to);
-    const cannotUndo = await effectsSince(this.store.effects, entry.memory);
+    const { point, revision, cannotUndo } = await this.lookBack(id, options);
+    const { run, entry } = point;
     const forked = {
       cause: 'fork',
       memory: forkedMemory(entry, newId),
@@ -316,6 +316,19 @@ export class TaskClient implements AsyncDisposable {
     return this.close();
   }
 
+  private async lookBack(
+    id: string,
+    options: RewindOptions,
+  ): Promise<{ point: Point; revision: Revision; cannotUndo: PastEffect[] }> {
+    const wish = parse(goBackSchema, { by: currentUser(), ...withoutBlanks(options) });
+    const point = await findPoint(this.temporal, await this.read(id), wish.to);
+    return {
+      point,
+      revision: revisionAt(point, wish),
+      cannotUndo: await effectsSince(this.store.effects, point.entry.memory),
+    };
+  }
+
   private read(id: string, runId?: string): Promise<RecordedRun> {
     if (runId !== undefined && !/^[0-9a-f-]{36}$/.test(runId))
       throw new UsageError('A run id looks like those that `task-agent history` lists.');
@@ -334,10 +347,4 @@ export class TaskClient implements AsyncDisposable {
 
 function withoutBlanks<T extends object>(value: T): Partial<T> {
   return JSON.parse(JSON.stringify(value));
-}
-
-function toRevision({ to, action, steer, by = currentUser(), ...limits }: RewindOptions): Revision {
-  return parse(revisionSchema, { to, action, steer, by, limits: withoutBlanks(limits) }, (key) =>
-    key.replace('limits.', ''),
-  );
 }

@@ -1,4 +1,3 @@
-export type { Check, CheckResult } from './activities/dependencies.js';
 export { type Agent, type AgentOptions, createAgent, type TaskHandle } from './agent.js';
 export type { RequestContext, RequestHandler } from './attend.js';
 export type { ListOptions } from './client/listing.js';
@@ -20,8 +19,11 @@ export type { Effect, Reason, Step, TaskMemory, TaskRequest, TaskStatus, Usage }
 export type { Task, TaskSummary } from './task/view.js';
 export { builtinTools } from './tools/builtin.js';
 export type { Executor, ExecutorInput, ExecutorResult } from './tools/executor.js';
+export { mcpTools } from './tools/mcp/index.js';
 export {
   type AnyTool,
+  type Check,
+  type CheckResult,
   defineTool,
   type Tool,
   type ToolContext,
@@ -29,4 +31,5 @@ export {
   type ToolProvider,
   ToolResult,
 } from './tools/tool.js';
+export { commandCheck, workspaceTools } from './tools/workspace/index.js';
 export { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';

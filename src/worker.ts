@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import type { Check, Dependencies } from './activities/dependencies.js';
+import type { Dependencies } from './activities/dependencies.js';
 import { masked, type StepContext } from './context/step-context.js';
 import type { Model } from './model/model.js';
 import { openaiModel } from './model/openai/adapter.js';
@@ -17,7 +17,7 @@ import type { Effect } from './task/state.js';
 import { findTarget, unreachable, watchEmbedded } from './temporal/target.js';
 import type { Executor } from './tools/executor.js';
 import { READ_ARTIFACT, readArtifactTool } from './tools/read-artifact.js';
-import type { AnyTool, ToolProvider } from './tools/tool.js';
+import type { AnyTool, Check, ToolProvider } from './tools/tool.js';
 import { isProvider, Toolbox } from './tools/toolbox.js';
 
 export const WORKFLOW_BUNDLE: string = fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url));

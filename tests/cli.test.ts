@@ -170,3 +170,13 @@ test('commands that start at once share one server, which keeps tasks for years 
   expect((await cli(['status', id, '--json'], { env })).json().goal).toBe('kept');
   await server('stop');
 });
+
+test("resuming on another server does not send it the first one's key", async () => {
+  const id = unique();
+  const first = await endpoint((_, { send }) => send(401, {}));
+  const second = await endpoint((request) => stepReply(request, 1));
+  const cwd = folder({ '.env': `TASK_AGENT_OPENAI_BASE_URL=${first.url}\nTASK_AGENT_OPENAI_API_KEY=sk-for-the-first` });
+  expect((await cli(['run', 'goal', '--id', id], { cwd })).code).toBe(1);
+  expect((await cli(['resume', id], { env: second.env })).code).toBe(0);
+  expect(second.requests.filter(({ headers }) => headers.authorization)).toEqual([]);
+});

@@ -11,6 +11,7 @@ import {
   clientOnly,
   eventsOf,
   eventually,
+  eventWhere,
   folder,
   openRequests,
   plainReset,
@@ -294,4 +295,60 @@ test('from the CLI: history, rewind, fork and replay, also of a downloaded histo
   const codes = [];
   for (const file of ['good.json', 'bad.json', 'other.json']) codes.push((await cli(['replay', file], { cwd })).code);
   expect(codes).toEqual([0, 1, 2]);
+});
+
+test("going back to a point again keeps an earlier rewind's action and guidance, and the host hears no event twice", async () => {
+  const heard = [];
+  const { client, run } = await agentWith({
+    model: stepper(2),
+    onEvent: ({ kind, taskId }) => kind === 'started' && heard.push(taskId),
+  });
+  const { id } = await run('goal');
+  await client.rewind(id, { to: 1, action: 'safe', steer: 'never email' });
+  await client.result(id);
+  const fork = await client.fork(id, { to: 1 });
+  await client.rewind(id, { to: 1 });
+  for (const task of [id, fork.id])
+    expect(await client.result(task)).toMatchObject({ goal: 'goal\n\nnever email', steps: [{ action: 'safe' }, {}] });
+  expect(heard).toEqual([id]);
+});
+
+test('a pause that comes after a rewind holds', async () => {
+  const options = { model: stepper(1), queue: unique() };
+  const first = await agentWith(options);
+  const { id } = await first.run('goal');
+  await first.close(0);
+  const client = await clientOnly();
+  await client.rewind(id, { to: 1 });
+  await client.pause(id);
+  await agentWith(options);
+  await eventWhere(client, id, ({ kind }) => kind === 'rewound');
+  expect(await client.status(id)).toMatchObject({ status: 'paused', stepCount: 0 });
+});
+
+test('approving a different call does not clear the way for the very call that was abandoned', async () => {
+  const send = spyTool('send');
+  const model = stepper(1, {
+    execute: [call('send', { to: 'a' }), 'sent', call('send', { to: 'b' }), call('send', { to: 'a' }), 'sent'],
+  });
+  const onRequest = ({ earlier }) => ({ decision: earlier.same ? 'skip' : 'approve' });
+  const { client, run } = await agentWith({ model, tools: [send], allow: ['send'], onRequest });
+  const { id } = await run('goal');
+  await client.rewind(id, { to: 1 });
+  await client.result(id);
+  expect(send.calls.map(({ args }) => args.to)).toEqual(['a', 'b']);
+});
+
+test("a host's executor gets the same key for the same step after a rewind, and another for another action", async () => {
+  const keys = [];
+  const { client, run } = await agentWith({
+    model: stepper(1),
+    executor: ({ idempotencyKey }) => keys.push(idempotencyKey) && { answer: 'ok' },
+  });
+  const { id } = await run('goal');
+  for (const action of [undefined, 'other']) {
+    await client.rewind(id, { to: 1, action });
+    await client.result(id);
+  }
+  expect(keys.map((key) => key === keys[0])).toEqual([true, true, false]);
 });

@@ -34,7 +34,6 @@ export interface DelegateInput {
   card: Card;
   attempt: number;
   advice?: string;
-  seed: string;
   metadata: JsonObject;
   clearance: Clearance;
 }
@@ -94,7 +93,7 @@ async function callTool(deps: Dependencies, input: CallInput, signal: AbortSigna
 async function delegate(deps: Dependencies, input: DelegateInput, signal: AbortSignal): Promise<Ran | Repeat> {
   const { executor } = deps;
   if (!executor) throw new Error('This worker has no executor. Every worker of a queue needs the same one.');
-  const { step, attempt, advice, metadata, seed } = input;
+  const { step, attempt, advice, metadata } = input;
   const card = await wholeCard(deps, input.card);
   const run: Call['run'] = async (signal, idempotencyKey) => {
     const result: unknown = await executor({
@@ -112,7 +111,8 @@ async function delegate(deps: Dependencies, input: DelegateInput, signal: AbortS
     return { ok: false, text: 'The executor gave no answer: it must return { answer: "…" }.' };
   };
   const args = { action: step.action };
-  // Only a `once` executor needs the log: any other is simply run again, with the step's own key.
+  // Only a `once` executor needs the log. Any other is run again: the same action at the same step has the same key.
+  const seed = `step ${step.id}`;
   const effect = executor.effect === 'once' ? 'once' : 'read';
   const call = { step: step.id, tool: 'executor', effect, args, shownArgs: args, seed, run } as const;
   return perform(deps, { ...call, timeoutMs: executor.timeoutMs }, input.clearance, signal);

@@ -2,18 +2,8 @@ import type { StepContext } from '../context/step-context.js';
 import type { Model } from '../model/model.js';
 import type { Store } from '../store/ports.js';
 import type { Executor } from '../tools/executor.js';
-import type { TaskContext } from '../tools/tool.js';
+import type { Check } from '../tools/tool.js';
 import type { Toolbox } from '../tools/toolbox.js';
-
-/** The host's own test of a task. A task is `completed` only once it passes; its output goes to the next plan. */
-export type Check = (
-  context: TaskContext & { signal: AbortSignal },
-) => boolean | CheckResult | Promise<boolean | CheckResult>;
-
-export interface CheckResult {
-  ok: boolean;
-  output?: string;
-}
 
 /** All that activities need of the worker that runs them. */
 export interface Dependencies {

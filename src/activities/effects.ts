@@ -62,8 +62,13 @@ async function candidates(log: EffectLog, row: EffectRow, { sources }: Clearance
 
 function toRepeat(row: EffectRow, earlier: EffectRow, known: number): Repeat {
   const { id, args, at, outcome } = earlier;
-  const satisfied = outcome?.ok === true && earlier.argsHash === row.argsHash;
-  return { kind: 'repeat', earlier: { id, args, at, result: outcome?.text }, satisfied, known };
+  const same = earlier.argsHash === row.argsHash;
+  return {
+    kind: 'repeat',
+    earlier: { id, args, at, same, result: outcome?.text },
+    satisfied: same && outcome?.ok === true,
+    known,
+  };
 }
 
 /** Gets the call its row in the log, or says which earlier call it may be repeating. */
@@ -80,7 +85,10 @@ async function claim(
 
     await log.abandon(row.taskId, row.position);
     const all = await candidates(log, row, clearance);
-    const open = all.filter(({ id }) => !clearance.settled.includes(id));
+    // Having seen an earlier call beside a different one is no leave to make that very call again.
+    const isSettled = ({ id, argsHash }: EffectRow): boolean =>
+      clearance.settled.some((ruling) => ruling.id === id && (ruling.same || argsHash !== row.argsHash));
+    const open = all.filter((earlier) => !isSettled(earlier));
     const equal = open.findLast(({ argsHash }) => argsHash === row.argsHash);
     const earlier = equal ?? open[0];
     if (effect === 'once' && earlier && all.length > (clearance.repeatApproved ?? 0)) {
@@ -117,7 +125,7 @@ export async function perform(
     tool,
     args: call.shownArgs,
     argsHash,
-    key: hash(`${taskId} ${call.seed} ${argsHash}`),
+    key: hash(`${clearance.seed} ${call.seed} ${argsHash}`),
     at: new Date().toISOString(),
   };
   const logged = effect !== 'read';

@@ -1,8 +1,8 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { stow } from '../store/artifacts.js';
 import { UsageError } from '../task/errors.js';
-import { admit, revisionSchema } from '../task/input.js';
-import { fromResetReason, type Revision } from '../task/protocol.js';
+import { admit, type Revision, revisionSchema } from '../task/input.js';
+import { fromResetReason } from '../task/protocol.js';
 import type { Effect, TaskMemory } from '../task/state.js';
 import { execution } from './alive.js';
 import type { Dependencies } from './dependencies.js';

@@ -1,6 +1,7 @@
 import { checkBrief, compressBrief, finalBrief, type PlanFacts, planBrief, verifyBrief } from '../context/prompts.js';
 import { checkShape, type Plan, planShape, type ReplyShape, type Retry, verifyShape } from '../context/replies.js';
 import { readJson } from '../model/json-reply.js';
+import { stow } from '../store/artifacts.js';
 import type { Card } from '../task/card.js';
 import type { CardNotes } from '../task/events.js';
 import type { CheckClaim } from '../task/evidence.js';
@@ -72,7 +73,11 @@ export function reasoningActivities(deps: Dependencies): ReasoningActivities {
       ask(deps, 'final', attempt, () => ({
         card: { ...card, steps: card.steps.filter((step) => step.status !== 'planned') },
         brief: finalBrief(ending, schema),
-        read: async (reply) => keep(deps, schema ? await readOutput(wholeText(reply), schema) : wholeText(reply)),
+        // JSON that is cut short is no JSON, so it waits for a store that is down.
+        read: async (reply) =>
+          schema
+            ? stow(deps.store.artifacts, await readOutput(wholeText(reply), schema))
+            : keep(deps, wholeText(reply)),
       })),
   };
 }

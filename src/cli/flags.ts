@@ -9,12 +9,17 @@ export interface OutputFlags {
 }
 
 export interface WorkerFlags {
-  llm?: 'openai' | 'fake';
+  /** `demo` is no flag's value: it is how the demo records its own script. */
+  llm?: 'openai' | 'fake' | 'demo';
   contextTokens?: number;
   llmConcurrency?: number;
   tools?: boolean;
   toolsFrom?: string[];
+  workspace?: string;
+  check?: string;
+  mcp?: string;
   allow?: string[];
+  keepToolCalls?: number;
 }
 
 /** The values of the flags that come from the task's schema, not yet checked. */
@@ -80,6 +85,12 @@ function workerOptions(): Option[] {
     new Option('--llm-concurrency <n>', 'the most model calls at once (default: 200)').argParser(toNumber),
     new Option('--tools', 'the built-in calculator, current_time and random_number'),
     new Option('--tools-from <module>', 'a module that exports your own tools (repeatable)').argParser(repeated),
+    new Option('--workspace <dir>', 'tools to read, change and run the files in this folder'),
+    new Option('--check <command>', 'a task is completed only once this command passes'),
+    new Option('--mcp <file>', 'the tools of the MCP servers in this file'),
+    new Option('--keep-tool-calls <n>', "show the model a step's last n calls whole (default: all that fit)").argParser(
+      toNumber,
+    ),
     new Option('--allow <tool>', 'run this tool without asking; * stands for anything (repeatable)').argParser(
       repeated,
     ),

@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
+import { VERSION } from '../settings/version.js';
 import { TASK_STATUSES } from '../task/state.js';
 import {
   addJsonFlag,
@@ -25,10 +25,9 @@ const QUEUE = ['--queue <name>', 'the shared queue (default: task-agent)'] as co
 const BY = ['--by <name>', 'who you are, for the record (default: your user name)'] as const;
 
 export function createProgram(): Command {
-  const { version }: { version: string } = createRequire(import.meta.url)('../../package.json');
   const program = new Command('task-agent')
     .description('Give it a goal. It plans, acts with tools, checks its own work and delivers, durably.')
-    .version(version)
+    .version(VERSION)
     .exitOverride()
     .configureOutput({
       outputError: (text, write) =>
@@ -84,6 +83,10 @@ export function createProgram(): Command {
     .option('--after <seq>', "start after this event's seq or cursor")
     .option('--run <run>', 'an earlier branch, as history names it')
     .action(lazy(async () => (await import('./commands/events.js')).events));
+
+  command('artifact <id>', 'print a large text that a task keeps outside its history', addJsonFlag).action(
+    lazy(async () => (await import('./commands/artifact.js')).artifact),
+  );
 
   program.commandsGroup('Decide and steer:');
   const signal = (usage: string, description: string, name: keyof typeof import('./commands/signals.js')): Command =>

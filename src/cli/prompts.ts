@@ -1,6 +1,7 @@
 import type { RequestContext, RequestHandler } from '../attend.js';
 import type { Choice } from '../client/signals.js';
 import { parseUserJson } from '../settings/files.js';
+import { forward } from '../task/abort.js';
 import { messageOf } from '../task/errors.js';
 import type { TaskRequest } from '../task/state.js';
 import { isObject, type JsonObject } from '../task/text.js';
@@ -94,8 +95,11 @@ export function requestHandler(progress: Progress, interrupt: () => void): Reque
   return (request, context) => {
     const turn = queue.then(async () => {
       if (context.signal.aborted) return undefined;
+      // A finished prompt would answer a later abort by closing again, so it gets a signal that ends with it.
+      const own = new AbortController();
+      const unlink = forward(context.signal, own);
       try {
-        return await progress.aside(() => choose(request, context));
+        return await progress.aside(() => choose(request, { ...context, signal: own.signal })).finally(unlink);
       } catch (error) {
         if (!(error instanceof Dismissed)) throw error;
         // The prompt takes Ctrl-C for itself.

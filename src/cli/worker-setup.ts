@@ -1,13 +1,15 @@
 import { resolve } from 'node:path';
+import { window } from '../context/step-context.js';
 import { fakeModel } from '../model/fake.js';
 import { openaiModel } from '../model/openai/adapter.js';
 import { requireEndpoint } from '../settings/endpoint.js';
 import { type Env, readDotenv } from '../settings/env.js';
-import { parse } from '../task/config.js';
+import { count, parse } from '../task/config.js';
 import { isObject, type JsonObject } from '../task/text.js';
 import { builtinTools } from '../tools/builtin.js';
 import { matches } from '../tools/toolbox.js';
 import { type TaskWorker, type WorkerOptions, workerSettings } from '../worker.js';
+import { demoModel } from './demo-model.js';
 import { flagName, pickWorkerFlags, type WorkerFlags } from './flags.js';
 import { note } from './render/terminal.js';
 import { loadTools } from './tools-from.js';
@@ -20,28 +22,47 @@ export interface WorkerSetup {
   origin: JsonObject;
 }
 
-function withFullPaths(flags: WorkerFlags): WorkerFlags {
-  return pickWorkerFlags({ ...flags, toolsFrom: flags.toolsFrom?.map((path) => resolve(path)) });
+const OFFLINE = {
+  fake: { make: fakeModel, name: 'the scripted fake model (offline; its text is no real answer)' },
+  demo: { make: demoModel, name: 'a script (offline: no model is thinking, but the tools and the check are real)' },
+};
+
+function withFullPaths({ toolsFrom, workspace, mcp, ...rest }: WorkerFlags): WorkerFlags {
+  const full = (path: string | undefined): string | undefined => path && resolve(path);
+  return pickWorkerFlags({ ...rest, toolsFrom: toolsFrom?.map(full), workspace: full(workspace), mcp: full(mcp) });
+}
+
+async function toolsOf(flags: WorkerFlags, env: Env, cwd: string): Promise<Pick<WorkerOptions, 'tools' | 'check'>> {
+  const { workspace, check, mcp } = flags;
+  const local =
+    workspace === undefined && check === undefined ? undefined : await import('../tools/workspace/index.js');
+  const tools = [
+    ...(flags.tools ? builtinTools() : []),
+    ...(local && workspace !== undefined ? local.workspaceTools(workspace, env) : []),
+    ...(await Promise.all((flags.toolsFrom ?? []).map(loadTools))).flat(),
+    ...(mcp === undefined ? [] : [(await import('../tools/mcp/index.js')).mcpTools(mcp, env, cwd)]),
+  ];
+  return { tools, check: check === undefined ? undefined : local?.commandCheck(check, workspace ?? cwd, env) };
 }
 
 /** Reads and checks all that the worker flags name, before anything is started. */
 export async function setUpWorker(given: WorkerFlags, env: Env, cwd: string = process.cwd()): Promise<WorkerSetup> {
   const flags = withFullPaths(given);
-  const { contextTokens, llmConcurrency } = parse(workerSettings, flags, flagName);
-  const endpoint = flags.llm === 'fake' ? undefined : requireEndpoint(env);
-  const own = await Promise.all((flags.toolsFrom ?? []).map(loadTools));
-  const tools = [...(flags.tools ? builtinTools() : []), ...own.flat()];
+  const numbers = workerSettings.extend({ keepToolCalls: count(1).optional() });
+  const { contextTokens, llmConcurrency, keepToolCalls } = parse(numbers, flags, flagName);
+  const source = flags.llm === 'fake' || flags.llm === 'demo' ? OFFLINE[flags.llm] : requireEndpoint(env);
+  const offline = 'make' in source;
   return {
     options: {
-      model: endpoint ? openaiModel(endpoint) : fakeModel(),
+      ...(await toolsOf(flags, env, cwd)),
+      model: offline ? source.make() : openaiModel(source),
+      stepContext: keepToolCalls === undefined ? undefined : window(keepToolCalls, { summarize: true }),
       allow: flags.allow,
       onNotice: note,
-      ...{ contextTokens, llmConcurrency, tools, env },
+      ...{ contextTokens, llmConcurrency, env },
     },
-    modelName: endpoint
-      ? `${endpoint.model} at ${endpoint.baseUrl}`
-      : 'the scripted fake model (offline; its text is no real answer)',
-    origin: { cwd, flags, ...(endpoint && { baseUrl: endpoint.baseUrl, model: endpoint.model }) },
+    modelName: offline ? source.name : `${source.model} at ${source.baseUrl}`,
+    origin: { cwd, flags, ...(!offline && { baseUrl: source.baseUrl, model: source.model }) },
   };
 }
 
@@ -49,14 +70,17 @@ const ENDPOINT_VARIABLES: RegExp = /^(TASK_AGENT_)?OPENAI_/;
 
 /** The environment for going on with a task: today's settings, then its folder's `.env`, then what it recorded. */
 function resumedEnv({ cwd, baseUrl, model }: JsonObject, current: Env): Env {
-  const dotenv = Object.entries(typeof cwd === 'string' ? readDotenv(cwd, process.env) : {});
+  // The folder's key belongs to the recorded server, so it stays out when today's settings name another.
+  const movedOn =
+    (current.TASK_AGENT_OPENAI_BASE_URL || current.OPENAI_BASE_URL) && requireEndpoint(current).baseUrl !== baseUrl;
+  const dotenv = Object.entries(typeof cwd === 'string' && !movedOn ? readDotenv(cwd, process.env) : {});
   const env = { ...Object.fromEntries(dotenv.filter(([name]) => ENDPOINT_VARIABLES.test(name))), ...current };
   if (typeof model === 'string') env.TASK_AGENT_OPENAI_MODEL ??= model;
   const usesPlainKey = !env.TASK_AGENT_OPENAI_API_KEY && (env.OPENAI_BASE_URL || env.OPENAI_API_KEY);
   const sameServer = usesPlainKey && requireEndpoint(env).baseUrl === baseUrl;
   // A key meant for OpenAI is never sent to the recorded server, and OpenAI is never called without one.
   const keyless = !env.TASK_AGENT_OPENAI_API_KEY && String(baseUrl).startsWith('https://api.openai.com/');
-  if (typeof baseUrl === 'string' && !sameServer && !keyless) env.TASK_AGENT_OPENAI_BASE_URL ??= baseUrl;
+  if (typeof baseUrl === 'string' && !movedOn && !sameServer && !keyless) env.TASK_AGENT_OPENAI_BASE_URL ??= baseUrl;
   return env;
 }
 

@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import proto from '@temporalio/proto';
+import type { z } from 'zod';
 import type { EffectLog, EffectRow } from '../store/ports.js';
 import { UsageError } from '../task/errors.js';
-import { type Revision, toResetReason } from '../task/protocol.js';
+import type { goBackSchema, Revision } from '../task/input.js';
+import { toResetReason } from '../task/protocol.js';
 import type { Reason, StepStatus, TaskMemory, TaskStatus } from '../task/state.js';
 import { clip, type JsonObject, line } from '../task/text.js';
 import { listRuns } from './listing.js';
@@ -84,6 +86,25 @@ export async function findPoint(temporal: Temporal, current: RecordedRun, step: 
   );
 }
 
+/** An earlier rewind's changes come just after the point, so going back there again has to bring them along. */
+export function revisionAt(
+  { run, entry }: Point,
+  { to, action, steer, by, ...limits }: z.output<typeof goBackSchema>,
+): Revision {
+  const later = run.entries.slice(run.entries.indexOf(entry) + 1).map(({ event }) => event);
+  const next = later.find(({ kind }) => kind === 'rewound' || kind === 'round');
+  const earlier = next?.kind === 'rewound' ? next : undefined;
+  return {
+    to,
+    by,
+    actions: { ...earlier?.actions, ...(action && { [to]: action }) },
+    guidance: [...(earlier?.guidance ?? []), ...(steer ? [steer] : [])],
+    replan: !action && (steer !== undefined || earlier?.replan === true),
+    unpause: entry.memory.paused,
+    limits: { ...earlier?.limits, ...limits },
+  };
+}
+
 /** The effects of the current branch from a point on. */
 export async function effectsSince(log: EffectLog, { id, effects }: TaskMemory): Promise<PastEffect[]> {
   return (await log.list(id)).filter((row) => row.position >= effects.position).map(toPast);
@@ -108,11 +129,11 @@ export async function reset(
 /** The memory that a fork starts with: the source's at the point, under a new id and with a ledger of its own. */
 export function forkedMemory({ memory }: Entry, id: string): TaskMemory {
   const at = new Date().toISOString();
-  const { position, settled, sources } = memory.effects;
+  const { position, sources } = memory.effects;
   return {
     ...memory,
     ...{ id, seq: 0, createdAt: at, updatedAt: at, status: 'pending', paused: false },
-    effects: { position, settled, sources: [...sources, { taskId: memory.id, position }] },
+    effects: { ...memory.effects, sources: [...sources, { taskId: memory.id, position }] },
   };
 }
 

@@ -22,3 +22,9 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): unknown {
   return typeof error === 'object' && error !== null && 'code' in error ? error.code : undefined;
 }
+
+export function rootCause(error: unknown): unknown {
+  return typeof error === 'object' && error !== null && 'cause' in error && error.cause
+    ? rootCause(error.cause)
+    : error;
+}

@@ -1,4 +1,5 @@
 import type { Limits } from './config.js';
+import type { Revision } from './input.js';
 import type {
   Arguments,
   PlannedStep,
@@ -41,13 +42,13 @@ export type EventBody =
   | ({ kind: 'resumed'; limits?: Limits } & Attribution)
   | { kind: 'forked'; from: string; to: number; limits?: Limits }
   /** A reader whose branch was abandoned also gets the `state` to go on from. */
-  | { kind: 'rewound'; to?: number; by?: string; limits?: Limits; state?: TaskMemory }
+  | ({ kind: 'rewound'; state?: TaskMemory } & Partial<Revision>)
   | { kind: 'recall'; background: Text; turns: number; memories: number }
   /** A plan too large for one event continues in the next, with `append`. */
   | ({ kind: 'plan' | 'replan'; steps: PlannedStep[]; append?: boolean } & CardNotes)
   | { kind: 'round'; steps: number[] }
   | { kind: 'round_end'; fingerprints: string[] }
-  | { kind: 'step'; step: number; status?: StepStatus; action?: string; result?: string; key?: string }
+  | { kind: 'step'; step: number; status?: StepStatus; action?: string; result?: string }
   | { kind: 'model'; call: ModelCall; step?: number; usage: Usage }
   | { kind: 'retry'; call: ModelCall; step?: number; attempt: number; waitMs: number; message: string }
   | { kind: 'turn'; step: number; turn: string }

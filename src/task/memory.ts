@@ -48,7 +48,7 @@ export function createMemory({ id, name, goal, config, metadata = {}, at }: NewT
     requests: [],
     decided: [],
     allowed: [],
-    effects: { position: 0, settled: [], sources: [] },
+    effects: { position: 0, seed: `${id} ${at}`, settled: [], sources: [] },
   };
 }
 
@@ -58,7 +58,7 @@ export function hasEnded(status: TaskStatus): boolean {
 
 /** The memory of an ended task, ready to be run again from where it stopped. */
 export function reopen({ reason: _r, detail: _d, answer: _a, ...memory }: TaskMemory): TaskMemory {
-  return resolveErrors({ ...memory, status: 'pending', paused: false, idleRounds: 0 }, (error) => error.key === 'end');
+  return resolveErrors({ ...memory, status: 'pending', idleRounds: 0 }, (error) => error.key === 'end');
 }
 
 /** The one way in which a TaskMemory changes. Pure: the workflow, clients and the console all fold with it. */
@@ -180,7 +180,8 @@ function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
     case 'repeat': {
       // Nobody ruled on a request that timed out, so the next such call must ask again.
       if (event.verdict === 'timeout') return closed;
-      const settled = [...closed.effects.settled, request.earlier.id].slice(-500);
+      const { id, same } = request.earlier;
+      const settled = [...closed.effects.settled, { id, same }].slice(-500);
       return { ...closed, effects: { ...closed.effects, settled } };
     }
   }

@@ -1,4 +1,5 @@
 import type { Limits } from './config.js';
+import type { Revision } from './input.js';
 import type { TaskMemory } from './state.js';
 import { isObject, type JsonObject } from './text.js';
 
@@ -26,15 +27,6 @@ export type SignalName = keyof typeof SIGNALS;
 export const TASK_QUERY: string = 'task';
 /** Answers at once and with next to nothing: a client uses it to learn whether any worker is there. */
 export const PING_QUERY: string = 'ping';
-
-/** The change that a rewind or a fork makes at the step it goes back to. */
-export interface Revision {
-  to: number;
-  action?: string;
-  steer?: string;
-  by?: string;
-  limits?: Limits;
-}
 
 /** The workflow's second argument: a run that starts from a TaskMemory, and not from a bare goal. */
 export type Launch = {

@@ -67,8 +67,6 @@ export interface CallResult {
 
 /** How far a started step has come: enough to go on with it in a new run. */
 export interface StepProgress {
-  /** The executor's idempotency key. */
-  key: string;
   attempt: number;
   /** The attempt's turns: artifact ids, or the turn itself as JSON while the store is down. */
   turns: string[];
@@ -124,6 +122,8 @@ export interface EarlierCall {
   id: string;
   args: JsonObject;
   at: string;
+  /** It had the very same arguments. */
+  same: boolean;
   /** Absent when the call was interrupted, so that its outcome is unknown. */
   result?: string;
 }
@@ -212,8 +212,10 @@ export interface TaskMemory {
 export interface EffectPosition {
   /** The number of calls that this branch has logged. */
   position: number;
-  /** Rows that a person already ruled on, on this branch. */
-  settled: string[];
+  /** Goes into every idempotency key. A fork keeps it. */
+  seed: string;
+  /** Rows that a person already ruled on, on this branch, and whether for a call with the same arguments. */
+  settled: { id: string; same: boolean }[];
   /** The tasks that this one was forked from, each with the position at which it left. */
   sources: { taskId: string; position: number }[];
 }

@@ -78,7 +78,7 @@ export function applyStep(memory: TaskMemory, event: EventOf<'step'>): TaskMemor
     case 'planned':
       return update(edited, id, (step) => ({ ...step, status }));
     case 'running': {
-      const fresh: StepProgress = { key: event.key ?? '', attempt: 1, turns: [], results: [], effects: [] };
+      const fresh: StepProgress = { attempt: 1, turns: [], results: [], effects: [] };
       return {
         ...update(edited, id, (step) => ({ ...step, status, progress: step.progress ?? fresh })),
         currentStep: id,

@@ -72,3 +72,13 @@ export class ToolResult {
 export class ToolInterrupted extends Error {
   override readonly name: string = 'ToolInterrupted';
 }
+
+/** The host's own test of a task. A task is `completed` only once it passes; its output goes to the next plan. */
+export type Check = (
+  context: TaskContext & { signal: AbortSignal },
+) => boolean | CheckResult | Promise<boolean | CheckResult>;
+
+export interface CheckResult {
+  ok: boolean;
+  output?: string;
+}

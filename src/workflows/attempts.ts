@@ -25,18 +25,19 @@ function historyIsFull(): boolean {
   return historyLength > 25_000 || historySize > 25_000_000;
 }
 
-/** The default executor: the model, calling tools until it has an answer. `seen` collects fingerprints of the calls. */
-export async function attemptByModel(run: Run, id: number, seen: Set<string>): Promise<AttemptEnding> {
+/** The default executor: the model, calling tools until it has an answer. `made` collects fingerprints of the calls. */
+export async function attemptByModel(run: Run, id: number, made: Set<string>): Promise<AttemptEnding> {
   const { action, source } = stepOf(run.memory, id);
   const { maxTurns } = run.memory.config;
+  const seen = new Set<string>();
   let stale = 0;
   while (progressOf(run.memory, id).turns.length < maxTurns) {
     if (historyIsFull()) throw new Handover();
-    let { revision } = run;
+    let { goalVersion } = run;
     const turn = await callModel(run, 'execute', { summary: `Step ${id}: ${action}`, step: id }, () => {
       const { guidance, importantFiles, allowed, metadata } = run.memory;
       const { turns, results, retryOf, effects } = progressOf(run.memory, id);
-      revision = run.revision;
+      goalVersion = run.goalVersion;
       return {
         step: { id, action, source },
         card: turns.length === 0 ? cardOf(run.memory) : undefined,
@@ -50,9 +51,12 @@ export async function attemptByModel(run: Run, id: number, seen: Set<string>): P
       return { kind: 'execute', ok, result: text, artifact };
     }
     run.record({ kind: 'turn', step: id, turn: turn.turn });
-    const prints = await runCalls(run, id, turn.calls, revision);
+    const prints = await runCalls(run, id, turn.calls, goalVersion);
     stale = prints.length > 0 && prints.every((print) => seen.has(print)) ? stale + 1 : 0;
-    for (const print of prints) seen.add(print);
+    for (const print of prints) {
+      seen.add(print);
+      made.add(print);
+    }
     if (stale >= STALE_TURNS.fail) {
       return failed(
         `The model kept making the same call (${line(turn.calls[0]?.tool ?? '', 80)}) with the same result.`,
@@ -66,13 +70,13 @@ export async function attemptByModel(run: Run, id: number, seen: Set<string>): P
 export function attemptByHost(run: Run, id: number): Promise<AttemptEnding> {
   const attempt = async (): Promise<AttemptEnding> => {
     const { action, source } = stepOf(run.memory, id);
-    const { attempt, retryOf, key } = progressOf(run.memory, id);
+    const { attempt, retryOf } = progressOf(run.memory, id);
     const changed = run.executor !== 'read';
     let step = { id, action, source };
     for (let repeatApproved: number | undefined; ; ) {
       await run.gate();
       const { metadata, effects } = run.memory;
-      const input = { step, card: cardOf(run.memory), attempt, advice: retryOf?.advice, seed: key, metadata };
+      const input = { step, card: cardOf(run.memory), attempt, advice: retryOf?.advice, metadata };
       const response = await acting(run, `Step ${id}: ${step.action}`)
         .delegate({ ...input, clearance: { ...effects, repeatApproved } })
         .catch((error: unknown) => whyFailed(error));

@@ -3,7 +3,7 @@ import { line } from '../task/text.js';
 
 /** Text as Markdown that shows exactly that text: no markup, link or HTML survives. */
 function inert(text: string, max: number = 300): string {
-  return line(text, max).replace(/[!-/:-@[-`{-~]/g, '\\$&');
+  return line(text, max).replace(/[!-/:-@[-`{-~]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 }
 
 /** A short label for the timeline. The Web UI may read it as Markdown, so it has no characters that open markup. */

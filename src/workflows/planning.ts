@@ -50,9 +50,9 @@ async function adopt(run: Run, plan: Plan): Promise<void> {
 }
 
 export async function plan(run: Run): Promise<void> {
-  const { revision } = run;
+  const { goalVersion } = run;
   const made = await askPlanner(run);
-  if (run.revision !== revision) return;
+  if (run.goalVersion !== goalVersion) return;
   const { missing } = run.memory;
   if (made.steps.length === 0 && !made.question && missing !== undefined) {
     throw new Stop({
@@ -65,7 +65,7 @@ export async function plan(run: Run): Promise<void> {
 
 /** Starts the next plan without waiting for the check, which saves a model wait on every step but the last. */
 export function planAhead(run: Run): PlanAhead {
-  const { revision, memory } = run;
+  const { goalVersion, memory } = run;
   const wanted = memory.config.mode === 'replan' && memory.due === 'check' && !limitReached(memory, Date.now(), true);
   const scope = new CancellationScope();
   const pending = wanted ? scope.run(() => askPlanner(run)) : undefined;
@@ -75,7 +75,7 @@ export function planAhead(run: Run): PlanAhead {
     async adopt(): Promise<void> {
       const made = await pending;
       // An empty plan is made again by the loop, this time knowing what the check found missing.
-      if (made && run.revision === revision && (made.steps.length > 0 || made.question)) await adopt(run, made);
+      if (made && run.goalVersion === goalVersion && (made.steps.length > 0 || made.question)) await adopt(run, made);
     },
     discard: () => scope.cancel(),
   };

@@ -15,13 +15,13 @@ async function runHostCheck(run: Run): Promise<{ ok: boolean; output: string }> 
 
 /** Checks whether the goal is met. True when it is not, and a plan made meanwhile is still worth following. */
 export async function check(run: Run): Promise<boolean> {
-  const { revision } = run;
+  const { goalVersion } = run;
   const { hostCheck, files, resolved, ...claim } = await callModel(run, 'check', { summary: 'Check the goal' }, () => ({
     card: cardOf(run.memory),
   }));
   const verdict = weighEvidence(run.memory, claim);
-  const host = verdict.done && hostCheck && run.revision === revision ? await runHostCheck(run) : undefined;
-  if (run.revision !== revision) return false;
+  const host = verdict.done && hostCheck && run.goalVersion === goalVersion ? await runHostCheck(run) : undefined;
+  if (run.goalVersion !== goalVersion) return false;
 
   if (host?.ok === false) {
     const missing = `The operator's check failed${host.output ? `:\n${host.output}` : '.'}`;

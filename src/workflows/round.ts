@@ -1,5 +1,5 @@
 import { workflowInfo } from '@temporalio/workflow';
-import type { Revision } from '../task/protocol.js';
+import type { Revision } from '../task/input.js';
 import { isOpen, nextRound } from '../task/steps.js';
 import { local } from './activities.js';
 import { recordPlan } from './planning.js';
@@ -8,14 +8,17 @@ import { Handover, type Run, together } from './run.js';
 import { runStep } from './step.js';
 
 /** Makes the change that a rewind or a fork asks for, just before its step runs. */
-export function revise(run: Run, { to, action, steer, by }: Revision): void {
-  const known = run.memory.steps.some((step) => step.id === to && isOpen(step));
-  if (action && known) run.record({ kind: 'step', step: to, action });
-  if (!steer) return;
+export function revise(run: Run, { actions, guidance, replan, unpause, by }: Revision): void {
+  if (unpause) run.record({ kind: 'resume', by });
+  for (const { id } of run.memory.steps.filter(isOpen)) {
+    const action = actions[id];
+    if (action) run.record({ kind: 'step', step: id, action });
+  }
   const open = run.memory.steps.filter((step) => isOpen(step) && step.id > run.memory.lastStep);
-  run.record({ kind: 'steer', text: steer, by });
+  for (const text of guidance) run.record({ kind: 'steer', text, by });
   // Guidance drops the plan, but a person who also names the step's action means that step to run.
-  if (action) recordPlan(run, { steps: open.map(({ action, source, parallel }) => ({ action, source, parallel })) });
+  if (guidance.length > 0 && !replan)
+    recordPlan(run, { steps: open.map(({ action, source, parallel }) => ({ action, source, parallel })) });
 }
 
 /** Notices that the workflow was reset since the last round, and takes up the rewind's revision. */
@@ -24,7 +27,7 @@ async function takeUpRewind(run: Run): Promise<void> {
   run.executor = executor;
   if (runId === run.knownRun) return;
   run.knownRun = runId;
-  run.record({ kind: 'rewound', to: revision?.to, by: revision?.by, limits: revision?.limits });
+  run.record({ kind: 'rewound', ...revision });
   if (revision) revise(run, revision);
 }
 

@@ -42,8 +42,8 @@ export class Run {
     readonly origin: JsonObject | undefined,
   ) {}
 
-  /** Goes up whenever a person changes the goal. Whatever was decided at an earlier revision is void. */
-  get revision(): number {
+  /** Goes up whenever a person changes the goal. Whatever was decided for an earlier version is void. */
+  get goalVersion(): number {
     return this.memory.guidance.length;
   }
 

@@ -1,4 +1,3 @@
-import { uuid4 } from '@temporalio/workflow';
 import { cardOf } from '../task/card.js';
 import { progressOf, stepOf } from '../task/steps.js';
 import { fingerprint, line } from '../task/text.js';
@@ -9,17 +8,17 @@ import { whyDeclined } from './tool-calls.js';
 
 /** Starts the step, once a person agrees if one must. False when a change of the goal has dropped it. */
 async function begin(run: Run, id: number): Promise<boolean> {
-  const { revision } = run;
+  const { goalVersion } = run;
   const { action, progress } = stepOf(run.memory, id);
   const decision =
     run.memory.config.hitl && !progress
       ? await run.ask({ kind: 'step', step: id, action, summary: `Step ${id}: ${line(action, 200)}` })
       : undefined;
-  if (run.revision !== revision || decision?.verdict === 'withdrawn') return false;
+  if (run.goalVersion !== goalVersion || decision?.verdict === 'withdrawn') return false;
   if (decision?.verdict === 'skip' || decision?.verdict === 'timeout') {
     run.record({ kind: 'step', step: id, status: 'skipped', result: whyDeclined(decision) });
   } else {
-    run.record({ kind: 'step', step: id, status: 'running', action: decision?.action ?? action, key: uuid4() });
+    run.record({ kind: 'step', step: id, status: 'running', action: decision?.action ?? action });
   }
   return true;
 }

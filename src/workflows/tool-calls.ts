@@ -57,8 +57,8 @@ class PendingCall {
     private readonly run: Run,
     private readonly step: number,
     private readonly wanted: WantedCall,
-    /** The revision of the goal that the call is meant for. */
-    private revision: number,
+    /** The version of the goal that the call is meant for. */
+    private goalVersion: number,
   ) {
     this.args = { args: wanted.args, argsArtifact: wanted.argsArtifact };
     this.effect = wanted.effect;
@@ -98,7 +98,7 @@ class PendingCall {
 
   private accept({ args, argsArtifact }: Decision, basis?: string): void {
     this.approved = { basis: args ? undefined : basis };
-    this.revision = this.run.revision;
+    this.goalVersion = this.run.goalVersion;
     if (!args) return;
     this.args = { args, argsArtifact };
     this.edited = true;
@@ -111,7 +111,7 @@ class PendingCall {
     for (let repeatApproved: number | undefined; ; ) {
       await run.gate();
       // Nobody has wanted this call since the goal changed. The model is told that it was not run.
-      if (run.revision !== this.revision) return undefined;
+      if (run.goalVersion !== this.goalVersion) return undefined;
       const response = await this.schedule(repeatApproved);
       if (response?.kind !== 'repeat') return response;
       const ruling = await askAboutRepeat(run, { step, tool, ...this.args, schema: response.schema }, response);
@@ -165,10 +165,10 @@ class PendingCall {
  * Makes a turn's calls. Every approval is asked for at once. Calls run in the model's order, except that reads next
  * to each other run together. Gives a fingerprint of each call that got a result.
  */
-export async function runCalls(run: Run, step: number, wanted: WantedCall[], revision: number): Promise<string[]> {
+export async function runCalls(run: Run, step: number, wanted: WantedCall[], goalVersion: number): Promise<string[]> {
   await run.gate();
-  if (run.revision !== revision) return [];
-  const calls = wanted.map((call) => new PendingCall(run, step, call, revision));
+  if (run.goalVersion !== goalVersion) return [];
+  const calls = wanted.map((call) => new PendingCall(run, step, call, goalVersion));
   const made: Promise<void>[] = [];
   let lastChange: Promise<void>[] = [];
   for (const call of calls) {

@@ -1,7 +1,7 @@
 import { newOwnQueue } from '../../client/launching.js';
 import type { RewindOptions, Rewound } from '../../client.js';
 import { parse } from '../../task/config.js';
-import { revisionSchema } from '../../task/input.js';
+import { goBackSchema } from '../../task/input.js';
 import { withClient } from '../connect.js';
 import { flagName } from '../flags.js';
 import { renderEffects } from '../render/task.js';
@@ -12,7 +12,7 @@ type Flags = ResumeFlags & RewindOptions & { id?: string };
 
 function readOptions(flags: Flags): RewindOptions {
   const { to, action, steer, by } = flags;
-  return { ...parse(revisionSchema, { to, action, steer, by }, flagName), ...readLimits(flags) };
+  return { ...parse(goBackSchema, { to, action, steer, by }, flagName), ...readLimits(flags) };
 }
 
 function warn({ cannotUndo }: Rewound): void {

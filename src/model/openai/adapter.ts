@@ -1,5 +1,5 @@
 import { OPENAI_URL } from '../../settings/endpoint.js';
-import { messageOf } from '../../task/errors.js';
+import { messageOf, rootCause } from '../../task/errors.js';
 import type { JsonObject } from '../../task/text.js';
 import { type Model, ModelError, type ModelReply, type ModelRequest } from '../model.js';
 import { classify, EndpointError } from './errors.js';
@@ -15,12 +15,6 @@ export interface OpenAIOptions {
   apiKey?: string;
   /** Fields added to every request, such as `temperature` or `max_tokens`. */
   extraBody?: JsonObject;
-}
-
-function rootCause(error: unknown): unknown {
-  return typeof error === 'object' && error !== null && 'cause' in error && error.cause
-    ? rootCause(error.cause)
-    : error;
 }
 
 /** A model behind any OpenAI-compatible endpoint. It learns what the endpoint refuses, and stops sending it. */

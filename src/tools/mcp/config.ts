@@ -1,0 +1,145 @@
+import { homedir } from 'node:os';
+import { basename, dirname, resolve } from 'node:path';
+import dotenv from 'dotenv';
+import { z } from 'zod';
+import type { Env } from '../../settings/env.js';
+import { readUserFile, readUserJson } from '../../settings/files.js';
+import { duration, label, parse } from '../../task/config.js';
+import { UsageError } from '../../task/errors.js';
+import { EFFECTS, type Effect } from '../../task/state.js';
+import { isObject, type JsonObject } from '../../task/text.js';
+
+export type ServerConfig = {
+  name: string;
+  /** Overrides of tools' effects, by name or pattern. */
+  effects: Record<string, Effect>;
+  source?: string;
+  timeoutMs: number;
+  /** Values that must not show in results or errors. */
+  secrets: string[];
+} & (
+  | { transport: 'stdio'; command: string; args: string[]; env: Record<string, string>; cwd: string }
+  | { transport: 'http' | 'sse'; url: string; headers: Record<string, string> }
+);
+
+const scalar = z.union([z.string(), z.number(), z.boolean()], 'must be text').transform(String);
+const texts = z.record(z.string(), scalar, 'must be an object of names and values').default({});
+const word = z.string('must be text').trim().toLowerCase();
+const truth = z.union([z.boolean(), z.stringbool()], 'must be true or false');
+
+/** Keys are in lower case. Other programs' own keys are passed over. */
+const entrySchema = z.object({
+  type: word.optional(),
+  transport: word.optional().catch(undefined),
+  command: z.string('must be text; put its arguments in "args"').trim().optional(),
+  args: z.array(scalar, 'must be a list').default([]),
+  env: texts,
+  envfile: z.string('must be a path').optional(),
+  cwd: z.string('must be a path').optional(),
+  url: z.string('must be a URL').trim().optional(),
+  serverurl: z.string('must be a URL').trim().optional(),
+  headers: texts,
+  effects: z
+    .record(
+      z.string(),
+      word.pipe(z.enum(EFFECTS, `must be one of ${EFFECTS.join(', ')}`)),
+      'must be an object, such as {"*": "read"}',
+    )
+    .default({}),
+  source: label.optional(),
+  // Some programs write seconds here and others milliseconds; none of those that write seconds goes past an hour.
+  timeout: z
+    .preprocess((value) => (typeof value === 'number' && value > 3600 ? value / 1000 : value), duration)
+    .default(900),
+});
+
+function lowerKeys(value: unknown, what: string): JsonObject {
+  if (!isObject(value)) throw new UsageError(`${what} must be a JSON object.`);
+  const entries = Object.entries(value).flatMap(([key, item]) =>
+    item === null ? [] : [[key.trim().toLowerCase(), item] as const],
+  );
+  const twice = entries.find(([key], index) => entries.findIndex(([other]) => other === key) !== index);
+  if (twice) throw new UsageError(`${what} gives "${twice[0]}" twice, in different letter case. Remove one.`);
+  return Object.fromEntries(entries);
+}
+
+function toServer(name: string, raw: unknown, path: string, variables: Env, cwd: string): ServerConfig[] {
+  const what = `MCP server "${name}" in ${path}`;
+  const fields = lowerKeys(raw, what);
+  const switches = parse(
+    z.object({ disabled: truth.default(false), enabled: truth.default(true) }),
+    fields,
+    (key) => `${what}: "${key}"`,
+  );
+  if (switches.disabled || !switches.enabled) return [];
+  const entry = parse(entrySchema, fields, (key) => `${what}: "${key}"`);
+
+  const secrets: string[] = [];
+  const keepSecret = (key: string, value: string): string => {
+    if (/key|token|secret|passw|auth|credential|cookie/i.test(key))
+      secrets.push(value, value.replace(/^(Bearer|Basic)\s+/i, ''));
+    return value;
+  };
+  const expand = (text: string): string =>
+    text.replace(/\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}/g, (reference, key: string, fallback?: string) => {
+      const value = fallback === undefined ? variables[key] : variables[key] || fallback;
+      if (value !== undefined) return keepSecret(key, value);
+      const remedy = key.startsWith('input:')
+        ? 'Only VS Code can ask for that: refer to an environment variable instead.'
+        : `Set ${key}.`;
+      throw new UsageError(`${what} refers to ${reference}, which is not set. ${remedy}`);
+    });
+  const expandAll = (values: Record<string, string>): Record<string, string> =>
+    Object.fromEntries(Object.entries(values).map(([key, value]) => [key, keepSecret(key, expand(value))]));
+
+  const common = { name, effects: entry.effects, source: entry.source, timeoutMs: entry.timeout * 1000, secrets };
+  const type = (entry.type ?? entry.transport)?.replace(/^streamable[-_]?http$/, 'http');
+  const address = entry.url ?? entry.serverurl;
+  if (type && !['stdio', 'http', 'sse'].includes(type))
+    throw new UsageError(`${what} has the type "${type}". Use stdio, http or sse.`);
+  if (!type && entry.command && address)
+    throw new UsageError(`${what} has both "command" and "url". Remove one, or give its "type".`);
+  if (entry.command && (type ?? 'stdio') === 'stdio') {
+    const fromFile = entry.envfile
+      ? dotenv.parse(readUserFile(resolve(cwd, expand(entry.envfile)), `The envFile of ${what},`))
+      : {};
+    for (const [key, value] of Object.entries(fromFile)) keepSecret(key, value);
+    const env = { ...fromFile, ...expandAll(entry.env) };
+    const folder = resolve(cwd, expand(entry.cwd ?? '.'));
+    return [
+      { ...common, transport: 'stdio', command: expand(entry.command), args: entry.args.map(expand), env, cwd: folder },
+    ];
+  }
+  if (!address || type === 'stdio') throw new UsageError(`${what} needs a "command", or a "url" and no type stdio.`);
+  const url = expand(address);
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+    throw new UsageError(`${what}: "url" must start with http:// or https://.`);
+  for (const [key, value] of new URL(url).searchParams) keepSecret(key, value);
+  return [{ ...common, transport: type === 'sse' ? 'sse' : 'http', url, headers: expandAll(entry.headers) }];
+}
+
+/** The servers of a file as Claude Desktop, Cursor or VS Code writes it. Relative paths start at `cwd`. */
+export function readMcpConfig(path: string, env: Env, cwd: string): ServerConfig[] {
+  const what = `The MCP file ${path}`;
+  const file = lowerKeys(readUserJson(path, 'The MCP file'), what);
+  const lists = [file.mcpservers, file.servers, isObject(file.mcp) ? file.mcp.servers : undefined].filter(
+    (list) => list !== undefined,
+  );
+  if (lists.length === 0 || !lists.every(isObject)) {
+    throw new UsageError(`${what} needs an object "mcpServers" or "servers", with an entry for each server.`);
+  }
+  const entries = lists.flatMap((list) => Object.entries(list));
+  const twice = entries.find(([name], index) => entries.findIndex(([other]) => other === name) !== index);
+  if (twice) throw new UsageError(`${what} gives the server "${twice[0]}" twice. Remove one.`);
+  if (entries.length === 0) throw new UsageError(`${what} names no server. Add one, or leave out --mcp.`);
+
+  const folder = dirname(resolve(path));
+  const workspaceFolder = ['.vscode', '.cursor'].includes(basename(folder)) ? dirname(folder) : cwd;
+  const variables = {
+    ...env,
+    workspaceFolder,
+    workspaceFolderBasename: basename(workspaceFolder),
+    userHome: homedir(),
+  };
+  return entries.flatMap(([name, entry]) => toServer(name, entry, path, variables, cwd));
+}

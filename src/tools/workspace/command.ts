@@ -1,0 +1,123 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { stripVTControlCharacters } from 'node:util';
+import { z } from 'zod';
+import { childEnv, type Env } from '../../settings/env.js';
+import { type AnyTool, defineTool, ToolResult } from '../tool.js';
+
+/** Output past twice this many characters loses its middle. */
+const KEPT_CHARS: number = 4_000_000;
+const DEFAULT_SECONDS: number = 120;
+const MAX_SECONDS: number = 3000;
+/** How long a process gets between SIGTERM and SIGKILL. */
+const KILL_GRACE_MS: number = 500;
+
+/**
+ * Runs the command beside a watcher that holds a pipe from this process. When the pipe closes, because the command
+ * is over or because this process was killed, the watcher ends the whole group.
+ */
+const WATCHED: string = '(trap "" TERM; read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec /bin/sh -c "$1" 3<&- 2>&1';
+
+function start(command: string, cwd: string, env: Env): ChildProcess {
+  if (process.platform === 'win32')
+    return spawn(command, { cwd, env, shell: true, windowsHide: true, stdio: ['ignore', 'pipe', 'pipe'] });
+  return spawn('/bin/sh', ['-c', WATCHED, 'sh', command], {
+    cwd,
+    env,
+    detached: true,
+    stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
+  });
+}
+
+function endGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
+  try {
+    if (pid && process.platform === 'win32')
+      spawn('taskkill', ['/pid', String(pid), '/t', '/f'], { windowsHide: true }).unref();
+    else if (pid) process.kill(-pid, signal);
+  } catch {
+    // The group has already gone.
+  }
+}
+
+export interface CommandOptions {
+  cwd: string;
+  /** Whose keys to withhold. */
+  env: Env;
+  seconds: number;
+  signal?: AbortSignal;
+}
+
+/** Runs a shell command with no standard input. Whatever it leaves running ends with it. */
+export function runShell(
+  command: string,
+  { cwd, env, seconds, signal }: CommandOptions,
+): Promise<{ ok: boolean; output: string }> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const child = start(command, cwd, { ...childEnv(env), NO_COLOR: '1' });
+    let [head, tail, total] = ['', '', 0];
+    const take = (chunk: string): void => {
+      total += chunk.length;
+      if (head.length < KEPT_CHARS) head += chunk;
+      else tail = tail.length > 2 * KEPT_CHARS ? tail.slice(-KEPT_CHARS) + chunk : tail + chunk;
+    };
+    for (const stream of [child.stdout, child.stderr]) stream?.setEncoding('utf8').on('data', take);
+
+    let timedOut = false;
+    const stop = (): void => {
+      endGroup(child, 'SIGTERM');
+      timers.push(setTimeout(() => endGroup(child, 'SIGKILL'), KILL_GRACE_MS));
+    };
+    const timers = [
+      setTimeout(() => {
+        timedOut = true;
+        stop();
+      }, seconds * 1000),
+    ];
+    signal?.addEventListener('abort', stop);
+    child.once('error', reject).once('exit', () => {
+      endGroup(child, 'SIGKILL');
+      // A process that left the group may still hold the pipes.
+      timers.push(setTimeout(() => child.stdio.map((stream) => stream?.destroy()), 1000));
+    });
+    child.once('close', (code, killedBy) => {
+      timers.forEach(clearTimeout);
+      signal?.removeEventListener('abort', stop);
+      if (signal?.aborted) return reject(signal.reason);
+      const end = tail.slice(-KEPT_CHARS);
+      const lost = total - head.length - end.length;
+      const text = stripVTControlCharacters(
+        lost > 0 ? `${head}\n[… ${lost} characters of output were dropped …]\n${end}` : head + end,
+      );
+      const ending = timedOut
+        ? `Stopped at its time limit of ${seconds} s.`
+        : code === null
+          ? `Ended by ${killedBy}.`
+          : `Exit code ${code}.`;
+      resolve({ ok: code === 0 && !timedOut, output: `${ending}\n${text.trim()}`.trim() });
+    });
+  });
+}
+
+export function runCommand(root: string, env: Env): AnyTool {
+  return defineTool({
+    name: 'run_command',
+    description:
+      "Runs a shell command in the workspace's root, and gives its exit code and output. It has no standard input, and nothing that it starts outlives it.",
+    schema: z.object({
+      command: z.string().min(1),
+      timeout_seconds: z.number().positive().max(MAX_SECONDS).nullish().describe(`Default ${DEFAULT_SECONDS}`),
+    }),
+    effect: 'once',
+    source: 'code',
+    async run({ command, timeout_seconds }, { signal }) {
+      const { ok, output } = await runShell(command, {
+        cwd: root,
+        env,
+        seconds: timeout_seconds ?? DEFAULT_SECONDS,
+        signal,
+      });
+      return new ToolResult(output, { ok });
+    },
+    subject: ({ command }) => command.trim(),
+  });
+}
