@@ -9,8 +9,17 @@ export { fakeModel } from './model/fake.js';
 export { type Message, type Model, ModelError, type ModelReply, type ModelRequest } from './model/model.js';
 export { type OpenAIOptions, openaiModel } from './model/openai/adapter.js';
 export { type Script, type ScriptedModel, scriptedModel } from './model/scripted.js';
-export type { ArtifactStore, EffectLog, EffectRow, Store } from './store/ports.js';
-export { memoryStore, sqliteStore } from './store/store.js';
+export type {
+  ArtifactStore,
+  EffectLog,
+  EffectRow,
+  LongTermMemory,
+  Memory,
+  SessionStore,
+  SessionTurn,
+  Store,
+} from './store/ports.js';
+export { memoryStore, postgresStore, sqliteStore } from './store/store.js';
 export type { TaskConfig, TaskInput, TaskOptions } from './task/config.js';
 export { UsageError } from './task/errors.js';
 export type { TaskEvent } from './task/events.js';

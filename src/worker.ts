@@ -8,7 +8,7 @@ import type { Model } from './model/model.js';
 import { openaiModel } from './model/openai/adapter.js';
 import { requireEndpoint } from './settings/endpoint.js';
 import { type Env, loadEnv, redactor, secretsOf } from './settings/env.js';
-import type { Store } from './store/ports.js';
+import type { LongTermMemory, SessionStore, Store } from './store/ports.js';
 import { storeOf } from './store/store.js';
 import { count, label, parse } from './task/config.js';
 import { UsageError } from './task/errors.js';
@@ -48,6 +48,10 @@ export interface WorkerOptions {
   check?: Check;
   /** Default: the one that the environment names. */
   store?: Store;
+  /** In place of the store's own sessions. */
+  sessions?: SessionStore;
+  /** In place of the store's own long-term memory. */
+  memories?: LongTermMemory;
   /** The variables to go by. Default: the process's, over the current folder's `.env`. */
   env?: Env;
   /** Told of slow set-up, and of a store that is down. */
@@ -103,7 +107,8 @@ export async function createWorker(options: WorkerOptions = {}, onTask?: (id: st
     setMaxListeners(0, stopping.signal);
     const redact = redactor([...secretsOf(env), ...tools.filter(isProvider).flatMap(({ secrets = [] }) => secrets)]);
     const deps: Dependencies = {
-      ...{ model, contextTokens, toolbox, executor, stepContext, check, store, redact },
+      ...{ model, contextTokens, toolbox, executor, stepContext, check, redact },
+      store: { ...store, sessions: options.sessions ?? store.sessions, memories: options.memories ?? store.memories },
       inTurn: pLimit(llmConcurrency),
       stopping: stopping.signal,
     };

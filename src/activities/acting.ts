@@ -101,7 +101,7 @@ async function delegate(deps: Dependencies, input: DelegateInput, signal: AbortS
       source: step.source,
       step: step.id,
       goal: [card.goal.text, ...card.guidance].join('\n\n'),
-      card: [card.background?.text, renderCard(card)].filter(Boolean).join('\n\n'),
+      card: [...card.background.map(({ text }) => text), renderCard(card)].join('\n\n'),
       findings: card.findings.map((finding) => finding.text),
       taskId: card.taskId,
       ...{ attempt, advice, metadata, signal, idempotencyKey },

@@ -15,11 +15,7 @@ export async function keep({ store, redact }: Dependencies, text: string): Promi
 
 /** The card with its goal whole, and its background too if the store has it. */
 export async function wholeCard({ store }: Dependencies, card: Card): Promise<Card> {
-  const { goal, background } = card;
-  const whole = background && (await unstow(store.artifacts, background).catch(() => background.text));
-  return {
-    ...card,
-    goal: { text: await unstow(store.artifacts, goal) },
-    background: whole ? { text: whole } : undefined,
-  };
+  const whole = async (part: Text): Promise<Text> => ({ text: await unstow(store.artifacts, part) });
+  const background = await Promise.all(card.background.map((part) => whole(part).catch(() => part)));
+  return { ...card, goal: await whole(card.goal), background };
 }

@@ -129,6 +129,28 @@ export function createProgram(): Command {
   command('replay <id|file>', "replay a history against today's code, with no model call", addJsonFlag).action(
     lazy(async () => (await import('./commands/replay.js')).replay),
   );
+  const memory = command('memory', 'long-term memory');
+  const memoryCommand = (
+    name: keyof typeof import('./commands/memory.js'),
+    args: string,
+    description: string,
+  ): Command =>
+    addJsonFlag(memory.command(`${name} ${args}`.trim()).description(description))
+      .optionsGroup('Options:')
+      .option('--memory-scope <key>', 'the scope (default: none)')
+      .action(lazy(async () => (await import('./commands/memory.js'))[name]));
+  memoryCommand('list', '', 'list memories, newest first').option(
+    '--limit <n>',
+    'at most this many (default: 100)',
+    toNumber,
+  );
+  memoryCommand('search', '<text>', 'find memories, best first').option(
+    '--limit <n>',
+    'at most this many (default: 5)',
+    toNumber,
+  );
+  memoryCommand('add', '<text>', 'store a memory');
+  memoryCommand('forget', '<id>', 'remove a memory');
   const server = command('server', 'the embedded Temporal server');
   for (const [verb, description] of [
     ['start', 'start it'],

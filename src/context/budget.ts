@@ -11,7 +11,7 @@ function scaled(card: Card, scale: number): Card {
   const findings = last(card.findings, Math.ceil(scale * 400));
   return {
     ...card,
-    background: card.background && { text: clip(card.background.text, Math.floor(scale * 200_000)) },
+    background: card.background.map(({ text }) => ({ text: clip(text, Math.floor(scale * 100_000)) })),
     steps: last(card.steps, scale * 320),
     summary: clip(card.summary, Math.floor(scale * 48_000)),
     findings: findings.map((finding) => ({ ...finding, text: clip(finding.text, Math.floor(scale * 16_000) + 80) })),
@@ -21,7 +21,7 @@ function scaled(card: Card, scale: number): Card {
 }
 
 function render(card: Card): string {
-  const background = card.background?.text ? [asData('background', card.background.text)] : [];
+  const background = card.background.map(({ text }) => asData('background', text));
   return [...background, asData('task_state', renderCard(card))].join('\n\n');
 }
 
@@ -31,7 +31,7 @@ export function fitCard(card: Card, tokens: number): string {
   for (let scale = 0.7; scale > 0.002 && estimateTokens(text) > tokens; scale *= 0.7)
     text = render(scaled(card, scale));
   for (let errors = card.errors.length; errors >= 0 && estimateTokens(text) > tokens; errors--) {
-    const bare = { ...scaled(card, 0), background: undefined, summary: '' };
+    const bare = { ...scaled(card, 0), background: [], summary: '' };
     text = render({ ...bare, errors: last(card.errors, errors) });
   }
   return text;

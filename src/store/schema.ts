@@ -2,14 +2,24 @@ import { UsageError } from '../task/errors.js';
 import type { Database, Statement } from './database.js';
 
 /** Migration N takes a store from version N to N + 1. A released migration never changes. */
-const MIGRATIONS: ((serial: string) => string[])[] = [
-  (serial) => [
+const MIGRATIONS: ((serial: string, clustered: string) => string[])[] = [
+  (serial, clustered) => [
     'CREATE TABLE task_agent_artifacts (id TEXT PRIMARY KEY, body TEXT NOT NULL)',
     `CREATE TABLE task_agent_effects (
       serial ${serial}, task_id TEXT NOT NULL, id TEXT NOT NULL, position INTEGER NOT NULL, tool TEXT NOT NULL,
       abandoned INTEGER NOT NULL DEFAULT 0, call TEXT NOT NULL, outcome TEXT, UNIQUE (task_id, id))`,
     'CREATE UNIQUE INDEX task_agent_effects_live ON task_agent_effects (task_id, position) WHERE abandoned = 0',
     'CREATE INDEX task_agent_effects_abandoned ON task_agent_effects (task_id, tool) WHERE abandoned = 1',
+    'CREATE TABLE task_agent_sessions (task_id TEXT PRIMARY KEY, session TEXT NOT NULL, at TEXT NOT NULL, body TEXT NOT NULL)',
+    'CREATE INDEX task_agent_sessions_order ON task_agent_sessions (session, at)',
+    `CREATE TABLE task_agent_memories (
+      serial ${serial}, id TEXT NOT NULL UNIQUE, scope TEXT NOT NULL, length INTEGER NOT NULL, body TEXT NOT NULL)`,
+    'CREATE INDEX task_agent_memories_order ON task_agent_memories (scope, serial)',
+    `CREATE TABLE task_agent_postings (
+      scope TEXT NOT NULL, term TEXT NOT NULL, id TEXT NOT NULL, count INTEGER NOT NULL, length INTEGER NOT NULL,
+      PRIMARY KEY (scope, term, id)) ${clustered}`,
+    'CREATE INDEX task_agent_postings_id ON task_agent_postings (id)',
+    'CREATE TABLE task_agent_scopes (scope TEXT PRIMARY KEY, memories BIGINT NOT NULL, terms BIGINT NOT NULL)',
   ],
 ];
 
@@ -41,7 +51,7 @@ export async function migrate(db: Database): Promise<void> {
       await db.transaction('migration', [
         ['CREATE TABLE IF NOT EXISTS task_agent_versions (version INTEGER PRIMARY KEY)'],
         ['INSERT INTO task_agent_versions (version) VALUES (?)', version + 1],
-        ...migration(serial).map((sql): Statement => [sql]),
+        ...migration(serial, db.dialect === 'sqlite' ? 'WITHOUT ROWID' : '').map((sql): Statement => [sql]),
       ]);
     } catch (error) {
       // Losing the race to another process is no failure.

@@ -4,8 +4,10 @@ import { messageOf, UsageError } from '../task/errors.js';
 import { sqlArtifacts } from './artifacts.js';
 import type { Database } from './database.js';
 import { sqlEffects } from './effects.js';
+import { sqlMemories } from './memories.js';
 import type { Store } from './ports.js';
 import { migrate } from './schema.js';
+import { sqlSessions } from './sessions.js';
 
 /** A store that can be asked to connect ahead of its first use. */
 export interface SqlStore extends Store {
@@ -47,6 +49,8 @@ function sqlStore(dialect: Database['dialect'], name: string, open: () => Promis
   return {
     artifacts: sqlArtifacts(db),
     effects: sqlEffects(db),
+    sessions: sqlSessions(db),
+    memories: sqlMemories(db),
     ready: async () => void (await connected()),
     close: db.close,
   };
@@ -62,7 +66,17 @@ export function memoryStore(): SqlStore {
   return sqliteStore(':memory:');
 }
 
+/** A store that workers on any number of machines can share. Its tables' names start with `task_agent_`. */
+export function postgresStore(url: string): SqlStore {
+  if (!/^postgres(ql)?:\/\//i.test(url)) {
+    throw new UsageError('TASK_AGENT_DATABASE_URL must look like postgres://user:password@host:5432/database.');
+  }
+  const name = url.replace(/\/\/.*@/, '//').replace(/\?.*/, '');
+  return sqlStore('postgres', name, async () => (await import('./postgres.js')).openPostgres(url, name));
+}
+
 /** The store that the environment names. */
 export function storeOf(env: Env): SqlStore {
-  return sqliteStore(join(homeOf(env), 'store.db'));
+  const url = env.TASK_AGENT_DATABASE_URL?.trim();
+  return url ? postgresStore(url) : sqliteStore(join(homeOf(env), 'store.db'));
 }

@@ -8,7 +8,7 @@ export interface Card {
   goal: Text;
   guidance: string[];
   instructions?: string;
-  background?: Text;
+  background: Text[];
   stepCount: number;
   steps: { id: number; action: string; status: StepStatus }[];
   summary: string;
@@ -29,7 +29,7 @@ export function cardOf(memory: TaskMemory): Card {
     goal: memory.goal,
     guidance: memory.guidance,
     instructions: memory.config.instructions,
-    background: memory.background,
+    background: memory.background ?? [],
     stepCount: memory.stepCount,
     steps: shown.map(({ id, action, status }) => ({ id, action: line(action, 200), status })),
     summary: memory.findingsSummary,

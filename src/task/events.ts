@@ -43,7 +43,7 @@ export type EventBody =
   | { kind: 'forked'; from: string; to: number; limits?: Limits }
   /** A reader whose branch was abandoned also gets the `state` to go on from. */
   | ({ kind: 'rewound'; state?: TaskMemory } & Partial<Revision>)
-  | { kind: 'recall'; background: Text; turns: number; memories: number }
+  | { kind: 'recall'; background: Text[]; turns: number; memories: number }
   /** A plan too large for one event continues in the next, with `append`. */
   | ({ kind: 'plan' | 'replan'; steps: PlannedStep[]; append?: boolean } & CardNotes)
   | { kind: 'round'; steps: number[] }

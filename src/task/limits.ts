@@ -47,3 +47,8 @@ export function findingsToCompress({ findings, config }: TaskMemory): Finding[] 
   const kept = newest(findings, Math.ceil(config.findingsBudget / 2), FINDINGS_TOKENS / 2, size);
   return findings.slice(0, findings.length - kept.length);
 }
+
+/** The wait before a model call's nth retry. `random` keeps tasks that failed together from coming back together. */
+export function backoffMs(retry: number, random: number): number {
+  return Math.min(30_000, 500 * 2 ** retry) * (0.85 + random * 0.15);
+}

@@ -159,7 +159,7 @@ export interface TaskMemory {
   /** What people added to the goal, word for word. */
   guidance: string[];
   /** What the session and long-term memory had to say; absent until they were asked. */
-  background?: Text;
+  background?: Text[];
   config: TaskConfig;
   metadata: JsonObject;
 

@@ -8,6 +8,7 @@ import {
 import type { ActingActivities } from '../activities/acting.js';
 import type { ModelActivities } from '../activities/index.js';
 import type { LifecycleActivities } from '../activities/lifecycle.js';
+import type { MemoryActivities } from '../activities/remembering.js';
 import { label } from './details.js';
 import type { Run } from './run.js';
 
@@ -30,6 +31,12 @@ export function modelCalls(summary: string): ModelActivities {
 export function acting(run: Run, summary: string): ActingActivities {
   const heartbeatTimeout = Math.max(2000, Math.ceil(run.memory.config.toolHeartbeat * 1000));
   return proxyActivities<ActingActivities>({ ...COMMON, heartbeatTimeout, summary: label(summary) });
+}
+
+/** The task can do without these, so they are soon given up on. */
+export function memoryCalls(summary: string): MemoryActivities {
+  const retry = { initialInterval: '500 ms', maximumAttempts: 4 } as const;
+  return proxyActivities<MemoryActivities>({ startToCloseTimeout: '20 s', heartbeatTimeout: '5 s', retry, summary });
 }
 
 export const local: LifecycleActivities = proxyLocalActivities<LifecycleActivities>({

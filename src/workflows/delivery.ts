@@ -5,6 +5,7 @@ import type { Ending } from '../task/limits.js';
 import type { Text } from '../task/text.js';
 import { type Task, viewOf } from '../task/view.js';
 import { callModel, ifModelCan } from './model-calls.js';
+import { remember } from './remembering.js';
 import { type Run, Stop } from './run.js';
 
 /** How a task ends, with the model's answer if it could write one. */
@@ -35,6 +36,15 @@ export async function deliver(run: Run, { reason, detail, answer }: Result): Pro
   run.closing = true;
   const status = reason === 'done' ? 'completed' : reason === 'cancelled' ? 'cancelled' : 'failed';
   const { text, artifact } = answer ?? { text: assembleAnswer(run.memory, { reason, detail }) };
+  const { goal, guidance, effects, createdAt } = run.memory;
+  await remember(run, {
+    goal,
+    guidance,
+    answer: { text, artifact },
+    status,
+    changed: effects.position > 0,
+    at: createdAt,
+  });
   run.writeOffCalls();
   run.record({ kind: 'final', status, reason, detail, answer: text, artifact });
   run.close();

@@ -6,6 +6,7 @@ import type { Task } from '../task/view.js';
 import { conclude, deliver, type Result } from './delivery.js';
 import { launchRun } from './launch.js';
 import { plan, planAhead } from './planning.js';
+import { recall } from './remembering.js';
 import { check } from './review.js';
 import { runRound } from './round.js';
 import { Handover, type Run, Stop } from './run.js';
@@ -29,6 +30,7 @@ export async function taskWorkflow(input: TaskInput, launch?: Launch): Promise<T
 
 /** The loop. What is due lives in TaskMemory, so a fork, a resumed task and a continued run all just enter it. */
 async function pursue(run: Run): Promise<Result> {
+  await recall(run);
   for (;;) {
     const { due, steps } = run.memory;
     if (steps.some((step) => step.progress || (due === 'round' && isOpen(step)))) {

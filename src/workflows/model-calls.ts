@@ -2,13 +2,12 @@ import { ActivityFailure, ApplicationFailure, CancellationScope, CancelledFailur
 import type { Answered, ModelFailure, Try } from '../activities/ask.js';
 import type { ModelActivities } from '../activities/index.js';
 import type { ModelCall } from '../task/events.js';
-import { deadlineAt } from '../task/limits.js';
+import { backoffMs, deadlineAt } from '../task/limits.js';
 import { estimateTokens, plural } from '../task/text.js';
 import { modelCalls, whyFailed } from './activities.js';
 import { type Run, Stop } from './run.js';
 
 const MAX_CORRECTIONS: number = 3;
-const MAX_BACKOFF_MS: number = 30_000;
 
 type Name = keyof ModelActivities & ModelCall;
 type Signature = {
@@ -98,8 +97,7 @@ export async function callModel<K extends Name>(
       );
     } else {
       if (++retries > llmMaxRetries) throw giveUp(retries > 1 ? `${message} (tried ${retries} times)` : message);
-      // Jitter keeps tasks that failed together from coming back together.
-      const backoff = Math.min(MAX_BACKOFF_MS, 500 * 2 ** retries) * (0.85 + Math.random() * 0.15);
+      const backoff = backoffMs(retries, Math.random());
       waitMs = Math.round(Math.max(failure.retryAfterMs ?? 0, backoff));
     }
     run.record({ kind: 'retry', call, step, attempt: retries + corrections, waitMs, message });

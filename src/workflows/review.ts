@@ -44,7 +44,7 @@ export async function compress(run: Run): Promise<void> {
     run,
     'summarise the findings, so they were cut short',
     callModel(run, 'compress', { summary: `Summarise ${old.length} findings` }, () => ({
-      card: { ...cardOf(run.memory), findings: old, steps: [], calls: [], background: undefined },
+      card: { ...cardOf(run.memory), findings: old, steps: [], calls: [], background: [] },
     })),
   );
   const summary = written ?? truncateFindings(run.memory.findingsSummary, old);

@@ -3,6 +3,7 @@ import type { Revision } from '../task/input.js';
 import { isOpen, nextRound } from '../task/steps.js';
 import { local } from './activities.js';
 import { recordPlan } from './planning.js';
+import { remember } from './remembering.js';
 import { compress } from './review.js';
 import { Handover, type Run, together } from './run.js';
 import { runStep } from './step.js';
@@ -29,6 +30,7 @@ async function takeUpRewind(run: Run): Promise<void> {
   run.knownRun = runId;
   run.record({ kind: 'rewound', ...revision });
   if (revision) revise(run, revision);
+  await remember(run);
 }
 
 export async function runRound(run: Run): Promise<void> {

@@ -1,0 +1,250 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { memoryStore, postgresStore, sqliteStore } from '../src/index.js';
+import { openPostgres } from '../src/store/postgres.js';
+import { openSqlite } from '../src/store/sqlite.js';
+import { cli, launch } from './support/cli.js';
+import {
+  afterTest,
+  agentWith,
+  call,
+  callingOnce,
+  dataFile,
+  env,
+  folder,
+  root,
+  spyTool,
+  stepper,
+  testWithData,
+  unique,
+} from './support/harness.js';
+import { startPostgres, wantPostgres } from './support/postgres.js';
+
+let postgres;
+beforeAll(async () => {
+  if (wantPostgres) postgres = await startPostgres();
+});
+afterAll(() => postgres?.remove());
+const withPostgres = wantPostgres ? describe : describe.skip;
+
+const AWKWARD = 'nul \0, lone \ud800, quote \' " ? $1, 汉字 😀';
+const row = (taskId, id, position, tool = 'send') => ({
+  taskId,
+  id,
+  position,
+  step: 1,
+  tool,
+  args: { text: AWKWARD },
+  argsHash: 'h',
+  key: 'k',
+  at: 'now',
+});
+
+for (const [name, group, open] of [
+  ['in memory', describe, memoryStore],
+  ['on SQLite', describe, () => sqliteStore(join(folder(), 'store.db'))],
+  ['on Postgres', withPostgres, () => postgresStore(postgres.url)],
+]) {
+  group(`the store ${name}`, () => {
+    let store;
+    beforeAll(() => {
+      store = open();
+    });
+    afterAll(() => store.close());
+
+    test('keeps artifacts exactly, under an id that depends on the text alone', async () => {
+      const text = AWKWARD.repeat(100_000);
+      const [id, again] = await Promise.all([store.artifacts.put(text), store.artifacts.put(text)]);
+      expect([id, (await store.artifacts.get(id)) === text, await store.artifacts.get('\0')]).toEqual([
+        again,
+        true,
+        undefined,
+      ]);
+    });
+
+    test('gives a position of the effect log to one of many who want it, and keeps abandoned rows', async () => {
+      const { effects } = store;
+      const task = unique();
+      const won = await Promise.all(['a', 'b', 'c'].map((id) => effects.insert(row(task, id, 0))));
+      expect(won.filter(Boolean)).toHaveLength(1);
+      await effects.insert(row(task, 'd', 1));
+      await effects.insert(row(task, 'e', 2, 'other'));
+      await effects.finish(task, 'd', { ok: true, text: AWKWARD });
+      expect(await effects.get(task, 'd')).toEqual({ ...row(task, 'd', 1), outcome: { ok: true, text: AWKWARD } });
+      expect([await effects.beyond(task, 1, 'send'), await effects.beyond(task, 2, 'send')]).toMatchObject([
+        [{ id: 'd' }],
+        [],
+      ]);
+      await effects.abandon(task, 1);
+      expect([await effects.insert(row(task, 'd', 7)), await effects.insert(row(task, 'f', 1))]).toEqual([false, true]);
+      expect(await effects.beyond(task, 2, 'send')).toMatchObject([{ id: 'd' }]);
+      expect((await effects.list(task)).map(({ abandoned }) => abandoned)).toEqual([false, true, true, false]);
+    });
+
+    test('keeps sessions apart, in order, with one turn for each task', async () => {
+      const session = unique();
+      const turn = (n, answer = AWKWARD) => ({
+        session,
+        taskId: `${session}-${n}`,
+        goal: `goal ${n}`,
+        answer,
+        status: 'completed',
+        at: `2030-01-0${n}`,
+      });
+      for (const entry of [turn(3), turn(1), turn(2), turn(4), turn(2, 'again'), { ...turn(5), session: 'other' }])
+        await store.sessions.save(entry);
+      await store.sessions.withdraw(`${session}-4`);
+      expect(await store.sessions.recent(session, 2)).toEqual([turn(2, 'again'), turn(3)]);
+    });
+
+    test('ranks memories by stems and rarity, in English and Chinese, within their scope', async () => {
+      const scope = unique();
+      const texts = [
+        'The customer prefers invoices by email',
+        'The customer was running late',
+        'The customer visited the Café',
+        '客户喜欢用电子邮件接收发票',
+        '北京明天会下雨',
+      ];
+      for (const text of texts) await store.memories.add({ text, scope });
+      const search = async (query, options = { scope }) =>
+        (await store.memories.search(query, options)).map(({ text }) => text);
+      expect([(await search('which customer runs?'))[0], await search('CAFE'), await search('发票怎么发')]).toEqual([
+        texts[1],
+        [texts[2]],
+        [texts[3]],
+      ]);
+      expect([await search('invoice', {}), await search('invoice', { scope: 'else' }), await search('the')]).toEqual([
+        [],
+        [],
+        [],
+      ]);
+      expect((await store.memories.list({ scope, limit: 2 })).map(({ text }) => text)).toEqual([texts[4], texts[3]]);
+    });
+
+    test('keeps one memory for a task, and forgets it', async () => {
+      const { memories } = store;
+      const scope = unique();
+      await Promise.all([1, 2, 3].map(() => memories.add({ text: 'old apples', scope, taskId: scope })));
+      const { id } = await memories.add({ text: `new pears ${AWKWARD}`, scope, taskId: scope });
+      expect([await memories.search('apples', { scope }), await memories.list({ scope })]).toMatchObject([
+        [],
+        [{ id, taskId: scope, text: `new pears ${AWKWARD}` }],
+      ]);
+      expect([
+        await memories.forget(id, { scope: 'else' }),
+        await memories.forget(id),
+        await memories.forget(id),
+      ]).toEqual([false, true, false]);
+      expect(await memories.search('pears', { scope })).toEqual([]);
+    });
+
+    test('takes any text as a query', async () => {
+      const scope = unique();
+      await store.memories.add({ text: 'zyxwv constructor', scope });
+      const odd = fc.oneof(
+        fc.string({ unit: 'binary' }),
+        fc.constantFrom(AWKWARD, '" OR * NEAR(', "'; DROP TABLE x; --", '__proto__', '\\'),
+      );
+      await fc.assert(
+        fc.asyncProperty(
+          odd,
+          async (text) => void expect(await store.memories.search(`zyxwv ${text}`, { scope })).toHaveLength(1),
+        ),
+        { seed: 5 },
+      );
+    });
+
+    for (const file of ['recall.en.json', 'recall.zh.json']) {
+      testWithData(file)(`has a recall@5 of at least 97% on ${file}`, async () => {
+        const { passages, questions } = JSON.parse(readFileSync(dataFile(file), 'utf8'));
+        const ids = [];
+        for (const text of passages) ids.push((await store.memories.add({ text, scope: file })).id);
+        let hits = 0;
+        for (const { text, passage } of questions)
+          if ((await store.memories.search(text, { scope: file })).some(({ id }) => id === ids[passage])) hits++;
+        process.stdout.write(`recall@5 ${name}, ${file}: ${((100 * hits) / questions.length).toFixed(1)}%\n`);
+        expect(hits / questions.length).toBeGreaterThanOrEqual(0.97);
+      });
+    }
+  });
+}
+
+async function sharedByProcesses(opener, place) {
+  const script = `const { ${opener} } = await import(${JSON.stringify(join(root, 'dist/store/store.js'))});
+    const store = ${opener}(${JSON.stringify(place)});
+    for (let i = 0; i < 50; i++) await store.memories.add({ text: 'shared ' + i, scope: 'shared' });`;
+  const runs = await Promise.all(
+    [1, 2, 3, 4].map(() => launch(process.execPath, ['--input-type=module', '-e', script]).exited),
+  );
+  expect(runs.map(({ code, stderr }) => [code, stderr])).toEqual(Array(4).fill([0, '']));
+}
+
+test('several processes can create and share one SQLite file', async () => {
+  const path = join(folder(), 'store.db');
+  await sharedByProcesses('sqliteStore', path);
+  const store = sqliteStore(path);
+  afterTest(store.close);
+  expect(await store.memories.list({ scope: 'shared', limit: 999 })).toHaveLength(200);
+});
+
+test('a store newer than the code is refused, not damaged', async () => {
+  const home = { TASK_AGENT_HOME: folder() };
+  await cli(['memory', 'add', 'kept'], { env: home });
+  const db = await openSqlite(join(home.TASK_AGENT_HOME, 'store.db'));
+  afterTest(db.close);
+  await db.query('INSERT INTO task_agent_versions VALUES (99)');
+  for (const args of [
+    ['memory', 'add', 'more'],
+    ['worker', '--llm', 'fake'],
+  ]) {
+    expect(await cli(args, { env: home })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('has version 99'),
+    });
+  }
+  expect(await db.query('SELECT id FROM task_agent_memories')).toHaveLength(1);
+});
+
+withPostgres('with Postgres', () => {
+  test('several processes can create the tables at once', async () => {
+    const admin = openPostgres(postgres.url, '');
+    afterTest(admin.close);
+    await admin.query('CREATE DATABASE raced');
+    await sharedByProcesses('postgresStore', postgres.url.replace(/postgres$/, 'raced'));
+  });
+
+  test('a store that is down costs a task its recall, with a warning, and is used again once it is back', async () => {
+    const model = stepper(1, { execute: callingOnce(call('look')) });
+    const agent = await agentWith({
+      model,
+      tools: [spyTool('look', { effect: 'read' })],
+      env: { ...env, TASK_AGENT_DATABASE_URL: postgres.url },
+    });
+    postgres.stop();
+    const task = await agent.run('goal', { memory: true, session: 's' }).finally(postgres.start);
+    expect(task).toMatchObject({
+      status: 'completed',
+      warnings: [/without its session/, /without long-term memory/, /could not be updated/].map((text) =>
+        expect.stringMatching(text),
+      ),
+    });
+    expect(JSON.stringify(task)).not.toContain('pass-w0rd');
+    expect((await agent.run('goal', { memory: true })).warnings).toEqual([]);
+  });
+});
+
+test('with no row in the effect log there is no call', async () => {
+  const store = memoryStore();
+  let refusals = 0;
+  const send = spyTool('send', { run: () => `after ${refusals} refusals` });
+  const insert = (entry) => (++refusals <= 2 ? Promise.reject(new Error('down')) : store.effects.insert(entry));
+  const agent = await agentWith({
+    model: stepper(1, { execute: callingOnce(call('send')) }),
+    tools: [send],
+    allow: ['*'],
+    store: { ...store, effects: { ...store.effects, insert } },
+  });
+  expect([(await agent.run('goal')).toolCalls[0].result, send.calls.length]).toEqual(['after 3 refusals', 1]);
+});

@@ -1,0 +1,59 @@
+import { execFileSync } from 'node:child_process';
+import { chmodSync, chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { freePort } from '../../src/temporal/processes.js';
+import { onPath } from '../../src/temporal/program.js';
+
+/** Debian's Postgres, the one on PATH, or else conda-forge's. */
+function programs() {
+  const debian = existsSync('/usr/lib/postgresql')
+    ? readdirSync('/usr/lib/postgresql').map((version) => `/usr/lib/postgresql/${version}/bin`)
+    : [];
+  const fetched = join(tmpdir(), 'task-agent-test-postgres');
+  const found = [...debian, dirname(onPath('initdb') ?? '/'), join(fetched, 'bin')].find((bin) =>
+    existsSync(join(bin, 'initdb')),
+  );
+  if (found || !onPath('micromamba')) return found;
+  execFileSync('micromamba', [
+    'create',
+    '-y',
+    '-q',
+    '-p',
+    fetched,
+    '--override-channels',
+    '-c',
+    'conda-forge',
+    'postgresql',
+  ]);
+  return join(fetched, 'bin');
+}
+
+const bin = programs();
+/** False only on a developer's machine without Postgres. CI never skips these tests. */
+export const wantPostgres = Boolean(bin || process.env.CI);
+
+/** A real Postgres on loopback. It refuses to run as root, so root runs it as nobody. */
+export async function startPostgres() {
+  if (!bin) throw new Error('These tests need Postgres. Install it, or micromamba.');
+  const data = mkdtempSync(join(tmpdir(), 'task-agent-pg-'));
+  const user = process.getuid() === 0 ? { uid: 65_534, gid: 65_534 } : {};
+  if (user.uid) chownSync(data, user.uid, user.gid);
+  chmodSync(data, 0o700);
+  const run = (program, ...args) =>
+    execFileSync(join(bin, program), ['-D', data, ...args], { ...user, cwd: data, stdio: 'ignore' });
+  const port = await freePort(0);
+  const start = () => run('pg_ctl', '-w', '-o', `-p ${port} -k ${data} -h 127.0.0.1`, '-l', join(data, 'log'), 'start');
+  const stop = () => run('pg_ctl', '-w', '-m', 'immediate', 'stop');
+  run('initdb', '-U', 'agent', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync');
+  start();
+  return {
+    url: `postgres://agent:pass-w0rd@127.0.0.1:${port}/postgres`,
+    start,
+    stop,
+    remove() {
+      stop();
+      rmSync(data, { recursive: true });
+    },
+  };
+}
