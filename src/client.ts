@@ -1,7 +1,8 @@
+import type { History } from './client/folded-run.js';
 import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js';
 import { isOwnQueue, launch, newOwnQueue, newTaskId } from './client/launching.js';
 import { type ListOptions, listRuns, listTasks } from './client/listing.js';
-import { chainOf, type History, RecordedRun } from './client/recorded-run.js';
+import { chainOf, RecordedRun } from './client/recorded-run.js';
 import {
   assertOpen,
   awaitEvent,

@@ -3,7 +3,8 @@ import { UsageError } from '../task/errors.js';
 import type { TaskEvent } from '../task/events.js';
 import type { TaskMemory } from '../task/state.js';
 import { line } from '../task/text.js';
-import { chainOf, describe, type Entry, RecordedRun } from './recorded-run.js';
+import type { Entry } from './folded-run.js';
+import { chainOf, describe, RecordedRun } from './recorded-run.js';
 import { isOutage, type Temporal } from './temporal.js';
 
 /** How long a reader waits for a rewound workflow to say what the rewind changed, before it is told without that. */

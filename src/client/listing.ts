@@ -1,12 +1,12 @@
+import { optionalTsToMs } from '@temporalio/common/time';
 import proto, { type temporal } from '@temporalio/proto';
 import { hasEnded } from '../task/memory.js';
 import { SUMMARY_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
 import type { TaskStatus } from '../task/state.js';
 import { isObject } from '../task/text.js';
 import type { TaskSummary } from '../task/view.js';
-import { decode } from './recorded-run.js';
+import { decode } from './folded-run.js';
 import type { Temporal } from './temporal.js';
-import { toMs } from './timestamp.js';
 
 const Status = proto.temporal.api.enums.v1.WorkflowExecutionStatus;
 
@@ -28,7 +28,7 @@ export interface ListOptions {
 function toListed(info: temporal.api.workflow.v1.IWorkflowExecutionInfo): ListedRun {
   const id = info.execution?.workflowId ?? '';
   const memo = decode(info.memo?.fields?.[SUMMARY_MEMO]);
-  const createdAt = new Date(toMs(info.startTime) ?? 0).toISOString();
+  const createdAt = new Date(optionalTsToMs(info.startTime) ?? 0).toISOString();
   let summary: TaskSummary = {
     id,
     name: id,
@@ -49,7 +49,7 @@ function toListed(info: temporal.api.workflow.v1.IWorkflowExecutionInfo): Listed
   return {
     runId: info.execution?.runId ?? '',
     queue: info.taskQueue ?? '',
-    closedAt: toMs(info.closeTime) ?? Number.POSITIVE_INFINITY,
+    closedAt: optionalTsToMs(info.closeTime) ?? Number.POSITIVE_INFINITY,
     continued: info.status === Status.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW,
     summary: { ...summary, id },
   };

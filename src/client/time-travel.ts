@@ -7,8 +7,9 @@ import type { goBackSchema, Revision } from '../task/input.js';
 import { toResetReason } from '../task/protocol.js';
 import type { Reason, StepStatus, TaskMemory, TaskStatus } from '../task/state.js';
 import { clip, type JsonObject, line } from '../task/text.js';
+import type { Entry } from './folded-run.js';
 import { listRuns } from './listing.js';
-import { chainOf, type Entry, RecordedRun } from './recorded-run.js';
+import { chainOf, RecordedRun } from './recorded-run.js';
 import type { Temporal } from './temporal.js';
 
 /** A call that changed something, or may have. */

@@ -46,6 +46,7 @@ export function createMemory({ id, name, goal, config, metadata = {}, at }: NewT
     seen: [],
     idleRounds: 0,
     requests: [],
+    unanswered: 0,
     decided: [],
     allowed: [],
     effects: { position: 0, seed: `${id} ${at}`, settled: [], sources: [] },
@@ -58,7 +59,7 @@ export function hasEnded(status: TaskStatus): boolean {
 
 /** The memory of an ended task, ready to be run again from where it stopped. */
 export function reopen({ reason: _r, detail: _d, answer: _a, ...memory }: TaskMemory): TaskMemory {
-  return resolveErrors({ ...memory, status: 'pending', idleRounds: 0 }, (error) => error.key === 'end');
+  return resolveErrors({ ...memory, status: 'pending', idleRounds: 0, unanswered: 0 }, (error) => error.key === 'end');
 }
 
 /** The one way in which a TaskMemory changes. Pure: the workflow, clients and the console all fold with it. */
@@ -173,7 +174,8 @@ function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
       return closed;
     case 'question': {
       const answer = event.verdict === 'answer' ? event.text : '(none was given: go on with a sensible assumption)';
-      return amend(closed, `Question: ${request.question}\nAnswer: ${answer}`);
+      const unanswered = event.verdict === 'answer' ? 0 : memory.unanswered + 1;
+      return amend({ ...closed, unanswered }, `Question: ${request.question}\nAnswer: ${answer}`);
     }
     case 'tool':
       return event.always ? { ...closed, allowed: [...new Set([...closed.allowed, request.tool])] } : closed;

@@ -202,6 +202,8 @@ export interface TaskMemory {
   idleRounds: number;
 
   requests: TaskRequest[];
+  /** Questions in a row that got no answer. */
+  unanswered: number;
   decided: { id: string; verdict: Verdict; by?: string }[];
   /** Tools that a person allowed for the rest of this task. */
   allowed: string[];

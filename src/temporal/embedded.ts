@@ -179,25 +179,22 @@ export class EmbeddedServer {
 
   /** Rejects until this home's server answers. A server caches its retention, so changing it takes a restart. */
   private async prepare(port: number): Promise<'ready' | 'restart'> {
-    const [{ Connection }, { default: proto }] = await Promise.all([
+    const [{ Connection }, { msToTs, optionalTsToMs }] = await Promise.all([
       import('@temporalio/client'),
-      import('@temporalio/proto'),
+      import('@temporalio/common/time'),
     ]);
     const connection = Connection.lazy({ address: `127.0.0.1:${port}`, interceptors: [] });
     const service = connection.workflowService;
-    const seconds = RETENTION_DAYS * 86_400;
-    const { UpdateNamespaceRequest } = proto.temporal.api.workflowservice.v1;
+    const retention = RETENTION_DAYS * 86_400_000;
     try {
       return await connection.withDeadline(Date.now() + 3000, async () => {
         await service.describeNamespace({ namespace: this.marker });
         const { config } = await service.describeNamespace({ namespace: 'default' });
-        if (Number(config?.workflowExecutionRetentionTtl?.seconds) >= seconds) return 'ready';
-        await service.updateNamespace(
-          UpdateNamespaceRequest.fromObject({
-            namespace: 'default',
-            config: { workflowExecutionRetentionTtl: { seconds } },
-          }),
-        );
+        if ((optionalTsToMs(config?.workflowExecutionRetentionTtl) ?? 0) >= retention) return 'ready';
+        await service.updateNamespace({
+          namespace: 'default',
+          config: { workflowExecutionRetentionTtl: msToTs(retention) },
+        });
         return 'restart';
       });
     } finally {

@@ -6,16 +6,24 @@ import { inBatches, line } from '../task/text.js';
 import { callModel } from './model-calls.js';
 import { type Run, Stop } from './run.js';
 
+/** A planner that keeps asking into the void must come to an end, like any other loop. */
+const MAX_UNANSWERED: number = 3;
+
 /** A plan that is being made while the check runs. */
 export interface PlanAhead {
   adopt(): Promise<void>;
   discard(): void;
 }
 
-function askPlanner(run: Run): Promise<Plan> {
+/** A plan, with what the check had found missing when it was asked for. */
+type Made = Plan & { missing?: string };
+
+async function askPlanner(run: Run): Promise<Made> {
   const summary = run.memory.lastStep === 0 ? 'Plan' : `Plan after step ${run.memory.lastStep}`;
-  return callModel(run, 'plan', { summary, planning: true }, () => {
-    const { config, lastStep, missing, idleRounds } = run.memory;
+  let missing: string | undefined;
+  const plan = await callModel(run, 'plan', { summary, planning: true }, () => {
+    const { config, lastStep, idleRounds } = run.memory;
+    missing = run.memory.missing;
     return {
       card: cardOf(run.memory),
       fixed: config.mode === 'fixed',
@@ -25,6 +33,7 @@ function askPlanner(run: Run): Promise<Plan> {
       stalled: idleRounds > 0,
     };
   });
+  return { ...plan, missing };
 }
 
 export function recordPlan(run: Run, { steps, files, resolved }: Plan): void {
@@ -34,33 +43,31 @@ export function recordPlan(run: Run, { steps, files, resolved }: Plan): void {
   for (const more of rest) run.record({ kind, steps: more, append: true });
 }
 
-async function adopt(run: Run, plan: Plan): Promise<void> {
-  const { question } = plan;
-  if (!question || plan.steps.length > 0) return recordPlan(run, plan);
-  // A planner that asks into the void for ever must come to an end like any other loop.
-  const unanswered = run.memory.decided.slice(-3).filter(({ verdict }) => verdict === 'timeout' || verdict === 'skip');
-  if (
-    unanswered.length === 3 &&
-    run.memory.guidance.slice(-3).filter((text) => text.startsWith('Question:')).length === 3
-  ) {
+async function askPerson(run: Run, question: string): Promise<void> {
+  if (run.memory.unanswered >= MAX_UNANSWERED) {
     throw new Stop({ reason: 'unmet', detail: `The planner cannot go on without an answer to: ${question}` });
   }
-  await run.gate();
   await run.ask({ kind: 'question', question, summary: line(question, 200) });
 }
 
-export async function plan(run: Run): Promise<void> {
-  const { goalVersion } = run;
-  const made = await askPlanner(run);
-  if (run.goalVersion !== goalVersion) return;
-  const { missing } = run.memory;
-  if (made.steps.length === 0 && !made.question && missing !== undefined) {
+/** An empty plan that was made beside the check is dropped: the loop plans again, knowing what is missing. */
+async function adopt(run: Run, plan: Made): Promise<void> {
+  const { steps, question, missing } = plan;
+  if (steps.length > 0) return recordPlan(run, plan);
+  if (question) return askPerson(run, question);
+  if (missing !== undefined) {
     throw new Stop({
       reason: 'unmet',
       detail: `The goal is not met, and the planner found no way on. ${missing}`.trim(),
     });
   }
-  await adopt(run, made);
+  if (run.memory.missing === undefined) recordPlan(run, plan);
+}
+
+export async function plan(run: Run): Promise<void> {
+  const { goalVersion } = run;
+  const made = await askPlanner(run);
+  if (run.goalVersion === goalVersion) await adopt(run, made);
 }
 
 /** Starts the next plan without waiting for the check, which saves a model wait on every step but the last. */
@@ -74,8 +81,7 @@ export function planAhead(run: Run): PlanAhead {
   return {
     async adopt(): Promise<void> {
       const made = await pending;
-      // An empty plan is made again by the loop, this time knowing what the check found missing.
-      if (made && run.goalVersion === goalVersion && (made.steps.length > 0 || made.question)) await adopt(run, made);
+      if (made && run.goalVersion === goalVersion) await adopt(run, made);
     },
     discard: () => scope.cancel(),
   };

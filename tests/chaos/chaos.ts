@@ -102,7 +102,10 @@ function judge({ id, task, closedAs, followed, ledger }, payments, served, kills
   for (const [key, times] of [...served].filter(([key]) => key.startsWith(`${id} `))) {
     // A reply is in flight until the server has recorded it, and a kill lasts until what was killed is back.
     const inFlight = ({ from, to }) => kills.some((kill) => from <= kill.over && to >= kill.at - 1000);
-    expect(times.slice(0, -1).every(inFlight), `the finished call ${key} was paid for again: ${JSON.stringify({ times, kills: kills.filter(({ at }) => Math.abs(at - times[0].to) < 15_000) })}`);
+    expect(
+      times.slice(0, -1).every(inFlight),
+      `the finished call ${key} was paid for again: ${JSON.stringify({ times, kills: kills.filter(({ at }) => Math.abs(at - times[0].to) < 15_000) })}`,
+    );
   }
   return broken;
 }
@@ -148,7 +151,12 @@ export async function runChaos({ home, seed, tasks, kills: wanted, atOnce = 8, l
         workers[which].kill('SIGKILL');
         workers[which] = startWorker();
       }
-      kills.push({ at, over: n % 4 === 1 ? Date.now() + 1000 : at + 100, server: n % 4 === 1, busy: results.length < tasks });
+      kills.push({
+        at,
+        over: n % 4 === 1 ? Date.now() + 1000 : at + 100,
+        server: n % 4 === 1,
+        busy: results.length < tasks,
+      });
       log(`kill ${n + 1}, after ${results.length} tasks`);
     }
   };

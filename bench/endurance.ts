@@ -1,0 +1,158 @@
+import { type ChildProcess, execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { optionalTsToMs } from '@temporalio/common/time';
+import proto from '@temporalio/proto';
+import { sqliteStore } from '../dist/store/store.js';
+import type { Call } from './endpoint.js';
+import { CLI, median, type Rig, type Row, spread } from './rig.js';
+
+function rssMb({ pid }: ChildProcess): number {
+  return Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)], { encoding: 'utf8' })) / 1024;
+}
+
+async function readyWorker(rig: Rig): Promise<ChildProcess> {
+  const worker = rig.start(CLI, 'worker');
+  await once(worker.stderr ?? worker, 'data');
+  return worker;
+}
+
+/** The last hundred steps of a thousand, against steps 20 to 120. */
+export async function longTask(rig: Rig): Promise<Row[]> {
+  const worker = await readyWorker(rig);
+  const client = await rig.client();
+  const memory: { step: number; mb: number }[] = [];
+  const intercept = ({ kind, step }: Call): boolean => {
+    if (kind === 'execute' && step % 20 === 0) memory.push({ step, mb: rssMb(worker) });
+    return false;
+  };
+  const { goal, calls } = rig.endpoint.script({ steps: 1000, delayMs: 0, findingBytes: 2048, intercept });
+  const task = await client.result((await client.start(goal, { maxSteps: 1000 })).id);
+  if (task.status !== 'completed' || task.stepCount !== 1000)
+    throw new Error(`The task ended ${task.status}: ${task.detail}`);
+
+  const events = (await client.workflowHistories(task.id)).flatMap((history) => history.events ?? []);
+  const timeOf = (step: number): number => calls.find((call) => call.step >= step)?.at ?? 0;
+  const { HistoryEvent } = proto.temporal.api.history.v1;
+  const measures: Record<string, (from: number) => number> = {
+    'largest prompt, KB': (from) =>
+      Math.max(...calls.flatMap(({ step, promptBytes }) => (step >= from && step < from + 100 ? promptBytes : []))) /
+      1000,
+    'time a step, ms': (from) => (timeOf(from + 100) - timeOf(from)) / 100,
+    'stored a step, KB': (from) => {
+      const within = (at: number): boolean => at >= timeOf(from) && at < timeOf(from + 100);
+      const written = events.filter((event) => within((optionalTsToMs(event.eventTime) ?? 0) - performance.timeOrigin));
+      return written.reduce((sum, event) => sum + HistoryEvent.encode(event).finish().length, 0) / 100_000;
+    },
+    "worker's memory, MB": (from) =>
+      median(memory.flatMap(({ step, mb }) => (step >= from && step <= from + 100 ? mb : []))),
+  };
+  return Object.entries(measures).map(([name, measure]) => ({
+    measure: `1,000 steps: ${name}`,
+    figures: `steps 20 to 120: ${measure(20).toFixed(1)}; 450 to 550: ${measure(450).toFixed(1)}; last 100: ${measure(900).toFixed(1)}`,
+    ratio: measure(900) / measure(20),
+    target: { atMost: 1.2 },
+  }));
+}
+
+/** A thousand tasks wait for approval. The worker's memory is taken at each quarter of them. */
+export async function waiting(rig: Rig): Promise<Row[]> {
+  const worker = await readyWorker(rig);
+  const client = await rig.client();
+  const scripts = Array.from({ length: 1000 }, () => rig.endpoint.script({ steps: 1, delayMs: 0 }));
+  const memory: number[] = [];
+  for (let started = 0; started < scripts.length; started += 25) {
+    const reachRequest = async ({ goal }: { goal: string }): Promise<void> => {
+      const { id } = await client.start(goal, { hitl: true });
+      for await (const { kind } of client.events(id, { follow: true })) if (kind === 'hitl') return;
+    };
+    await Promise.all(scripts.slice(started, started + 25).map(reachRequest));
+    if ((started + 25) % 250 === 0) memory.push(rssMb(worker));
+  }
+  await sleep(30_000);
+  const extraCalls = scripts.reduce((sum, { calls }) => sum + calls.length - 1, 0);
+  const [first = 0] = memory;
+  return [
+    {
+      measure: '1,000 tasks waiting: model calls beyond their plans',
+      figures: `${extraCalls} in 30 s`,
+      ratio: extraCalls,
+      target: { atMost: 0 },
+    },
+    {
+      measure: "1,000 tasks waiting: worker's memory, against that at 250",
+      figures: `${memory.map(Math.round).join(', ')} MB at 250, 500, 750 and 1,000; ${Math.round(rssMb(worker))} MB 30 s later`,
+      ratio: (memory.at(-1) ?? 0) / first,
+      target: { atMost: 1.2 },
+    },
+  ];
+}
+
+/** A worker is killed in a model call while another stands by; then the endpoint is down for a minute. */
+export async function recovery(rig: Rig): Promise<Row[]> {
+  const client = await rig.client();
+  const seconds: number[] = [];
+  let victim = await readyWorker(rig);
+  for (let round = 0; round < 5; round++) {
+    let executes = 0;
+    const hangOnce = ({ kind }: Call): boolean => kind === 'execute' && ++executes === 1;
+    const { goal, calls } = rig.endpoint.script({ steps: 1, delayMs: 0, intercept: hangOnce });
+    const { id } = await client.start(goal);
+    while (executes === 0) await sleep(20);
+    const standby = await readyWorker(rig);
+    await sleep(200 * round);
+    victim.kill('SIGKILL');
+    const killedAt = performance.now();
+    await client.result(id);
+    seconds.push(((calls.find(({ at }) => at > killedAt)?.at ?? Number.NaN) - killedAt) / 1000);
+    victim = standby;
+  }
+  const backAt = performance.now() + 60_000;
+  const { goal } = rig.endpoint.script({
+    steps: 1,
+    delayMs: 0,
+    intercept: ({ at }, response) => at < backAt && Boolean(response.destroy()),
+  });
+  const { status } = await client.result((await client.start(goal)).id);
+  return [
+    {
+      measure: 'From a killed worker to the next call, slowest, in s',
+      figures: spread(seconds, 's'),
+      ratio: Math.max(...seconds),
+      target: { atMost: 5 },
+    },
+    { measure: 'A task whose endpoint is down for a minute', figures: status },
+  ];
+}
+
+/** Searches among 100,000 memories against 10,000. Words are drawn as in real text: a few are common, most are rare. */
+export async function recall(rig: Rig): Promise<Row[]> {
+  const { memories, close } = sqliteStore(join(rig.home, 'recall.db'));
+  let seed = 1;
+  const word = (): string => {
+    seed = (seed * 48_271) % 2_147_483_647;
+    return `w${Math.floor(50_000 ** (seed / 2_147_483_647))}`;
+  };
+  const words = (count: number): string => Array.from({ length: count }, word).join(' ');
+  const times: number[][] = [];
+  for (const more of [10_000, 90_000]) {
+    for (let i = 0; i < more; i++) await memories.add({ text: words(20) });
+    const samples: number[] = [];
+    for (let i = 0; i < 200; i++) {
+      const start = performance.now();
+      await memories.search(words(8));
+      samples.push(performance.now() - start);
+    }
+    times.push(samples);
+  }
+  await close();
+  const [few = [], many = []] = times;
+  return [
+    {
+      measure: 'A search of 100,000 memories, against 10,000',
+      figures: `${spread(many, 'ms')}; ${spread(few, 'ms')}`,
+      ratio: median(many) / median(few),
+    },
+  ];
+}

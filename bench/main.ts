@@ -1,0 +1,36 @@
+// npm run bench -- [SCENARIO…]
+import { cpus, totalmem } from 'node:os';
+import { longTask, recall, recovery, waiting } from './endurance.js';
+import { Rig, type Row } from './rig.js';
+
+const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = { waiting, long: longTask, recovery, recall };
+
+function verdict({ ratio = Number.NaN, target }: Row): string {
+  if (!target) return 'none';
+  const met = 'atMost' in target ? ratio <= target.atMost : ratio >= target.atLeast;
+  return `${'atMost' in target ? `at most ${target.atMost}` : `at least ${target.atLeast}`}: ${met ? 'met' : '**missed**'}`;
+}
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SCENARIOS);
+const unknown = names.find((name) => !Object.hasOwn(SCENARIOS, name));
+if (unknown) {
+  console.error(`There is no scenario "${unknown}". Use any of: ${Object.keys(SCENARIOS).join(', ')}.`);
+  process.exit(2);
+}
+
+console.log(
+  `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}\n`,
+);
+console.log('| Measure | Figures | Result | Target |\n|---|---|---|---|');
+for (const name of names) {
+  const rig = new Rig();
+  try {
+    await rig.open();
+    for (const row of (await SCENARIOS[name]?.(rig)) ?? []) {
+      console.log(`| ${row.measure} | ${row.figures} | ${row.ratio?.toFixed(2) ?? ''} | ${verdict(row)} |`);
+    }
+  } finally {
+    await rig.close();
+  }
+}
+process.exit(0);

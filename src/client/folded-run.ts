@@ -1,0 +1,139 @@
+import { defaultPayloadConverter, type Payload } from '@temporalio/common';
+import { optionalTsToMs } from '@temporalio/common/time';
+import type { temporal } from '@temporalio/proto';
+import { configSchema } from '../task/config.js';
+import type { TaskEvent } from '../task/events.js';
+import { assembleAnswer } from '../task/fallbacks.js';
+import { admit } from '../task/input.js';
+import type { Ending } from '../task/limits.js';
+import { apply, createMemory } from '../task/memory.js';
+import { isLaunch, LEDGER_MEMO } from '../task/protocol.js';
+import type { TaskMemory } from '../task/state.js';
+import { isObject, type JsonObject } from '../task/text.js';
+
+export type History = temporal.api.history.v1.IHistory;
+type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
+
+export interface Entry {
+  event: TaskEvent;
+  /** The memory once the event is applied. */
+  memory: TaskMemory;
+  /** The id of the `WorkflowTaskCompleted` event that wrote it: the point to reset to. */
+  workflowTask: number;
+}
+
+export interface Reset {
+  /** How many entries the reset kept. */
+  kept: number;
+  at: number;
+  from: string;
+}
+
+export function decode(payload: Payload | null | undefined): unknown {
+  try {
+    return payload ? defaultPayloadConverter.fromPayload(payload) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function bareMemory(id: string, input: unknown, at: string): TaskMemory {
+  const goal = isObject(input) && typeof input.goal === 'string' ? input.goal : '';
+  return createMemory({ id, goal: { text: goal }, config: configSchema.parse({}), at });
+}
+
+/** How Temporal says that a run ended. It has the last word when the ledger has no end of its own. */
+function closing(event: HistoryEvent): (Ending & { status: 'failed' | 'cancelled' }) | undefined {
+  const terminated = event.workflowExecutionTerminatedEventAttributes;
+  const failure = event.workflowExecutionFailedEventAttributes?.failure;
+  if (terminated) {
+    const why = terminated.reason ? `: ${terminated.reason.slice(0, 200)}` : '.';
+    return { status: 'cancelled', reason: 'terminated', detail: `It was terminated in Temporal${why}` };
+  }
+  if (event.workflowExecutionCanceledEventAttributes)
+    return { status: 'cancelled', reason: 'cancelled', detail: 'It was cancelled.' };
+  if (event.workflowExecutionTimedOutEventAttributes)
+    return { status: 'failed', reason: 'deadline', detail: 'The workflow timed out.' };
+  if (!failure) return undefined;
+  const reason = failure.applicationFailureInfo?.type === 'invalid_input' ? 'invalid_input' : 'unmet';
+  return { status: 'failed', reason, detail: failure.message ?? '' };
+}
+
+/** One run's history, folded with the workflow's own reducer. */
+export class FoldedRun {
+  readonly entries: Entry[] = [];
+  readonly resets: Reset[] = [];
+  initial: TaskMemory;
+  queue: string = '';
+  origin: JsonObject | undefined;
+  /** The run that this one continues or resumes. */
+  previous: string | undefined;
+  startedAt: number = 0;
+  closed: boolean = false;
+  cancelRequested: boolean = false;
+  /** Why workers cannot advance the workflow, when they cannot. */
+  problem: string | undefined;
+  lastEventId: number = 0;
+
+  constructor(readonly taskId: string) {
+    this.initial = bareMemory(taskId, undefined, '');
+  }
+
+  get memory(): TaskMemory {
+    return this.memoryAfter(this.entries.length);
+  }
+
+  memoryAfter(entries: number): TaskMemory {
+    return this.entries[entries - 1]?.memory ?? this.initial;
+  }
+
+  async take(event: HistoryEvent): Promise<void> {
+    this.lastEventId = Math.max(this.lastEventId, Number(event.eventId));
+    const time = optionalTsToMs(event.eventTime) ?? 0;
+    const at = new Date(time).toISOString();
+    const started = event.workflowExecutionStartedEventAttributes;
+    const memo = event.workflowPropertiesModifiedEventAttributes;
+    const failed = event.workflowTaskFailedEventAttributes;
+
+    if (started) {
+      const [input, second] = (started.input?.payloads ?? []).map(decode);
+      const launch = isLaunch(second) && second.memory.id === this.taskId ? second : undefined;
+      this.initial =
+        launch?.memory ?? (await admit(input, this.taskId, at).catch(() => bareMemory(this.taskId, input, at)));
+      this.origin = launch?.origin;
+      this.previous = started.continuedExecutionRunId || (launch?.cause === 'resume' ? launch.previousRun : undefined);
+      this.queue = started.taskQueue?.name ?? '';
+      this.startedAt = time;
+    } else if (memo) {
+      const events = decode(memo.upsertedMemo?.fields?.[LEDGER_MEMO]);
+      for (const item of Array.isArray(events) ? events : []) this.add(item, Number(memo.workflowTaskCompletedEventId));
+    } else if (failed?.newRunId) {
+      this.resets.push({ kept: this.entries.length, at: time, from: failed.baseRunId ?? '' });
+    } else if (failed?.failure?.message && failed.failure.source !== 'Server') {
+      this.problem = failed.failure.message;
+    } else if (event.workflowTaskCompletedEventAttributes) {
+      this.problem = undefined;
+    } else if (event.workflowExecutionCancelRequestedEventAttributes) {
+      this.cancelRequested = true;
+    }
+
+    const ending = closing(event);
+    if (
+      ending ||
+      event.workflowExecutionCompletedEventAttributes ||
+      event.workflowExecutionContinuedAsNewEventAttributes
+    ) {
+      this.closed = true;
+    }
+    if (ending && !this.memory.reason) {
+      this.add(
+        { seq: this.memory.seq + 1, at, kind: 'final', ...ending, answer: assembleAnswer(this.memory, ending) },
+        0,
+      );
+    }
+  }
+
+  private add(event: TaskEvent, workflowTask: number): void {
+    if (event.seq > this.memory.seq) this.entries.push({ event, memory: apply(this.memory, event), workflowTask });
+  }
+}

@@ -1,0 +1,120 @@
+// npm run record-fixtures: records a history of each kind of task, and a store file, for this version.
+// Run it for each release, and never change or delete what an earlier release recorded.
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { Client, Connection } from '@temporalio/client';
+import { historyToJSON } from '@temporalio/common/proto-utils';
+import Libsql from 'libsql';
+import { createAgent, ModelError, scriptedModel, sqliteStore } from '../../src/index.js';
+import { VERSION } from '../../src/settings/version.js';
+import { EmbeddedServer } from '../../src/temporal/embedded.js';
+
+const out = join(import.meta.dirname, '../fixtures/released', VERSION);
+const env = { TASK_AGENT_HOME: mkdtempSync(join(tmpdir(), 'task-agent-record-')) };
+const server = new EmbeddedServer(env, { dynamicConfig: ['limit.historyCount.suggestContinueAsNew=150'] });
+const { address } = await server.start();
+const storePath = join(env.TASK_AGENT_HOME, 'recorded.db');
+const store = sqliteStore(storePath);
+
+const tried = new Set();
+const once = (key) => !tried.has(key) && tried.add(key);
+const stepsOf = (goal) => (goal.includes('long') ? 8 : 2);
+const model = scriptedModel({
+  plan({ task: { id, goal, stepCount } }) {
+    if (goal.includes('vague') && once(`${id} ask`)) return { question: 'Which?' };
+    const steps = [{ action: `step ${stepCount + 1}` }, { action: 'beside it', parallel: goal.includes('parallel') }];
+    return { steps: stepCount < stepsOf(goal) ? steps : [] };
+  },
+  execute({ task: { id, goal }, messages }) {
+    if (goal.includes('flaky') && once(`${id} 500`)) return new ModelError('busy', 'passing');
+    if (goal.includes('flaky') && once(`${id} fail`)) return 'FAILED: no luck';
+    if (goal.includes('key') && once(`${id} key`)) return new ModelError('bad key', 'final');
+    const toolCalls = [{ name: 'look' }, { name: 'send', arguments: { to: 'a' } }];
+    return goal.includes('tools') && messages.length === 2 ? { toolCalls } : 'a finding';
+  },
+  check: ({ task: { goal, stepCount } }) => ({ done: stepCount >= stepsOf(goal) }),
+  verify: { retry: true, advice: 'again' },
+  compress: 'a summary',
+  final: ({ schema }) => (schema ? { n: 1 } : 'The harbour opens at seven.'),
+});
+const tool = (name, effect, result) => ({ name, description: name, schema: {}, effect, run: () => result });
+const DECISIONS = {
+  step: { decision: 'edit', action: 'edited' },
+  tool: { decision: 'approve' },
+  repeat: { decision: 'skip' },
+  question: { decision: 'answer', text: 'this one' },
+};
+const onRequest = (request, { taskId }) =>
+  /waiting|timed-out|cancelled/.test(taskId) ? undefined : { ...DECISIONS[request.kind], by: 'ops' };
+const tools = [tool('look', 'read', 'large '.repeat(5000)), tool('send', 'once', 'sent')];
+const agent = await createAgent({ env, store, model, tools, onRequest, queue: 'recorded', check: () => true });
+const hosted = await createAgent({
+  env,
+  store,
+  model,
+  queue: 'hosted',
+  executor: Object.assign(() => ({ answer: 'done' }), { effect: 'once' }),
+});
+const raw = new Client({ connection: await Connection.connect({ address }) });
+const { client } = agent;
+const by = 'ops';
+
+async function waiting(id) {
+  await agent.start('goal', { id, hitl: true });
+  for await (const event of client.events(id, { follow: true })) if (event.phase === 'opened') break;
+}
+
+await agent.run('goal', { id: 'replan' });
+await agent.run('parallel', { id: 'fixed', mode: 'fixed', outputSchema: { type: 'object' } });
+await agent.run('flaky', { id: 'retried' });
+await agent.run('vague tools', { id: 'approved', hitl: true });
+await agent.run('goal', { id: 'timed-out', hitl: true, approvalTimeout: 0.2, maxSteps: 1, deadline: '1h' });
+await agent.run('long', { id: 'continued', findingsBudget: 2 });
+await agent.run('When does the harbour open?', { id: 'remembered', session: 'port', memory: true });
+await agent.resume((await agent.run('key', { id: 'resumed' })).id, { by });
+await agent.run('tools', { id: 'rewound', session: 'other' });
+await client.result((await client.fork('rewound', { to: 2, id: 'forked', steer: 'carefully', by })).id);
+await client.result((await client.rewind('rewound', { to: 2, action: 'detour', by })).id);
+await hosted.run('goal', { id: 'executor' });
+await raw.workflow.execute('taskWorkflow', { workflowId: 'bare', taskQueue: 'recorded', args: [{ goal: 'goal' }] });
+await waiting('waiting');
+await client.pause('waiting', { by });
+await client.steer('waiting', 'more', { by });
+await client.resume('waiting', { by });
+await waiting('cancelled');
+await client.cancel('cancelled');
+
+/** Nothing of the recording machine stays in a fixture. */
+const anonymous = (key, value) =>
+  /^(identity|stackTrace)$/.test(key) ? '' : typeof value === 'string' ? value.replace(/^\d+@.*/, 'worker') : value;
+mkdirSync(out, { recursive: true });
+const ids = [
+  'replan',
+  'fixed',
+  'retried',
+  'approved',
+  'timed-out',
+  'continued',
+  'remembered',
+  'resumed',
+  'rewound',
+  'forked',
+  'executor',
+  'bare',
+  'waiting',
+  'cancelled',
+];
+for (const id of ids) {
+  const histories = (await client.workflowHistories(id)).map((history) =>
+    JSON.parse(historyToJSON(history), anonymous),
+  );
+  writeFileSync(join(out, `${id}.json.gz`), gzipSync(JSON.stringify({ task: await client.status(id), histories })));
+}
+await Promise.all([agent.close(0), hosted.close(0), raw.connection.close()]);
+await server.stop();
+rmSync(join(out, 'store.db'), { force: true });
+new Libsql(storePath).prepare('VACUUM INTO ?').run([join(out, 'store.db')]);
+rmSync(env.TASK_AGENT_HOME, { recursive: true });
+process.exit(0);
