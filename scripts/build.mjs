@@ -1,15 +1,26 @@
-// Compiles the source, then bundles the workflow, so that no worker has to at its start.
-import { execFileSync } from 'node:child_process';
+// Compiles the source, then bundles the console, and the workflow so that no worker has to at its start.
+import { spawnSync } from 'node:child_process';
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'esbuild';
 
 const root = join(import.meta.dirname, '..');
 process.chdir(root);
 rmSync('dist', { recursive: true, force: true });
-execFileSync(process.execPath, [createRequire(import.meta.url).resolve('typescript/bin/tsc')], { stdio: 'inherit' });
+const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+if (spawnSync(process.execPath, [tsc], { stdio: 'inherit' }).status !== 0) process.exit(1);
 chmodSync('dist/cli/main.js', 0o755);
+
+await build({
+  entryPoints: ['src/console/console.tsx', 'src/console/console.css'],
+  outdir: 'dist/console',
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: 'es2022',
+});
 
 const { code } = await bundleWorkflowCode({
   workflowsPath: resolve('dist/workflows/index.js'),

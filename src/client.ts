@@ -173,6 +173,13 @@ export class TaskClient implements AsyncDisposable {
     return wholeTask(this.store.artifacts, memory);
   }
 
+  /** Whether Temporal answers. */
+  isReachable(): Promise<boolean> {
+    const { connection } = this.temporal;
+    const answer = connection.withDeadline(Date.now() + 2000, () => connection.workflowService.getSystemInfo({}));
+    return answer.then(Boolean, () => false);
+  }
+
   /** Whether a worker is there for the task. Takes about two seconds when none is. */
   isAttended(id: string): Promise<boolean> {
     return isAttended(this.temporal, id);

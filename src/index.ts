@@ -5,6 +5,7 @@ export type { Choice, DecisionOptions, Receipt } from './client/signals.js';
 export type { Branch, PastEffect, PastStep, TaskHistory } from './client/time-travel.js';
 export { type ClientOptions, type EventOptions, type RewindOptions, type Rewound, TaskClient } from './client.js';
 export { full, type StepContext, type Turn, window } from './context/step-context.js';
+export { type AppOptions, createApp } from './http/app.js';
 export { fakeModel } from './model/fake.js';
 export { type Message, type Model, ModelError, type ModelReply, type ModelRequest } from './model/model.js';
 export { type OpenAIOptions, openaiModel } from './model/openai/adapter.js';

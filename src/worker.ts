@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { fileURLToPath } from 'node:url';
+import type { SpanExporter } from '@opentelemetry/sdk-trace-base';
 import pLimit from 'p-limit';
 import { z } from 'zod';
 import type { Dependencies } from './activities/dependencies.js';
@@ -14,11 +15,13 @@ import { count, label, parse } from './task/config.js';
 import { UsageError } from './task/errors.js';
 import { SHARED_QUEUE } from './task/protocol.js';
 import type { Effect } from './task/state.js';
+import type { FinishedSpan } from './task/trace.js';
 import { findTarget, unreachable, watchEmbedded } from './temporal/target.js';
 import type { Executor } from './tools/executor.js';
 import { READ_ARTIFACT, readArtifactTool } from './tools/read-artifact.js';
 import type { AnyTool, Check, ToolProvider } from './tools/tool.js';
 import { isProvider, Toolbox } from './tools/toolbox.js';
+import { createTracer } from './traces/tracer.js';
 
 export const WORKFLOW_BUNDLE: string = fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url));
 const DRAIN_MS: number = 25_000;
@@ -46,6 +49,8 @@ export interface WorkerOptions {
   /** Which of a step's tool calls the model sees. Default: all that fit. */
   stepContext?: StepContext;
   check?: Check;
+  /** Receive traces, beside those that the environment names. */
+  spanExporters?: SpanExporter[];
   /** Default: the one that the environment names. */
   store?: Store;
   /** In place of the store's own sessions. */
@@ -106,8 +111,11 @@ export async function createWorker(options: WorkerOptions = {}, onTask?: (id: st
     const stopping = new AbortController();
     setMaxListeners(0, stopping.signal);
     const redact = redactor([...secretsOf(env), ...tools.filter(isProvider).flatMap(({ secrets = [] }) => secrets)]);
+    const tracer = await createTracer({ env, exporters: options.spanExporters ?? [], redact, onNotice });
+    cleanUp.push(tracer.close);
+    const report = (_: unknown, span: FinishedSpan): void => tracer.report({ ...span, content: () => span.content });
     const deps: Dependencies = {
-      ...{ model, contextTokens, toolbox, executor, stepContext, check, redact },
+      ...{ model, contextTokens, toolbox, executor, stepContext, check, redact, tracer },
       store: { ...store, sessions: options.sessions ?? store.sessions, memories: options.memories ?? store.memories },
       inTurn: pLimit(llmConcurrency),
       stopping: stopping.signal,
@@ -118,6 +126,7 @@ export async function createWorker(options: WorkerOptions = {}, onTask?: (id: st
       taskQueue: queue,
       workflowBundle: { codePath: WORKFLOW_BUNDLE },
       activities: createActivities(deps),
+      sinks: { traces: { report: { fn: report } } },
       interceptors: {
         activity: [
           ({ info }) => {

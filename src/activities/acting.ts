@@ -3,6 +3,7 @@ import { type Card, renderCard } from '../task/card.js';
 import { messageOf } from '../task/errors.js';
 import type { Arguments, Effect } from '../task/state.js';
 import { clip, isObject, type JsonObject, line } from '../task/text.js';
+import type { TraceKeys } from '../task/trace.js';
 import { ToolResult } from '../tools/tool.js';
 import { alive, execution, unlessAborted } from './alive.js';
 import type { Dependencies } from './dependencies.js';
@@ -21,6 +22,7 @@ export interface CallInput extends Arguments {
   /** A person approved these arguments, having seen a preview of this basis. */
   approved?: { basis?: string };
   clearance: Clearance;
+  trace: TraceKeys;
 }
 
 export type CallResponse =
@@ -36,6 +38,7 @@ export interface DelegateInput {
   advice?: string;
   metadata: JsonObject;
   clearance: Clearance;
+  trace: TraceKeys;
 }
 
 /** The activities that act on the world. */
@@ -83,6 +86,7 @@ async function callTool(deps: Dependencies, input: CallInput, signal: AbortSigna
     shownArgs: input.args,
     seed,
     timeoutMs: tool.timeoutMs,
+    trace: input.trace,
     run,
   };
   const subject = tool.subject && line(tool.subject(args), 300);
@@ -115,7 +119,7 @@ async function delegate(deps: Dependencies, input: DelegateInput, signal: AbortS
   const seed = `step ${step.id}`;
   const effect = executor.effect === 'once' ? 'once' : 'read';
   const call = { step: step.id, tool: 'executor', effect, args, shownArgs: args, seed, run } as const;
-  return perform(deps, { ...call, timeoutMs: executor.timeoutMs }, input.clearance, signal);
+  return perform(deps, { ...call, timeoutMs: executor.timeoutMs, trace: input.trace }, input.clearance, signal);
 }
 
 async function hostCheck(

@@ -14,13 +14,16 @@ import { messageOf, UsageError } from '../task/errors.js';
 import type { ModelCall } from '../task/events.js';
 import type { Usage } from '../task/state.js';
 import { clip, estimateTokens, plural } from '../task/text.js';
+import type { TraceKeys } from '../task/trace.js';
 import { alive, unlessAborted, withTimeout } from './alive.js';
 import type { Dependencies } from './dependencies.js';
+import { modelSpan } from './spans.js';
 import { wholeCard } from './texts.js';
 
 /** What the workflow says about one try at a model call. */
 export interface Try {
   timeoutMs: number;
+  trace: TraceKeys;
   /** A smaller prompt size to aim for, once the endpoint has called one too long. */
   promptCap?: number;
   /** Why the last reply could not be used. */
@@ -112,6 +115,7 @@ export function ask<T>(
     const usage: Usage = { modelCalls: 0, inputTokens: 0, outputTokens: 0 };
     let sent = 0;
     let reply: Reply | undefined;
+    let report: ((error?: string) => void) | undefined;
     try {
       const question = await prepare();
       const request = await toRequest(deps, question, attempt);
@@ -122,6 +126,8 @@ export function ask<T>(
         withTimeout(signal, attempt.timeoutMs, late, async (signal) => {
           signal.throwIfAborted();
           usage.modelCalls = 1;
+          const made = { start: Date.now(), label: deps.model.label, request: { ...request, call }, usage };
+          report = (error) => deps.tracer.report(modelSpan(attempt.trace, { ...made, reply, error }));
           return unlessAborted(Promise.resolve(deps.model({ ...request, call, signal })), signal);
         });
       reply = toReply(await unlessAborted(deps.inTurn(send), signal));
@@ -133,10 +139,13 @@ export function ask<T>(
       const warning = truncated
         ? 'The endpoint counted far fewer prompt tokens than were sent, so it may be cutting prompts silently. Raise its context size, or set --context-tokens to it.'
         : undefined;
-      return { value: await question.read(reply), usage, warning };
+      const value = await question.read(reply);
+      report?.();
+      return { value, usage, warning };
     } catch (error) {
-      if (signal.aborted) throw error;
       const { kind, hints, message } = asModelError(error);
+      report?.(signal.aborted ? 'cancelled' : kind);
+      if (signal.aborted) throw error;
       const failure: ModelFailure = {
         ...hints,
         kind,

@@ -4,6 +4,7 @@ import type { Store } from '../store/ports.js';
 import type { Executor } from '../tools/executor.js';
 import type { Check } from '../tools/tool.js';
 import type { Toolbox } from '../tools/toolbox.js';
+import type { Tracer } from '../traces/tracer.js';
 
 /** All that activities need of the worker that runs them. */
 export interface Dependencies {
@@ -16,6 +17,7 @@ export interface Dependencies {
   stepContext: StepContext;
   check?: Check;
   store: Store;
+  tracer: Tracer;
   /** Blanks the agent's own keys. */
   redact(text: string): string;
   /** Aborts when the worker has waited long enough for its calls, and is going down. */

@@ -4,9 +4,11 @@ import type { EffectLog, EffectRow } from '../store/ports.js';
 import { messageOf } from '../task/errors.js';
 import type { EarlierCall, Effect, EffectPosition } from '../task/state.js';
 import { canonicalJson, type JsonObject } from '../task/text.js';
+import type { TraceKeys } from '../task/trace.js';
 import { ToolInterrupted } from '../tools/tool.js';
 import { execution, unlessAborted, withTimeout } from './alive.js';
 import type { Dependencies } from './dependencies.js';
+import { toolSpan } from './spans.js';
 import { keep } from './texts.js';
 
 const DEFAULT_TIMEOUT_MS: number = 3_600_000;
@@ -47,6 +49,7 @@ export interface Call {
   /** Makes the idempotency key unique to this call. */
   seed: string;
   timeoutMs?: number;
+  trace: TraceKeys;
   run(signal: AbortSignal, idempotencyKey: string): Promise<{ ok: boolean; text: string; file?: string }>;
 }
 
@@ -144,13 +147,16 @@ export async function perform(
     if (logged) await log.finish(taskId, row.id, outcome).catch(() => undefined);
     return outcome;
   };
+  const made = { start: Date.now(), taskId, tool, key: row.key, args: call.shownArgs };
   try {
     const late = new ToolInterrupted(`It did not finish within ${timeoutMs / 1000} s.`);
     const outcome = await withTimeout(signal, timeoutMs, late, (signal) =>
       unlessAborted(finish(signal), signal, ABORT_GRACE_MS),
     );
+    deps.tracer.report(toolSpan(call.trace, { ...made, outcome }));
     return { kind: 'ran', logged, ...outcome };
   } catch (error) {
+    deps.tracer.report(toolSpan(call.trace, made));
     if (signal.aborted) throw error;
     const message = deps.redact(messageOf(error));
     // The activity's retry calls again, or, for a `once` call, finds the unfinished row.

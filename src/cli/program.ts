@@ -60,6 +60,12 @@ export function createProgram(): Command {
   command('worker', 'work on the shared queue until stopped', addWorkerFlags)
     .option(...QUEUE)
     .action(lazy(async () => (await import('./commands/worker.js')).worker));
+  command('serve', 'a worker with the HTTP API and the approval console', addWorkerFlags)
+    .option('--host <host>', 'the address to listen on; any but loopback needs TASK_AGENT_TOKEN (default: 127.0.0.1)')
+    .option('--port <port>', '0 takes any free one (default: 7280)', toNumber)
+    .option('--no-worker', 'leave the work to other workers')
+    .option(...QUEUE)
+    .action(lazy(async () => (await import('./commands/serve.js')).serve));
   command(
     'resume <id>',
     'lift a pause, or continue a task that was interrupted or failed',

@@ -95,7 +95,11 @@ export type TaskInput = z.input<typeof taskInputSchema>;
 export type TaskOptions = Omit<TaskInput, 'goal'>;
 
 /** The value as the schema reads it, or a `UsageError` of one line. `nameOf` spells a setting as the caller did. */
-export function parse<T>(schema: z.ZodType<T>, value: unknown, nameOf: (key: string) => string = String): T {
+export function parse<S extends z.ZodType>(
+  schema: S,
+  value: unknown,
+  nameOf: (key: string) => string = String,
+): z.output<S> {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const problems = result.error.issues.map((issue) => {

@@ -2,6 +2,7 @@ import { workflowInfo } from '@temporalio/workflow';
 import { cardOf } from '../task/card.js';
 import { progressOf, stepOf } from '../task/steps.js';
 import { line, plural } from '../task/text.js';
+import { inside } from '../task/trace.js';
 import { acting, whyFailed } from './activities.js';
 import { callModel } from './model-calls.js';
 import { Handover, type Run } from './run.js';
@@ -78,7 +79,7 @@ export function attemptByHost(run: Run, id: number): Promise<AttemptEnding> {
       const { metadata, effects } = run.memory;
       const input = { step, card: cardOf(run.memory), attempt, advice: retryOf?.advice, metadata };
       const response = await acting(run, `Step ${id}: ${step.action}`)
-        .delegate({ ...input, clearance: { ...effects, repeatApproved } })
+        .delegate({ ...input, trace: inside(run.memory, id), clearance: { ...effects, repeatApproved } })
         .catch((error: unknown) => whyFailed(error));
       if (typeof response === 'string') return failed(response);
       if (response.kind === 'ran') {

@@ -7,6 +7,7 @@ import { type Task, viewOf } from '../task/view.js';
 import { callModel, ifModelCan } from './model-calls.js';
 import { remember } from './remembering.js';
 import { type Run, Stop } from './run.js';
+import { reportTask } from './spans.js';
 
 /** How a task ends, with the model's answer if it could write one. */
 export interface Result extends Ending {
@@ -48,6 +49,7 @@ export async function deliver(run: Run, { reason, detail, answer }: Result): Pro
   run.writeOffCalls();
   run.record({ kind: 'final', status, reason, detail, answer: text, artifact });
   run.close();
+  reportTask(run.memory);
 
   const task = viewOf(run.memory);
   if (status === 'completed') return task;

@@ -4,6 +4,7 @@ import type { ModelActivities } from '../activities/index.js';
 import type { ModelCall } from '../task/events.js';
 import { backoffMs, deadlineAt } from '../task/limits.js';
 import { estimateTokens, plural } from '../task/text.js';
+import { inside } from '../task/trace.js';
 import { modelCalls, whyFailed } from './activities.js';
 import { type Run, Stop } from './run.js';
 
@@ -63,6 +64,7 @@ export async function callModel<K extends Name>(
     try {
       const { value, usage, warning } = await activities[call](args, {
         timeoutMs,
+        trace: inside(run.memory, step),
         promptCap: run.promptCap,
         correction,
       });

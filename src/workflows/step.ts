@@ -4,6 +4,7 @@ import { fingerprint, line } from '../task/text.js';
 import { attemptByHost, attemptByModel } from './attempts.js';
 import { callModel, ifModelCan } from './model-calls.js';
 import type { Run } from './run.js';
+import { reportStep } from './spans.js';
 import { whyDeclined } from './tool-calls.js';
 
 /** Starts the step, once a person agrees if one must. False when a change of the goal has dropped it. */
@@ -48,23 +49,25 @@ async function verify(run: Run, id: number, failure: string): Promise<void> {
 
 /** Takes a step to its end. Gives a fingerprint of what it did and found, for noticing a stall. */
 export async function runStep(run: Run, id: number): Promise<string[]> {
+  const start = Date.now();
   if (!(await begin(run, id))) return [];
   const calls = new Set<string>();
-  let step = stepOf(run.memory, id);
-  while (step.progress) {
-    const { attempt, failure } = step.progress;
-    if (failure === undefined) {
-      const ending = await (run.executor ? attemptByHost(run, id) : attemptByModel(run, id, calls));
-      if (ending.kind === 'execute')
-        run.record({ ...ending, step: id, action: step.action, source: step.source, attempt });
-      else run.record({ kind: 'step', step: id, status: 'skipped', result: ending.result });
-    } else {
-      await verify(run, id, failure);
+  try {
+    for (let step = stepOf(run.memory, id); step.progress; step = stepOf(run.memory, id)) {
+      const { attempt, failure } = step.progress;
+      if (failure === undefined) {
+        const ending = await (run.executor ? attemptByHost(run, id) : attemptByModel(run, id, calls));
+        if (ending.kind === 'skipped') run.record({ kind: 'step', step: id, status: 'skipped', result: ending.result });
+        else run.record({ ...ending, step: id, action: step.action, source: step.source, attempt });
+      } else {
+        await verify(run, id, failure);
+      }
     }
-    const before = step;
-    step = run.memory.steps.find((candidate) => candidate.id === id) ?? { ...before, progress: undefined };
+  } finally {
+    reportStep(run.memory, stepOf(run.memory, id), start);
   }
+  const { action, status, result } = stepOf(run.memory, id);
   // What the tools returned says more about novelty than the words that the model wraps it in.
-  const found = step.status !== 'done' ? step.status : calls.size > 0 ? [...calls].sort() : step.result;
-  return [fingerprint([step.action.toLowerCase().replace(/\s+/g, ' '), found])];
+  const found = status !== 'done' ? status : calls.size > 0 ? [...calls].sort() : result;
+  return [fingerprint([action.toLowerCase().replace(/\s+/g, ' '), found])];
 }

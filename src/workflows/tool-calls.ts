@@ -6,6 +6,7 @@ import type { Approval } from '../activities/inspect.js';
 import type { Decision, EventOf } from '../task/events.js';
 import type { Arguments, Effect } from '../task/state.js';
 import { clip, fingerprint, type JsonObject, line } from '../task/text.js';
+import { inside } from '../task/trace.js';
 import { acting, whyFailed } from './activities.js';
 import { type Run, together } from './run.js';
 
@@ -141,6 +142,7 @@ class PendingCall {
         allowed,
         approved,
         clearance,
+        trace: inside(run.memory, step),
         ...this.args,
       });
       if (response.kind !== 'ran') return response;

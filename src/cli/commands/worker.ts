@@ -6,18 +6,18 @@ import { EXIT, note } from '../render/terminal.js';
 import { announce, setUpWorker } from '../worker-setup.js';
 
 /** Works until Ctrl-C or SIGTERM, then lets the calls in flight finish. */
-export async function workUntilStopped(running: TaskWorker): Promise<number> {
-  const { signal } = onInterrupt();
-  note(`Working on the queue "${running.queue}". Ctrl-C stops.`);
-  await Promise.race([running.done, whenAborted(signal)]);
-  note('Stopping once the calls in flight have finished (25 s at most)…');
-  await running.close();
+export async function workUntilStopped(running: TaskWorker | undefined, signal: AbortSignal): Promise<number> {
+  note(`${running ? `Working on the queue "${running.queue}"` : 'Other workers do the work'}. Ctrl-C stops.`);
+  await Promise.race([whenAborted(signal), ...(running ? [running.done] : [])]);
+  if (running) note('Stopping once the calls in flight have finished (25 s at most)…');
+  await running?.close();
   return signal.reason === 'SIGINT' ? EXIT.interrupted : EXIT.ok;
 }
 
 export async function worker(flags: { queue?: string }): Promise<number> {
   const setup = await setUpWorker(pickWorkerFlags(flags), loadEnv());
   const running = await createWorker({ ...setup.options, queue: flags.queue });
+  const { signal } = onInterrupt();
   announce(setup, running);
-  return workUntilStopped(running);
+  return workUntilStopped(running, signal);
 }

@@ -1,0 +1,7 @@
+# The embedded server's tuning: a stock server looks for new work only every 50 ms.
+history.transferProcessorMaxPollRPS:
+  - value: 10000
+history.timerProcessorMaxTimeShift:
+  - value: 10ms
+system.enableActivityEagerExecution:
+  - value: true

@@ -1,0 +1,32 @@
+import type { Context } from 'hono';
+import { streamSSE } from 'hono/streaming';
+import { parseCursor } from '../client/follow.js';
+import type { TaskClient } from '../client.js';
+
+/** Proxies drop a connection that is silent for long. */
+const KEEP_ALIVE_MS: number = 15_000;
+
+/** A task's events as SSE, to its end. A client that leaves stops only its own stream. */
+export async function streamEvents(c: Context, client: TaskClient, id: string, after: string = '0'): Promise<Response> {
+  const { seq } = parseCursor(after);
+  const { task, cursor } = await client.inspect(id);
+  // This status is how an EventSource is told to stop reconnecting.
+  if (task.reason && (after === cursor || (/^\d+$/.test(after) && seq >= task.seq))) return c.body(null, 204);
+
+  c.header('X-Accel-Buffering', 'no');
+  return streamSSE(c, async (stream) => {
+    const left = new AbortController();
+    stream.onAbort(() => left.abort());
+    const timer = setInterval(() => void stream.write(': still here\n\n'), KEEP_ALIVE_MS);
+    try {
+      await stream.write(': connected\n\n');
+      for await (const event of client.events(id, { after, follow: true, signal: left.signal })) {
+        await stream.writeSSE({ id: event.cursor, data: JSON.stringify({ ...event, taskId: id }) });
+      }
+    } catch {
+      // The stream ends without a `final` event, which is the client's cue to reconnect with its cursor.
+    } finally {
+      clearInterval(timer);
+    }
+  });
+}

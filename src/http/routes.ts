@@ -1,0 +1,188 @@
+import type { Context } from 'hono';
+import { z } from 'zod';
+import type { Choice, Receipt } from '../client/signals.js';
+import type { TaskClient } from '../client.js';
+import { parse, type TaskInput } from '../task/config.js';
+import { codeOf, UsageError } from '../task/errors.js';
+import { goBackSchema } from '../task/input.js';
+import type { Task } from '../task/view.js';
+import { streamEvents } from './events.js';
+import {
+  bareBody,
+  confirmBody,
+  eventsQuery,
+  forkBody,
+  historyQuery,
+  listQuery,
+  resumeBody,
+  runBody,
+  statusQuery,
+  steerBody,
+} from './schemas.js';
+
+export const API: string = '/api/agent-tasks';
+
+export interface Call {
+  c: Context;
+  client: TaskClient;
+  /** The `:id` of the path. */
+  id: string;
+  /** Who to record: the host's logged-in user, or else whom the request claims. */
+  who(claimed: string | undefined): string;
+}
+
+/** One route: the server and the OpenAPI document are both made from these. */
+export interface Route {
+  method: 'get' | 'post';
+  path: string;
+  summary: string;
+  /** The query of a GET, or the body of a POST. */
+  input: z.ZodObject;
+  gives: Partial<Record<200 | 202 | 204, string>>;
+  streams?: boolean;
+  handle(call: Call, input: unknown): Promise<Response>;
+}
+
+function route<S extends z.ZodObject>(
+  line: `${'GET' | 'POST'} /${string}`,
+  about: Pick<Route, 'summary' | 'gives' | 'streams'>,
+  input: S,
+  handle: (call: Call, input: z.output<S>) => Promise<Response>,
+): Route {
+  const [method, path = ''] = line.split(' ');
+  return {
+    ...about,
+    method: method === 'GET' ? 'get' : 'post',
+    path: path === '/' ? '' : path,
+    input,
+    handle: (call, raw) => handle(call, parse(input, raw)),
+  };
+}
+
+/** A request that is sent again gets the task that the first one started. */
+async function startOnce(client: TaskClient, { goal, ...options }: TaskInput): Promise<Task> {
+  try {
+    return await client.start(goal, options);
+  } catch (error) {
+    const existing =
+      codeOf(error) === 'conflict' && options.id ? await client.status(options.id).catch(() => undefined) : undefined;
+    if (existing && `${existing.goal}\n\n`.startsWith(`${goal}\n\n`)) return existing;
+    throw error;
+  }
+}
+
+function toChoice({ decision, action, args, text }: z.output<typeof confirmBody>): Choice {
+  if (decision === 'edit') return { decision, action, args };
+  // Approving the original while the sender believes in their change would be the worst reading.
+  if (action !== undefined || args !== undefined)
+    throw new UsageError('"action" and "args" go with the decision "edit" only.');
+  if (decision === 'skip') return { decision, reason: text };
+  return decision === 'answer' ? { decision, text: text ?? '' } : { decision: 'approve' };
+}
+
+async function acknowledge(c: Context, sending: Promise<Receipt>): Promise<Response> {
+  const receipt = await sending;
+  return c.json(receipt, receipt.accepted ? 200 : 202);
+}
+
+const RECEIPT: Route['gives'] = { 200: '{accepted: true}', 202: '{accepted: false}: stored, but no worker is running' };
+const WENT_BACK: Route['gives'] = { 200: '{id, cannotUndo}' };
+
+export const ROUTES: Route[] = [
+  route(
+    'POST /run',
+    { summary: 'Start a task', gives: { 202: 'The task', 200: 'With "wait", the ended task' } },
+    runBody,
+    async ({ c, client }, { wait, ...input }) => {
+      const task = await startOnce(client, input);
+      return wait ? c.json(await client.result(task.id, { signal: c.req.raw.signal })) : c.json(task, 202);
+    },
+  ),
+  route(
+    'POST /run/stream',
+    { summary: 'Start a task and stream its events', gives: { 200: 'Events' }, streams: true },
+    runBody,
+    async ({ c, client }, { wait: _, ...input }) =>
+      streamEvents(c, client, (await startOnce(client, input)).id, c.req.header('Last-Event-ID') || undefined),
+  ),
+  route(
+    'GET /history',
+    {
+      summary: 'The steps to go back to, and earlier branches',
+      gives: { 200: '{id, steps, branches, abandonedEffects}' },
+    },
+    historyQuery,
+    async ({ c, client }, { id }) => c.json(await client.history(id)),
+  ),
+  route(
+    'POST /confirm',
+    { summary: 'Decide an open request', gives: RECEIPT },
+    confirmBody,
+    ({ c, client, who }, body) =>
+      acknowledge(c, client.decide(body.taskId, { ...toChoice(body), request: body.requestId, by: who(body.by) })),
+  ),
+  route(
+    'GET /',
+    { summary: 'List tasks, newest first', gives: { 200: 'A list of summaries' } },
+    listQuery,
+    async ({ c, client }, query) => c.json(await client.list(query)),
+  ),
+  route(
+    'GET /:id',
+    { summary: 'Read a task', gives: { 200: 'The task' } },
+    statusQuery,
+    async ({ c, client, id }, query) => c.json(await client.status(id, query)),
+  ),
+  route(
+    'GET /:id/memory',
+    { summary: "The task's TaskMemory, for folding later events", gives: { 200: '{memory, cursor, link}' } },
+    z.object({}),
+    async ({ c, client, id }) => {
+      const { memory, cursor } = await client.inspect(id);
+      return c.json({ memory, cursor, link: client.link(id) });
+    },
+  ),
+  route(
+    'GET /:id/events',
+    {
+      summary: "Stream a task's events to its end",
+      gives: { 200: 'Events', 204: 'It has ended, and nothing is left' },
+      streams: true,
+    },
+    eventsQuery,
+    ({ c, client, id }, { after }) => streamEvents(c, client, id, c.req.header('Last-Event-ID') || after),
+  ),
+  route(
+    'POST /:id/steer',
+    { summary: 'Add to the goal', gives: RECEIPT },
+    steerBody,
+    ({ c, client, id, who }, { text, by }) => acknowledge(c, client.steer(id, text, { by: who(by) })),
+  ),
+  route(
+    'POST /:id/pause',
+    { summary: 'Stop before the next call', gives: RECEIPT },
+    bareBody,
+    ({ c, client, id, who }, { by }) => acknowledge(c, client.pause(id, { by: who(by) })),
+  ),
+  route(
+    'POST /:id/resume',
+    { summary: 'Lift a pause, or continue a failed task', gives: RECEIPT },
+    resumeBody,
+    ({ c, client, id, who }, body) => acknowledge(c, client.resume(id, { ...body, by: who(body.by) })),
+  ),
+  route('POST /:id/cancel', { summary: 'End a task', gives: RECEIPT }, bareBody, ({ c, client, id }) =>
+    acknowledge(c, client.cancel(id)),
+  ),
+  route(
+    'POST /:id/rewind',
+    { summary: 'Go back to just before a step', gives: WENT_BACK },
+    goBackSchema,
+    async ({ c, client, id, who }, body) => c.json(await client.rewind(id, { ...body, by: who(body.by) })),
+  ),
+  route(
+    'POST /:id/fork',
+    { summary: 'Start a new task from the state before a step', gives: WENT_BACK },
+    forkBody,
+    async ({ c, client, id, who }, body) => c.json(await client.fork(id, { ...body, by: who(body.by) })),
+  ),
+];

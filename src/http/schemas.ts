@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { count, jsonObject, label, limitsSchema, shortText, taskId, taskInputSchema } from '../task/config.js';
+import { goBackSchema } from '../task/input.js';
+import { TASK_STATUSES } from '../task/state.js';
+
+const by = label.optional().describe('who does it, for the record');
+
+export const runBody = taskInputSchema.extend({
+  wait: z.boolean('must be true or false').optional().describe("answer at the task's end"),
+});
+
+export const confirmBody = z.strictObject({
+  taskId: z.string('must be text'),
+  requestId: z.string('must be text').describe("the open request's id"),
+  decision: z.enum(['approve', 'proceed', 'edit', 'skip', 'answer'], 'must be approve, proceed, edit, skip or answer'),
+  action: shortText.optional().describe('to edit a step: its new action'),
+  args: jsonObject.optional().describe('to edit a call: its new arguments, whole'),
+  text: z.string('must be text').optional().describe('the answer, or the reason for a skip'),
+  by,
+});
+
+export const bareBody = z.strictObject({ by });
+export const steerBody = z.strictObject({ text: shortText, by });
+export const resumeBody = limitsSchema.extend({ by });
+export const forkBody = goBackSchema.extend({ id: taskId.optional().describe("the new task's id") });
+
+export const listQuery = z.object({
+  status: z.enum(TASK_STATUSES, `must be one of ${TASK_STATUSES.join(', ')}`).optional(),
+  limit: z.coerce.number('must be a number').pipe(count(1, 10_000)).optional(),
+});
+export const historyQuery = z.object({ id: z.string("must be a task's id") });
+export const statusQuery = z.object({ run: z.string().optional().describe('an earlier branch') });
+export const eventsQuery = z.object({
+  after: z.string().optional().describe("an event's seq or cursor; Last-Event-ID wins"),
+});

@@ -1,0 +1,27 @@
+import type { TaskMemory } from './state.js';
+
+/**
+ * Where a span belongs. Ids are derived from these keys, so workers on different machines, and spans that end days
+ * apart, agree on them without sharing anything.
+ */
+export interface TraceKeys {
+  trace: string;
+  parent?: string;
+}
+
+/** A task's or a step's span, which the workflow reports once it is over. */
+export interface FinishedSpan extends TraceKeys {
+  own: string;
+  name: string;
+  start: number;
+  end: number;
+  attributes: Record<string, string | number | undefined>;
+  error?: string;
+  /** Recorded only on opt-in. */
+  content: Record<string, string | undefined>;
+}
+
+/** The keys for a span inside the task, or inside one of its steps. Each rewind or resume has a root of its own. */
+export function inside({ id, createdAt, clockStart }: TaskMemory, step?: number): Required<TraceKeys> {
+  return { trace: `${id} ${createdAt}`, parent: `${clockStart} ${step ?? 'task'}` };
+}

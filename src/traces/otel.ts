@@ -1,0 +1,105 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { ROOT_CONTEXT, SpanKind, SpanStatusCode, TraceFlags, trace } from '@opentelemetry/api';
+import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
+import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base';
+import { VERSION } from '../settings/version.js';
+import { messageOf, rootCause } from '../task/errors.js';
+import { clip } from '../task/text.js';
+import { langfuseExporter, otlpExporter } from './exporters.js';
+import type { Span, TraceOptions, Tracer } from './tracer.js';
+
+const CLOSE_PATIENCE_MS: number = 3000;
+const CONTENT_CHARS: number = 200_000;
+
+function idOf(length: number, ...keys: string[]): string {
+  return createHash('sha256').update(JSON.stringify(keys)).digest('hex').slice(0, length);
+}
+
+/** A provider of our own, never the global one, so that a host's tracing is left as it is. */
+export function otelTracer({ env, exporters, redact, onNotice }: TraceOptions): Tracer {
+  const told = new Set<string>();
+  const complain = (sink: string, error: unknown): void => {
+    if (!told.has(sink))
+      onNotice?.(`Traces are not reaching ${sink}: ${redact(messageOf(rootCause(error)))}. Tasks are not affected.`);
+    told.add(sink);
+  };
+  const processorOf = (sink: string, make: () => SpanExporter | undefined): BatchSpanProcessor[] => {
+    try {
+      const exporter = make();
+      const watched: SpanExporter = {
+        export(spans, done): void {
+          const finish: typeof done = (result) => {
+            if (result.error) complain(sink, result.error);
+            done(result);
+          };
+          try {
+            exporter?.export(spans, finish);
+          } catch (error) {
+            finish({ code: 1, error: new Error(messageOf(error)) });
+          }
+        },
+        shutdown: async () => exporter?.shutdown(),
+      };
+      return exporter ? [new BatchSpanProcessor(watched)] : [];
+    } catch (error) {
+      complain(sink, error);
+      return [];
+    }
+  };
+
+  const next = { traceId: '', spanId: '' };
+  const processors = [
+    ...processorOf('the OTLP endpoint', () => otlpExporter(env)),
+    ...processorOf('Langfuse', () => langfuseExporter(env)),
+    ...exporters.flatMap((exporter) => processorOf('your exporter', () => exporter)),
+  ];
+  const provider = new BasicTracerProvider({
+    resource: defaultResource()
+      .merge(resourceFromAttributes({ 'service.name': 'task-agent', 'service.version': VERSION }))
+      .merge(detectResources({ detectors: [envDetector] })),
+    idGenerator: { generateTraceId: () => next.traceId, generateSpanId: () => next.spanId },
+    spanProcessors: processors,
+  });
+  const tracer = provider.getTracer('task-agent', VERSION);
+  const withContent = env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT?.toLowerCase() === 'true';
+
+  const emit = ({
+    trace: key,
+    parent,
+    own = randomUUID(),
+    name,
+    start,
+    end,
+    attributes,
+    error,
+    remote,
+    content,
+  }: Span): void => {
+    next.traceId = idOf(32, key);
+    next.spanId = idOf(16, key, own);
+    const above = parent && { traceId: next.traceId, spanId: idOf(16, key, parent), traceFlags: TraceFlags.SAMPLED };
+    const options = { kind: remote ? SpanKind.CLIENT : SpanKind.INTERNAL, startTime: new Date(start), attributes };
+    const span = tracer.startSpan(name, options, above ? trace.setSpanContext(ROOT_CONTEXT, above) : ROOT_CONTEXT);
+    for (const [attribute, text] of Object.entries(withContent ? content() : {})) {
+      if (text !== undefined) span.setAttribute(attribute, clip(redact(text), CONTENT_CHARS));
+    }
+    if (error) span.setAttribute('error.type', error).setStatus({ code: SpanStatusCode.ERROR });
+    span.end(new Date(end ?? Date.now()));
+  };
+  return {
+    report(span): void {
+      try {
+        emit(span);
+      } catch (error) {
+        complain('anything', error);
+      }
+    },
+    close: () =>
+      new Promise((resolve) => {
+        const timer = setTimeout(resolve, CLOSE_PATIENCE_MS);
+        void Promise.allSettled(processors.map((processor) => processor.shutdown())).then(() =>
+          resolve(clearTimeout(timer)),
+        );
+      }),
+  };
+}
