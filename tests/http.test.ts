@@ -49,6 +49,8 @@ test('a repeated id never starts a second task', async () => {
   const answers = await Promise.all([1, 2, 3].map(() => post('/run', { goal: 'goal', id, wait: true })));
   expect(answers).toMatchObject(Array(3).fill({ status: 200, body: { id, status: 'completed' } }));
   expect((await post('/run', { goal: 'another', id })).status).toBe(409);
+  await post('/run', { goal: 'pay\n\nif agreed', id: `${id}-b`, hitl: true });
+  expect((await post('/run', { goal: 'pay', id: `${id}-b` })).status).toBe(409);
   expect(model.requests.filter(({ call }) => call === 'execute')).toHaveLength(1);
 });
 

@@ -90,12 +90,13 @@ test('paged tools get legal, unique names; errors, structure and secrets come th
   await agent.run('first');
   const task = await agent.run('second');
   const names = callsOf(model, 'execute')[0].tools.map(({ name }) => name);
-  expect([new Set(names).size, names.every((name) => /^[\w-]{1,64}$/.test(name))]).toEqual([7, true]);
+  expect([new Set(names).size, names.every((name) => /^[\w-]{1,64}$/.test(name))]).toEqual([8, true]);
   expect(task.toolCalls.map(({ outcome, result }) => `${outcome} ${result}`).sort()).toEqual([
     'error it went wrong',
     'ok [redacted] fallback undefined',
     'ok dotted',
     'ok plain',
+    'ok {"content":[{"type":"future","n":1}]}',
     'ok {"degrees":21}',
   ]);
   expect(model.requests[0].messages[0].content).toContain('my__fail (source: web)');
@@ -169,4 +170,12 @@ describe('an MCP file', () => {
     ['{“servers”: {}}', /straight double quotes/],
     [Buffer.from('{"servers": {"é": {}}}', 'latin1'), /Save it as UTF-8/],
   ])('that says %s names the cause', (content, message) => expect(() => read(content)).toThrow(message));
+});
+
+test('what counts as a secret in an entry goes by whole words and by passwords in URLs', () => {
+  const env = { KEYCLOAK_REALM: 'production', GIT_AUTHOR_NAME: 'somebody', apiKey: 'one', GH_TOKEN: 'two' };
+  const cwd = folder({
+    'mcp.json': JSON.stringify({ servers: { a: { command: 'x', args: ['postgres://u:thr33@db/x'], env } } }),
+  });
+  expect(new Set(readMcpConfig(join(cwd, 'mcp.json'), {}, cwd)[0].secrets)).toEqual(new Set(['one', 'two', 'thr33']));
 });

@@ -163,3 +163,11 @@ test('memory add, search, list and forget work from the CLI', async () => {
     (await memory('list', '--json')).json(),
   ]).toEqual([0, 2, []]);
 });
+
+test('the same answer about another order or person is stored too', async () => {
+  const { memories } = memoryStore();
+  const { run } = await agentWith({ model: stepper(1, { final: 'Shipped by rail on Monday.' }), memories });
+  for (const what of ['order 1001', 'order 2002', 'the order of Acme', 'order 1001'])
+    await run(`How was ${what} shipped?`, { memory: true });
+  expect(await memories.list()).toHaveLength(3);
+});

@@ -222,7 +222,9 @@ withPostgres('with Postgres', () => {
       tools: [spyTool('look', { effect: 'read' })],
       env: { ...env, TASK_AGENT_DATABASE_URL: postgres.url },
     });
+    await expect(agent.client.artifact('ab')).rejects.toMatchObject({ code: 'not_found' });
     postgres.stop();
+    await expect(agent.client.artifact('ab')).rejects.toMatchObject({ code: 'unavailable' });
     const task = await agent.run('goal', { memory: true, session: 's' }).finally(postgres.start);
     expect(task).toMatchObject({
       status: 'completed',

@@ -242,3 +242,26 @@ test('the demo repairs a copy of the example with the real tools, and its error 
   expect(ran.stderr).toMatch(/Model: a script \(offline[\s\S]*your own check passed/);
   expect(readFileSync(join(root, 'examples/fix-startup/src/config.js'), 'utf8')).toContain("'config.json'");
 });
+
+test('a rewrite that would destroy a blanked secret or unreadable characters is refused', async () => {
+  const { run } = workspace({ config: 'key: real', old: Buffer.from('café', 'latin1') });
+  await expect(run('write_file', { path: 'config', content: 'key: [redacted]\nmore: 1' })).rejects.toThrow(
+    'stands for a secret',
+  );
+  await expect(run('write_file', { path: 'old', content: 'caf\ufffd!' })).rejects.toThrow('not UTF-8');
+});
+
+test('search matches line ends in CRLF files, finds what a nested .gitignore lets back in, and never shows half a key', async () => {
+  const long = `${'pad '.repeat(50)}"sk-${'k'.repeat(160)}";`;
+  const { run } = workspace({
+    '.gitignore': 'build/\n*.log',
+    'pkg/.gitignore': '!build/',
+    'pkg/build/x.js': 'a;\r\n',
+    'pkg/build/y.log': 'b;',
+    long,
+  });
+  expect((await run('search_files', { pattern: ';$' })).split('\n')).toEqual([
+    expect.stringMatching(/^long:1: [pad ]+"…$/),
+    'pkg/build/x.js:1: a;',
+  ]);
+});

@@ -105,10 +105,10 @@ const ATTRIBUTION: Set<string> = new Set(
 function restates(goal: string, answer: string, recalled: Memory[]): boolean {
   const words = (text: string): string[] =>
     termsOf(text).filter((term) => !term.startsWith('+') && !ATTRIBUTION.has(term));
-  const known = new Set(recalled.flatMap(({ text }) => words(text)));
-  // An answer such as "yes" means nothing without its question.
-  const said = words(answer).length >= 3 ? words(answer) : words(`${goal} ${answer}`);
-  return recalled.length > 0 && said.every((word) => known.has(word));
+  // The same answer about another order or person is news, and one such as "yes" means nothing without its question.
+  const subjects = goal.match(/\S*\d\S*|(?<=[^.?!]\s)\p{Lu}\S+|\p{Script=Han}+/gu) ?? [];
+  const said = words(`${words(answer).length >= 3 ? subjects.join(' ') : goal} ${answer}`);
+  return recalled.map(({ text }) => new Set(words(text))).some((known) => said.every((word) => known.has(word)));
 }
 
 async function remember(

@@ -22,8 +22,8 @@ export function Inbox({ tasks, problem }: { tasks?: TaskSummary[]; problem?: str
             <li key={request.id}>
               <a href={taskLink(id)}>
                 <span>
-                  <strong>{request.summary}</strong>
-                  <small>{name}</small>
+                  <strong>{name}</strong>
+                  <small>{request.summary}</small>
                 </span>
                 <Badge status={request.kind} />
               </a>

@@ -65,8 +65,8 @@ async function startOnce(client: TaskClient, { goal, ...options }: TaskInput): P
     return await client.start(goal, options);
   } catch (error) {
     const existing =
-      codeOf(error) === 'conflict' && options.id ? await client.status(options.id).catch(() => undefined) : undefined;
-    if (existing && `${existing.goal}\n\n`.startsWith(`${goal}\n\n`)) return existing;
+      codeOf(error) === 'conflict' && options.id ? await client.inspect(options.id).catch(() => undefined) : undefined;
+    if (existing && existing.task.goal === [goal, ...existing.memory.guidance].join('\n\n')) return existing.task;
     throw error;
   }
 }

@@ -67,26 +67,34 @@ export function secretsOf(env: Env): string[] {
   const values = [env, process.env].flatMap((source) =>
     Object.entries(source).flatMap(([name, value]) => (value && SECRET.test(name) ? [value.trim()] : [])),
   );
-  const passwords = values.flatMap((value) => (URL.canParse(value) ? [new URL(value).password] : []));
-  // A password that is one plain word, such as "postgres", would blank that word everywhere.
-  return [...values, ...passwords.filter((password) => !/^[a-z]*$/.test(password))];
+  return [...values.filter((value) => !PLACEHOLDER.test(value)), ...values.flatMap(passwordsIn)];
 }
 
-/** Values this short are placeholders for local servers, and blanking them would mangle ordinary text. */
+/** The passwords of the URLs in a text, but for plain words such as "postgres", which would be blanked everywhere. */
+export function passwordsIn(text: string): string[] {
+  return [...text.matchAll(/:\/\/[^\s:/@]*:([^\s/]+)@/g)].flatMap(([, password = '']) =>
+    /^[a-z]*$/.test(password) ? [] : [password],
+  );
+}
+
+/** What local servers' guides say to use for a key. Blanking these, or anything shorter, would mangle ordinary text. */
+const PLACEHOLDER: RegExp =
+  /^(sk-)?(lm-?studio|not-needed|no-key(-required)?|placeholder|anything|whatever|localhost)$/i;
 const MIN_SECRET_LENGTH: number = 8;
+export const REDACTED: string = '[redacted]';
 
 export function redactor(secrets: string[]): (text: string) => string {
   const forms = secrets.flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
   const known = [...new Set(forms)]
     .filter((form) => form.length >= MIN_SECRET_LENGTH)
     .sort((a, b) => b.length - a.length);
-  return (text) => known.reduce((clean, secret) => clean.replaceAll(secret, '[redacted]'), text);
+  return (text) => known.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), text);
 }
 
 /** The environment for a child process: this one's, without the agent's keys under any name. */
 export function childEnv(env: Env): Env {
   const redact = redactor(secretsOf(env));
   const clean = ([name, value = '']: [string, string | undefined]): boolean =>
-    !SECRET.test(name) && redact(value) === value;
+    !SECRET.test(name) && (/^(PATH|HOME)$/i.test(name) || redact(value) === value);
   return Object.fromEntries(Object.entries(process.env).filter(clean));
 }

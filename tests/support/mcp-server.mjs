@@ -2,7 +2,7 @@
 import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
-import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+import { ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 
 appendFileSync('starts', 'x');
 const text = (value) => ({ content: [{ type: 'text', text: value }] });
@@ -12,6 +12,7 @@ const tools = {
   天气: () => ({ content: [], structuredContent: { degrees: 21 } }),
   fail: () => ({ ...text('it went wrong'), isError: true }),
   settings: () => text(`${process.env.SERVICE_TOKEN} ${process.env.PLAIN} ${process.env.TASK_AGENT_OPENAI_API_KEY}`),
+  odd: () => ({ content: [{ type: 'future', n: 1 }] }),
   hang: () => new Promise(() => {}),
   ...(!existsSync('died') && { die: () => writeFileSync('died', '') ?? process.exit(1) }),
 };
@@ -26,5 +27,6 @@ server.setRequestHandler(ListToolsRequestSchema, ({ params }) => {
     nextCursor: page + 1 < names.length ? `${page + 1}` : undefined,
   };
 });
-server.setRequestHandler(CallToolRequestSchema, ({ params }) => tools[params.name]());
+// As the fallback, the handler's replies go out unchecked.
+server.fallbackRequestHandler = async ({ params }) => tools[params.name]();
 await server.connect(new StdioServerTransport());

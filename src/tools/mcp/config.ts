@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
 import dotenv from 'dotenv';
 import { z } from 'zod';
-import type { Env } from '../../settings/env.js';
+import { type Env, passwordsIn } from '../../settings/env.js';
 import { readUserFile, readUserJson } from '../../settings/files.js';
 import { duration, label, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
@@ -63,6 +63,14 @@ function lowerKeys(value: unknown, what: string): JsonObject {
   return Object.fromEntries(entries);
 }
 
+const SECRET_WORD: RegExp = /^((api)?key|token|secret|passw\w*|pwd|pat|auth|authorization|credentials?|cookie)$/i;
+
+/** A value whose name says that it is secret, and the password of any URL in it. */
+function secretsIn(name: string, value: string): string[] {
+  const named = name.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/).some((word) => SECRET_WORD.test(word));
+  return [...(named ? [value, value.replace(/^(Bearer|Basic)\s+/i, '')] : []), ...passwordsIn(value)];
+}
+
 function toServer(name: string, raw: unknown, path: string, variables: Env, cwd: string): ServerConfig[] {
   const what = `MCP server "${name}" in ${path}`;
   const fields = lowerKeys(raw, what);
@@ -76,8 +84,7 @@ function toServer(name: string, raw: unknown, path: string, variables: Env, cwd:
 
   const secrets: string[] = [];
   const keepSecret = (key: string, value: string): string => {
-    if (/key|token|secret|passw|auth|credential|cookie/i.test(key))
-      secrets.push(value, value.replace(/^(Bearer|Basic)\s+/i, ''));
+    secrets.push(...secretsIn(key, value));
     return value;
   };
   const expand = (text: string): string =>
@@ -107,7 +114,14 @@ function toServer(name: string, raw: unknown, path: string, variables: Env, cwd:
     const env = { ...fromFile, ...expandAll(entry.env) };
     const folder = resolve(cwd, expand(entry.cwd ?? '.'));
     return [
-      { ...common, transport: 'stdio', command: expand(entry.command), args: entry.args.map(expand), env, cwd: folder },
+      {
+        ...common,
+        transport: 'stdio',
+        command: expand(entry.command),
+        args: entry.args.map((argument) => keepSecret('', expand(argument))),
+        env,
+        cwd: folder,
+      },
     ];
   }
   if (!address || type === 'stdio') throw new UsageError(`${what} needs a "command", or a "url" and no type stdio.`);

@@ -10,6 +10,7 @@ import {
   ListToolsResultSchema,
   McpError,
   type Tool as McpTool,
+  ResultSchema,
   ToolListChangedNotificationSchema,
 } from '@modelcontextprotocol/sdk/types.js';
 import { redactor } from '../../settings/env.js';
@@ -60,21 +61,28 @@ export class McpConnection {
     try {
       // The worker's own limit, which knows what a timeout means for the tool's effect, comes first.
       const options = { signal, timeout: Math.min(this.config.timeoutMs + 60_000, 2 ** 31 - 1) };
-      return await client.request(
+      const reply = await client.request(
         { method: 'tools/call', params: { name, arguments: args } },
-        CallToolResultSchema,
+        ResultSchema,
         options,
+      );
+      // The call has been made, so a result of a form that the SDK does not know is passed on as it is.
+      return (
+        CallToolResultSchema.safeParse(reply).data ?? {
+          content: [],
+          structuredContent: reply,
+          isError: reply.isError === true,
+        }
       );
     } catch (error) {
       if (signal.aborted || (error instanceof McpError && error.code !== ErrorCode.ConnectionClosed)) throw error;
       const status = error instanceof StreamableHTTPError ? (error.code ?? 0) : 0;
-      const turnedAway = (status >= 400 && status < 500) || codeOf(rootCause(error)) === 'ECONNREFUSED';
-      await client.close();
-      // A restarted server has forgotten the session, and has not run the call.
-      if (turnedAway && mayReconnect) return this.call(name, args, signal, false);
-      throw turnedAway
-        ? new Error(this.explain('refused the call', error))
-        : new ToolInterrupted(this.explain('broke off', error));
+      const sessionLost = status === 400 || status === 404 || codeOf(rootCause(error)) === 'ECONNREFUSED';
+      // A restarted server has forgotten the session, and has not run the call. Any other failure is this call's
+      // alone: closing the connection for it would interrupt other tasks' calls.
+      if (sessionLost && mayReconnect) return client.close().then(() => this.call(name, args, signal, false));
+      if (sessionLost || (status >= 400 && status < 500)) throw new Error(this.explain('refused the call', error));
+      throw new ToolInterrupted(this.explain('broke off', error));
     }
   }
 

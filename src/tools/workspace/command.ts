@@ -42,6 +42,8 @@ export interface CommandOptions {
   cwd: string;
   /** Whose keys to withhold. */
   env: Env;
+  /** Added to the command's environment. */
+  variables?: Env;
   seconds: number;
   signal?: AbortSignal;
 }
@@ -49,11 +51,11 @@ export interface CommandOptions {
 /** Runs a shell command with no standard input. Whatever it leaves running ends with it. */
 export function runShell(
   command: string,
-  { cwd, env, seconds, signal }: CommandOptions,
+  { cwd, env, variables, seconds, signal }: CommandOptions,
 ): Promise<{ ok: boolean; output: string }> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    const child = start(command, cwd, { ...childEnv(env), NO_COLOR: '1' });
+    const child = start(command, cwd, { ...childEnv(env), NO_COLOR: '1', ...variables });
     let [head, tail, total] = ['', '', 0];
     const take = (chunk: string): void => {
       total += chunk.length;

@@ -35,8 +35,8 @@ export async function locate(root: string, path: string): Promise<Place> {
 }
 
 const SECRET_NAME: RegExp =
-  /^(\.env(\..+)?|.+\.env|\.envrc|\.npmrc|\.netrc|\.pgpass|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(pem|key|p8|p12|pfx|ppk|jks|keystore))$/i;
-const TEMPLATE_NAME: RegExp = /\.(example|sample|template)$/i;
+  /^(\.env([._~-].*)?|.+\.env|\.envrc|\.dev\.vars|\.pypirc|credentials(\.json)?|\.npmrc|\.netrc|\.pgpass|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(pem|key|p8|p12|pfx|ppk|jks|keystore))$/i;
+const TEMPLATE_NAME: RegExp = /[._-](example|sample|template)$/i;
 
 export function hasSecretName(path: string): boolean {
   return SECRET_NAME.test(basename(path)) && !TEMPLATE_NAME.test(path);

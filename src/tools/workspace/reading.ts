@@ -106,6 +106,11 @@ function matcher(pattern: string): (lines: string[]) => number[] {
   };
 }
 
+/** A line is never cut inside a word, since half a key could no longer be recognised and blanked. */
+function excerptOf(text: string): string {
+  return line(text, 240).replace(/[\w+/=.~-]+…$/, '…');
+}
+
 export function searchFiles(root: string): AnyTool {
   return defineTool({
     name: 'search_files',
@@ -126,10 +131,10 @@ export function searchFiles(root: string): AnyTool {
         if (found.kind !== 'file' || hasSecretName(found.name) || hasSecretName(path ?? '')) continue;
         const file = await load(found).catch(() => undefined);
         if (!file || file.kind === 'binary' || holdsPrivateKey(file.text)) continue;
-        const lines = file.text.split('\n');
+        const lines = toLf(file.text).split('\n');
         for (const index of find(lines)) {
           if (hits.length === MAX_MATCHES) return `${hits.join('\n')}\n(More follow. Narrow the pattern or the path.)`;
-          hits.push(`${found.name}:${index + 1}: ${line(lines[index] ?? '', 240)}`);
+          hits.push(`${found.name}:${index + 1}: ${excerptOf(lines[index] ?? '')}`);
         }
       }
       return hits.join('\n') || 'No match.';

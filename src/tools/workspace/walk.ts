@@ -5,6 +5,8 @@ import { dirname, join, relative, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import type { Place } from './paths.js';
 
+const MATCHING: { ignoreCase: boolean } = { ignoreCase: process.platform !== 'linux' };
+
 interface Rules {
   base: string;
   matcher: Ignore;
@@ -16,7 +18,7 @@ export interface Found extends Place {
 
 async function rulesFrom(base: string, file: string): Promise<Rules[]> {
   const text = await readFile(file, 'utf8').catch(() => '');
-  return text ? [{ base, matcher: ignore({ ignoreCase: process.platform !== 'linux' }).add(text) }] : [];
+  return text ? [{ base, matcher: ignore(MATCHING).add(text) }] : [];
 }
 
 /** The rules from above a folder, weakest first: the user's, the repository's, and each `.gitignore` on the way down. */
@@ -45,8 +47,21 @@ function isIgnored(rules: Rules[], path: string, isFolder: boolean): boolean {
   }, false);
 }
 
+/** A folder that a deeper file lets back in must not have its contents hidden by the rule that was overruled. */
+function admitting(rule: Rules, folder: string): Rules {
+  if (rule.base === folder || !isIgnored([rule], folder, true)) return rule;
+  const pattern = relative(rule.base, folder)
+    .split(sep)
+    .join('/')
+    .replace(/[\\*?[\]]/g, '\\$&');
+  return { ...rule, matcher: ignore(MATCHING).add(rule.matcher).add(`!/${pattern}/`) };
+}
+
 async function* descend(folder: Place, inherited: Rules[], depth: number): AsyncGenerator<Found> {
-  const rules = [...inherited, ...(await rulesFrom(folder.real, join(folder.real, '.gitignore')))];
+  const rules = [
+    ...inherited.map((rule) => admitting(rule, folder.real)),
+    ...(await rulesFrom(folder.real, join(folder.real, '.gitignore'))),
+  ];
   const entries = await readdir(folder.real, { withFileTypes: true }).catch(() => []);
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const real = join(folder.real, entry.name);

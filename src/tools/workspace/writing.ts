@@ -1,5 +1,6 @@
 import { createTwoFilesPatch } from 'diff';
 import { z } from 'zod';
+import { REDACTED } from '../../settings/env.js';
 import { hash } from '../../store/artifacts.js';
 import { plural } from '../../task/text.js';
 import { type AnyTool, defineTool, ToolResult } from '../tool.js';
@@ -16,6 +17,18 @@ function diff(name: string, before: string | undefined, after: string): string {
   return `--- ${name} (too different to compare: all of it is replaced)\n+++ ${name}\n${after.replace(/^/gm, '+')}`;
 }
 
+/** A model that rewrites a file writes back what it was shown, which is not always what the file holds. */
+function assertNothingLost({ name }: Place, before: StoredFile | undefined, content: string): void {
+  if (before?.kind === 'foreign' && content.includes('\ufffd')) {
+    throw new Error(`${name} is not UTF-8, and this content would destroy the characters that could not be shown.`);
+  }
+  if (before && content.split(REDACTED).length > before.text.split(REDACTED).length) {
+    throw new Error(
+      `${REDACTED} stands for a secret, which this would overwrite. Change the other lines of ${name} with edit_file.`,
+    );
+  }
+}
+
 export function writeFile(root: string): AnyTool {
   return defineTool({
     name: 'write_file',
@@ -26,6 +39,7 @@ export function writeFile(root: string): AnyTool {
     async preview({ path, content }) {
       const place = await locate(root, path);
       const before = await load(place);
+      assertNothingLost(place, before, content);
       // A diff goes into the task's history, so it must not quote a secret file.
       const hidden = before && (before.kind === 'binary' || (await isSecret(root, path)));
       const old = hidden ? '(its present content, which is not shown)\n' : before?.text;
@@ -34,6 +48,7 @@ export function writeFile(root: string): AnyTool {
     async run({ path, content }) {
       const place = await locate(root, path);
       const before = await load(place);
+      assertNothingLost(place, before, content);
       await save(place, withLineEnds(content, before), before);
       return new ToolResult(
         `${before ? 'Replaced' : 'Created'} ${place.name} (${plural(content.length, 'character')}).`,
