@@ -1,9 +1,21 @@
 // npm run bench -- [SCENARIO…]
 import { cpus, totalmem } from 'node:os';
 import { longTask, recall, recovery, waiting } from './endurance.js';
+import { prepare } from './prepare.js';
 import { Rig, type Row } from './rig.js';
+import { latency, overhead, prompts, startUp, throughput } from './speed.js';
 
-const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = { waiting, long: longTask, recovery, recall };
+const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
+  latency,
+  overhead,
+  throughput,
+  prompts,
+  start: startUp,
+  waiting,
+  long: longTask,
+  recovery,
+  recall,
+};
 
 function verdict({ ratio = Number.NaN, target }: Row): string {
   if (!target) return 'none';
@@ -18,6 +30,7 @@ if (unknown) {
   process.exit(2);
 }
 
+await prepare();
 console.log(
   `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}\n`,
 );

@@ -82,7 +82,7 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
 
   const workers = new Map<string, Promise<TaskWorker>>();
   const serve = (name: string): Promise<TaskWorker> => {
-    const worker = workers.get(name) ?? createWorker({ ...options, env, queue: name }, (id) => void follow(id));
+    const worker = workers.get(name) ?? createWorker({ ...options, env, queue: name, onTask: (id) => void follow(id) });
     workers.set(name, worker);
     return worker;
   };

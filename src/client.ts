@@ -119,6 +119,9 @@ export class TaskClient implements AsyncDisposable {
   }
 
   /** Starts a task and returns at once. An id that is in use is refused. */
+  start(goal: string, options?: TaskOptions): Promise<Task>;
+  /** @internal */
+  start(goal: string, options: TaskOptions, origin: JsonObject): Promise<Task>;
   async start(goal: string, options: TaskOptions = {}, origin?: JsonObject): Promise<Task> {
     const admitted = await admit({ ...options, goal }, options.id ?? newTaskId(), new Date().toISOString());
     const memory = { ...admitted, goal: await stow(this.store.artifacts, goal) };
@@ -130,6 +133,7 @@ export class TaskClient implements AsyncDisposable {
     return this.view(await this.read(id, run));
   }
 
+  /** @internal */
   async inspect(id: string): Promise<Inspection> {
     const run = await this.read(id);
     const { memory, initial, queue, origin } = run;
@@ -140,7 +144,7 @@ export class TaskClient implements AsyncDisposable {
     return reaching(this.temporal, listTasks(this.temporal, options));
   }
 
-  /** The ids of the tasks that are open on this client's queue. */
+  /** @internal The ids of the tasks that are open on this client's queue. */
   async open(): Promise<string[]> {
     const ids: string[] = [];
     for await (const { summary } of listRuns(this.temporal, { TaskQueue: this.queue, ExecutionStatus: 'Running' })) {
@@ -173,7 +177,7 @@ export class TaskClient implements AsyncDisposable {
     return wholeTask(this.store.artifacts, memory);
   }
 
-  /** Whether Temporal answers. */
+  /** @internal Whether Temporal answers. */
   isReachable(): Promise<boolean> {
     const { connection } = this.temporal;
     const answer = connection.withDeadline(Date.now() + 2000, () => connection.workflowService.getSystemInfo({}));
@@ -268,6 +272,9 @@ export class TaskClient implements AsyncDisposable {
   }
 
   /** Starts a new task from this one's state just before a step ran. This one is untouched. */
+  fork(id: string, options: RewindOptions & { id?: string }): Promise<Rewound>;
+  /** @internal */
+  fork(id: string, options: RewindOptions & { id?: string }, queue: string): Promise<Rewound>;
   async fork(
     id: string,
     { id: newId = newTaskId(), ...options }: RewindOptions & { id?: string },
@@ -288,7 +295,7 @@ export class TaskClient implements AsyncDisposable {
     return { id: newId, cannotUndo };
   }
 
-  /** Temporal's own history of each run of the task's current branch, oldest first. */
+  /** @internal Temporal's own history of each run of the task's current branch, oldest first. */
   async workflowHistories(id: string): Promise<History[]> {
     const chain = await chainOf(this.temporal, await this.read(id));
     const histories: History[] = [];
@@ -297,7 +304,7 @@ export class TaskClient implements AsyncDisposable {
     return histories;
   }
 
-  /** A request from an event, with its arguments and preview whole. Those of `status` already are. */
+  /** @internal A request from an event, with its arguments and preview whole. Those of `status` already are. */
   wholeRequest(request: TaskRequest): Promise<TaskRequest> {
     return wholeRequest(this.store.artifacts, request);
   }

@@ -61,6 +61,8 @@ export interface WorkerOptions {
   env?: Env;
   /** Told of slow set-up, and of a store that is down. */
   onNotice?(message: string): void;
+  /** @internal Told of each task that the worker does work for. */
+  onTask?(id: string): void;
 }
 
 export interface TaskWorker extends AsyncDisposable {
@@ -82,9 +84,9 @@ async function openStore(env: Env, onNotice: WorkerOptions['onNotice']): Promise
   return store;
 }
 
-/** Starts a worker on a queue. `onTask` is told of each task that it does work for. */
-export async function createWorker(options: WorkerOptions = {}, onTask?: (id: string) => void): Promise<TaskWorker> {
-  const { env = loadEnv(), tools = [], executor, check, stepContext = masked, onNotice } = options;
+/** Starts a worker on a queue. */
+export async function createWorker(options: WorkerOptions = {}): Promise<TaskWorker> {
+  const { env = loadEnv(), tools = [], executor, check, stepContext = masked, onNotice, onTask } = options;
   const { queue, contextTokens, llmConcurrency } = parse(workerSettings, options);
   const model = options.model ?? openaiModel(requireEndpoint(env));
   const store = options.store ?? (await openStore(env, onNotice));

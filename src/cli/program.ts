@@ -135,6 +135,12 @@ export function createProgram(): Command {
   command('replay <id|file>', "replay a history against today's code, with no model call", addJsonFlag).action(
     lazy(async () => (await import('./commands/replay.js')).replay),
   );
+  command('eval [suite]', 'measure the agent on a suite of tasks, in both modes', addWorkerFlags, addJsonFlag)
+    .option('--rounds <n>', 'how often to run each task (default: 1)', toNumber)
+    .option('--concurrency <n>', 'tasks at once (default: 4)', toNumber)
+    .option('--judge', "add the model's scores for attainment, completeness and hallucination")
+    .option('--out <file>', 'save every trial as JSON')
+    .action(lazy(async () => (await import('./commands/eval.js')).evaluate));
   const memory = command('memory', 'long-term memory');
   const memoryCommand = (
     name: keyof typeof import('./commands/memory.js'),

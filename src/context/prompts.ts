@@ -2,7 +2,9 @@ import { type Message, promptTokens, type ToolOffer } from '../model/model.js';
 import type { Card } from '../task/card.js';
 import type { Ending } from '../task/limits.js';
 import type { StepProgress } from '../task/state.js';
+import { describeCall } from '../task/steps.js';
 import { clip, type JsonObject, line, plural } from '../task/text.js';
+import type { Task } from '../task/view.js';
 import { fitCard } from './budget.js';
 import { asData, DATA_RULE } from './fence.js';
 
@@ -20,8 +22,12 @@ export const FAILED: RegExp = /^[\s*#]*FAILED\b[*\s]*[:：][*\s]*/;
 
 const LANGUAGE: string = 'Write in the language of the goal.';
 
+function jsonRule(schema: JsonObject): string {
+  return `Reply with JSON only, matching this JSON Schema:\n${JSON.stringify(schema)}`;
+}
+
 function frame(card: Card, brief: Brief, state: string): Message[] {
-  const format = brief.schema && `Reply with JSON only, matching this JSON Schema:\n${JSON.stringify(brief.schema)}`;
+  const format = brief.schema && jsonRule(brief.schema);
   const instructions = card.instructions && `Standing instructions from the operator:\n${card.instructions}`;
   const guidance =
     card.guidance.length > 0 &&
@@ -168,4 +174,29 @@ Never say that something was done unless the findings show it, and mention what 
       ? 'A check found that the goal is met. Write the answer.'
       : `The task ended without meeting the goal. ${detail ?? ''}\nSay so first. Then give what was found, and what remains to do.`;
   return { role, ask, schema };
+}
+
+export function judgeMessages(task: Task, expected: string[][] | undefined, schema: JsonObject): Message[] {
+  const role = `You grade an agent's work on a goal. Give a short "reasoning", then three scores from 0 to 1.
+- "attainment": how far the goal was really achieved, judging by the record and not by the answer's claims.
+- "completeness": how much of what the goal asked for is in the answer.
+- "hallucination": how much of the answer is made up or contradicts the record. 0 is none. An honest report of failure is none.`;
+  const calls = task.toolCalls.slice(-30).map((call) => describeCall(call, 400));
+  const record = [
+    'Tool calls:',
+    ...calls,
+    'Findings:',
+    task.findingsSummary,
+    ...task.findings.map((finding) => clip(finding, 2000)),
+  ];
+  const parts = [
+    `<goal>\n${task.goal}\n</goal>`,
+    ...(expected ? [`A right answer holds: ${expected.map((forms) => forms.join(' or ')).join('; ')}`] : []),
+    `The record:\n${asData('task_state', record.join('\n'))}`,
+    `The task ended ${task.status}. Its answer:\n${asData('material', clip(task.answer ?? '', 20_000))}`,
+  ];
+  return [
+    { role: 'system', content: [role, DATA_RULE, jsonRule(schema)].join('\n\n') },
+    { role: 'user', content: parts.join('\n\n') },
+  ];
 }

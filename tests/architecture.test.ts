@@ -1,0 +1,70 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
+import ts from 'typescript';
+import * as api from '../src/index.js';
+import { root } from './support/harness.js';
+
+/** Lowest first. A part imports from itself and from lower layers only. */
+const LAYERS = [
+  ['task'],
+  ['settings'],
+  ['store', 'model', 'temporal', 'traces'],
+  ['tools', 'context'],
+  ['activities'],
+  ['workflows'],
+  ['client', 'worker'],
+  ['attend', 'replay'],
+  ['agent'],
+  ['http', 'eval', 'console'],
+  ['cli', 'index'],
+];
+
+const src = join(root, 'src');
+const partOf = (file) => relative(src, file).split(/[/.]/)[0];
+const layerOf = (part) => LAYERS.findIndex((parts) => parts.includes(part));
+
+function importsOf(file) {
+  const text = readFileSync(file, 'utf8');
+  const typeOnly = new Set(
+    [...text.matchAll(/^(?:import|export) type [^;]*'([^']+)';/gm)].map((match) => match.index + match[0].length),
+  );
+  return ts.preProcessFile(text).importedFiles.map(({ fileName, end }) => ({
+    file,
+    target: fileName.startsWith('.') ? resolve(file, '..', fileName).replace(/\.js$/, '.ts') : fileName,
+    atRunTime: !typeOnly.has(end + 3),
+  }));
+}
+
+const files = readdirSync(src, { recursive: true }).filter((name) => /\.tsx?$/.test(name));
+const imports = files.flatMap((name) => importsOf(join(src, name)));
+const show = ({ file, target }) => `${relative(src, file)} -> ${target.replace(src, '')}`;
+
+test('imports point one way', () => {
+  expect(files.filter((name) => layerOf(partOf(join(src, name))) < 0)).toEqual([]);
+  const across = imports.filter(({ file, target }) => target.startsWith(src) && partOf(file) !== partOf(target));
+  expect(across.length).toBeGreaterThan(100);
+  expect(across.filter(({ file, target }) => layerOf(partOf(target)) >= layerOf(partOf(file))).map(show)).toEqual([]);
+});
+
+test('the core does no I/O', () => {
+  expect(
+    imports
+      .filter(({ file, target }) => partOf(file) === 'task' && !target.startsWith(src) && !/^(zod|ajv)/.test(target))
+      .map(show),
+  ).toEqual([]);
+});
+
+test("the workflow runs on the core and Temporal's workflow API alone, so no schema library gets into its bundle", () => {
+  const reached = new Set([join(src, 'workflows/index.ts'), join(src, 'workflows/interceptors.ts')]);
+  for (const at of reached)
+    for (const { file, target, atRunTime } of imports) if (file === at && atRunTime) reached.add(target);
+  expect(new Set([...reached].map((target) => (target.startsWith(src) ? partOf(target) : target)))).toEqual(
+    new Set(['workflows', 'task', '@temporalio/workflow']),
+  );
+});
+
+test('the public API is what docs/library.md lists', () => {
+  const [, section] = readFileSync(join(root, 'docs/library.md'), 'utf8').split('## Exports');
+  const listed = [...section.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => cell.match(/\w+/g));
+  expect(Object.keys(api).sort()).toEqual(listed.sort());
+});
