@@ -1,22 +1,10 @@
-import { type ChildProcess, execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { optionalTsToMs } from '@temporalio/common/time';
 import proto from '@temporalio/proto';
 import { sqliteStore } from '../dist/store/store.js';
 import type { Call } from './endpoint.js';
-import { CLI, median, type Rig, type Row, spread } from './rig.js';
-
-function rssMb({ pid }: ChildProcess): number {
-  return Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)], { encoding: 'utf8' })) / 1024;
-}
-
-async function readyWorker(rig: Rig): Promise<ChildProcess> {
-  const worker = rig.start(CLI, 'worker');
-  await once(worker.stderr ?? worker, 'data');
-  return worker;
-}
+import { median, type Rig, type Row, readyWorker, rssMb, spread } from './rig.js';
 
 /** The last hundred steps of a thousand, against steps 20 to 120. */
 export async function longTask(rig: Rig): Promise<Row[]> {

@@ -1,4 +1,4 @@
-import { type ChildProcess, fork, spawn } from 'node:child_process';
+import { type ChildProcess, execFileSync, fork, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -69,8 +69,12 @@ export class Rig {
   }
 
   /** Each contender has a process of its own, running compiled code. */
-  async contender(name: 'task-agent' | 'bare' | 'langgraph'): Promise<Contender> {
-    const child = fork(join(import.meta.dirname, `build/${name}.js`), { env: this.env, cwd: this.home, execArgv: [] });
+  async contender(name: 'task-agent' | 'bare' | 'langgraph', ...args: string[]): Promise<Contender> {
+    const child = fork(join(import.meta.dirname, `build/${name}.js`), args, {
+      env: this.env,
+      cwd: this.home,
+      execArgv: [],
+    });
     this.children.push(child);
     const died = once(child, 'exit').then(() => Promise.reject(new Error(`The contender ${name} ended.`)));
     died.catch(() => undefined);
@@ -91,4 +95,14 @@ export class Rig {
     await this.server.stop();
     rmSync(this.home, { recursive: true });
   }
+}
+
+export function rssMb({ pid }: ChildProcess): number {
+  return Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)], { encoding: 'utf8' })) / 1024;
+}
+
+export async function readyWorker(rig: Rig): Promise<ChildProcess> {
+  const worker = rig.start(CLI, 'worker');
+  await once(worker.stderr ?? worker, 'data');
+  return worker;
 }

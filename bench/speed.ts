@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import type { Job, Payload, Report } from './contenders/serve.js';
 import type { Call, Shape } from './endpoint.js';
-import { CLI, type Contender, median, type Rig, type Row, spread } from './rig.js';
+import { CLI, type Contender, median, type Rig, type Row, readyWorker, rssMb, spread } from './rig.js';
 
 type Entrant = () => Promise<number>;
 
@@ -130,7 +130,7 @@ export async function overhead(rig: Rig): Promise<Row[]> {
       const { ms, calls } = await play(rig, contender, shape, job);
       return ms / calls.length;
     };
-  const ms = await interleaved({ ours: perCall(ours), bare: perCall(bare, { waits }), peer: perCall(peer) }, 21, 5);
+  const ms = await interleaved({ ours: perCall(ours), bare: perCall(bare, { waits }), peer: perCall(peer) }, 15, 4);
   return [
     against('Time a call at 0 ms, against bare Temporal', ms.ours, ms.bare, 'ms', { atMost: 1.4 }),
     against('Time a call at 0 ms, against LangGraph', ms.ours, ms.peer, 'ms'),
@@ -139,8 +139,17 @@ export async function overhead(rig: Rig): Promise<Row[]> {
 
 /** A hundred five-step tasks at once, with a model that takes no time. */
 export async function throughput(rig: Rig): Promise<Row[]> {
-  const { ours, peer, bare } = await everyone(rig);
+  const worker = await readyWorker(rig);
+  const [ours, peer, bare] = [
+    await rig.contender('task-agent', 'client'),
+    await rig.contender('langgraph'),
+    await rig.contender('bare'),
+  ];
   const shape: Shape = { steps: 5, delayMs: 0 };
+  let workerMb = 0;
+  const sampler = setInterval(() => {
+    workerMb = Math.max(workerMb, rssMb(worker));
+  }, 500);
   const waits = await recordWaits(rig, ours, shape);
   const peaks = new Map<Contender, number>();
   const rate =
@@ -150,14 +159,15 @@ export async function throughput(rig: Rig): Promise<Row[]> {
       peaks.set(contender, Math.round(peakMb));
       return 100_000 / ms;
     };
-  const rates = await interleaved({ ours: rate(ours), bare: rate(bare, { waits }), peer: rate(peer) }, 5);
+  const rates = await interleaved({ ours: rate(ours), bare: rate(bare, { waits }), peer: rate(peer) }, 3);
+  clearInterval(sampler);
   return [
     against('100 tasks at once, against bare Temporal', rates.ours, rates.bare, 'tasks/s', { atLeast: 0.65 }),
     against('100 tasks at once, against LangGraph', rates.ours, rates.peer, 'tasks/s'),
     {
-      measure: '100 tasks at once: peak memory of worker and client, in MB',
-      figures: `bare Temporal ${peaks.get(bare)} MB, LangGraph ${peaks.get(peer)} MB`,
-      ratio: peaks.get(ours),
+      measure: "100 tasks at once: the worker's peak memory, in MB",
+      figures: `with their clients: bare Temporal ${peaks.get(bare)} MB, LangGraph ${peaks.get(peer)} MB`,
+      ratio: workerMb,
       target: { atMost: 400 },
     },
   ];

@@ -1,3 +1,4 @@
+import { awaitEnd } from './client/ending.js';
 import type { History } from './client/folded-run.js';
 import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js';
 import { isOwnQueue, launch, newOwnQueue, newTaskId } from './client/launching.js';
@@ -169,12 +170,9 @@ export class TaskClient implements AsyncDisposable {
 
   /** Waits for the task to end, however it ends. */
   async result(id: string, { signal: given }: { signal?: AbortSignal } = {}): Promise<Task> {
-    const run = await this.read(id);
     const signal = AbortSignal.any([this.closing.signal, ...(given ? [given] : [])]);
-    let { memory } = run;
-    for await (const update of follow(this.temporal, run, { after: cursorOf(memory), live: true, signal }))
-      memory = update.memory;
-    return wholeTask(this.store.artifacts, memory);
+    const carried = await awaitEnd(this.temporal, id, signal);
+    return carried && !carried.goalArtifact && !carried.answerArtifact ? carried : this.status(id);
   }
 
   /** @internal Whether Temporal answers. */
@@ -184,7 +182,7 @@ export class TaskClient implements AsyncDisposable {
     return answer.then(Boolean, () => false);
   }
 
-  /** Whether a worker is there for the task. Takes about two seconds when none is. */
+  /** Whether a worker is there for the task. Takes three seconds when none is. */
   isAttended(id: string): Promise<boolean> {
     return isAttended(this.temporal, id);
   }

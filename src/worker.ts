@@ -122,7 +122,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       inTurn: pLimit(llmConcurrency),
       stopping: stopping.signal,
     };
-    const worker = await Worker.create({
+    const creating = Worker.create({
       connection,
       namespace: target.namespace,
       taskQueue: queue,
@@ -137,8 +137,10 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
           },
         ],
       },
-      // Work that was meant for a dead worker goes to another after a second, and a cancellation arrives within one.
-      stickyQueueScheduleToStartTimeout: '1 s',
+      // Work that was meant for a dead worker goes to another after this long. With less, a busy server would take
+      // tasks from live workers too, and each would be replayed.
+      stickyQueueScheduleToStartTimeout: '2 s',
+      // A cancellation arrives with a heartbeat's reply.
       maxHeartbeatThrottleInterval: '1 s',
       // Waiting tasks leave the cache, so any number of them cost no memory.
       maxCachedWorkflows: 200,
@@ -146,6 +148,10 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       // `close` decides when calls are given up on.
       shutdownGraceTime: '1 day',
     });
+
+    // The workflow's thread takes a while to start, and this one has nothing else to do.
+    model.prepare?.();
+    const worker = await creating;
 
     let lost: Error | undefined;
     const close = async (graceMs: number = DRAIN_MS): Promise<void> => {

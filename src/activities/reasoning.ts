@@ -1,4 +1,12 @@
-import { checkBrief, compressBrief, finalBrief, type PlanFacts, planBrief, verifyBrief } from '../context/prompts.js';
+import {
+  type Brief,
+  checkBrief,
+  compressBrief,
+  finalBrief,
+  type PlanFacts,
+  planBrief,
+  verifyBrief,
+} from '../context/prompts.js';
 import { checkShape, type Plan, planShape, type ReplyShape, type Retry, verifyShape } from '../context/replies.js';
 import { readJson } from '../model/json-reply.js';
 import { stow } from '../store/artifacts.js';
@@ -7,17 +15,19 @@ import type { CardNotes } from '../task/events.js';
 import type { CheckClaim } from '../task/evidence.js';
 import { compileSchema } from '../task/json-schema.js';
 import { type Ending, SUMMARY_CHARS } from '../task/limits.js';
+import type { Executing } from '../task/state.js';
 import { clip, type JsonObject, type Text } from '../task/text.js';
 import { READ_ARTIFACT } from '../tools/read-artifact.js';
 import { type Answered, ask, type Question, type Try, wholeText } from './ask.js';
 import type { Dependencies } from './dependencies.js';
+import { whoExecutes } from './lifecycle.js';
 import { keep } from './texts.js';
 
 type Call<Input, Output> = (input: Input & { card: Card }, attempt: Try) => Promise<Answered<Output>>;
 
 /** The model calls that only think: they touch nothing. */
 export interface ReasoningActivities {
-  plan: Call<PlanFacts, Plan>;
+  plan: Call<PlanFacts, Plan & { executor: Executing }>;
   /** `hostCheck` says that the worker has a check of its own, which must pass too. */
   check: Call<object, CheckClaim & CardNotes & { hostCheck: boolean }>;
   verify: Call<{ step: { id: number; action: string }; failure: string; effects: string[] }, Retry>;
@@ -25,8 +35,14 @@ export interface ReasoningActivities {
   final: Call<{ ending: Ending; schema?: JsonObject }, Text>;
 }
 
-function forJson<T>(card: Card, brief: Question<T>['brief'], { schema, read }: ReplyShape<T>): Question<T> {
-  return { card, brief: { ...brief, schema }, read: (reply) => read(wholeText(reply)) };
+/** A call for JSON. `facts` about the worker go back with the reply, which saves the workflow asking for them. */
+function forJson<T, F>(card: Card, brief: Brief, { schema, read }: ReplyShape<T>, facts: F): Question<T & F> {
+  return { card, brief: { ...brief, schema }, read: (reply) => ({ ...read(wholeText(reply)), ...facts }) };
+}
+
+/** For judging what was done, and not what the planner means to do. */
+function withoutPlan(card: Card): Card {
+  return { ...card, steps: card.steps.filter((step) => step.status !== 'planned') };
 }
 
 async function readOutput(text: string, schema: JsonObject): Promise<string> {
@@ -46,19 +62,17 @@ export function reasoningActivities(deps: Dependencies): ReasoningActivities {
           .filter(({ name }) => name !== READ_ARTIFACT)
           .map(({ name, tool }) => ({ name, description: tool.description, source: tool.source }));
         const brief = planBrief(facts, deps.executor && tools.length === 0 ? 'executor' : tools);
-        return forJson(card, brief, facts.mayAsk ? shapes.asking : shapes.silent);
+        return forJson(card, brief, facts.mayAsk ? shapes.asking : shapes.silent, { executor: whoExecutes(deps) });
       }),
 
-    async check({ card }, attempt) {
-      // The check judges what was done, not what the planner means to do.
-      const evidence = { ...card, steps: card.steps.filter((step) => step.status !== 'planned') };
-      const answered = await ask(deps, 'check', attempt, () => forJson(evidence, checkBrief, checkShape));
-      return { ...answered, value: { ...answered.value, hostCheck: deps.check !== undefined } };
-    },
+    check: ({ card }, attempt) =>
+      ask(deps, 'check', attempt, () =>
+        forJson(withoutPlan(card), checkBrief, checkShape, { hostCheck: deps.check !== undefined }),
+      ),
 
     verify: ({ card, step, failure, effects }, attempt) =>
       ask(deps, 'verify', attempt, () => ({
-        ...forJson(card, verifyBrief(step, failure, effects), verifyShape),
+        ...forJson(card, verifyBrief(step, failure, effects), verifyShape, {}),
         step,
       })),
 
@@ -71,7 +85,7 @@ export function reasoningActivities(deps: Dependencies): ReasoningActivities {
 
     final: ({ card, ending, schema }, attempt) =>
       ask(deps, 'final', attempt, () => ({
-        card: { ...card, steps: card.steps.filter((step) => step.status !== 'planned') },
+        card: withoutPlan(card),
         brief: finalBrief(ending, schema),
         // JSON that is cut short is no JSON, so it waits for a store that is down.
         read: async (reply) =>

@@ -36,7 +36,7 @@ export function parseCursor(value: string | number): Cursor {
 }
 
 /** A follower outlives outages of the server. */
-async function patiently<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+export async function patiently<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   for (;;) {
     try {
       return await work();

@@ -5,6 +5,22 @@ import { WORKFLOW_TYPE } from '../task/protocol.js';
 import { FoldedRun } from './folded-run.js';
 import { isNotFound, type Temporal, unknownTask } from './temporal.js';
 
+/** The server holds the request until it has something to give, or for about 20 s. */
+export function pollHistory(
+  { connection, target }: Temporal,
+  request: temporal.api.workflowservice.v1.IGetWorkflowExecutionHistoryRequest,
+  signal: AbortSignal | undefined,
+): Promise<temporal.api.workflowservice.v1.IGetWorkflowExecutionHistoryResponse> {
+  signal?.throwIfAborted();
+  // The SDK never takes its listener off a signal, so each request gets a signal of its own.
+  const own = new AbortController();
+  const unlink = signal && forward(signal, own);
+  const poll = { ...request, namespace: target.namespace, waitNewEvent: true };
+  return connection
+    .withAbortSignal(own.signal, () => connection.workflowService.getWorkflowExecutionHistory(poll))
+    .finally(unlink);
+}
+
 /** One run of a task, read from Temporal's history. It needs no worker. */
 export class RecordedRun extends FoldedRun {
   private token: Uint8Array | undefined;
@@ -25,21 +41,14 @@ export class RecordedRun extends FoldedRun {
     return run;
   }
 
-  /** Takes in the next events. The server holds the request until there are some, or for about 20 s. */
+  /** Waits for the next events, and takes them in. */
   async pull(signal?: AbortSignal): Promise<void> {
-    const { connection, target } = this.temporal;
-    const request = (): Promise<temporal.api.workflowservice.v1.IGetWorkflowExecutionHistoryResponse> =>
-      connection.workflowService.getWorkflowExecutionHistory({
-        namespace: target.namespace,
-        execution: { workflowId: this.taskId, runId: this.runId },
-        waitNewEvent: true,
-        nextPageToken: this.token,
-      });
-    signal?.throwIfAborted();
-    // The SDK never takes its listener off a signal, so each request gets a signal of its own.
-    const own = new AbortController();
-    const unlink = signal && forward(signal, own);
-    const { history, nextPageToken } = await connection.withAbortSignal(own.signal, request).finally(unlink);
+    const execution = { workflowId: this.taskId, runId: this.runId };
+    const { history, nextPageToken } = await pollHistory(
+      this.temporal,
+      { execution, nextPageToken: this.token },
+      signal,
+    );
     for (const event of history?.events ?? []) await this.take(event);
     this.token = nextPageToken ?? undefined;
     if (!nextPageToken?.length) this.closed = true;

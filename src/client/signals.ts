@@ -15,8 +15,8 @@ import { cursorOf, follow } from './follow.js';
 import type { RecordedRun } from './recorded-run.js';
 import { isNotFound, type Temporal } from './temporal.js';
 
-/** A live worker answers a query in milliseconds, and a dead one's sticky queue takes a second to give it up. */
-const PING_PATIENCE_MS: number = 2500;
+/** A live worker answers a query in milliseconds, and a dead one's sticky queue takes two seconds to give it up. */
+const PING_PATIENCE_MS: number = 3000;
 const ACK_PATIENCE_MS: number = 20_000;
 
 export interface Receipt {

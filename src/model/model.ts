@@ -51,6 +51,8 @@ export interface Model {
   (request: ModelRequest): Promise<ModelReply | string> | ModelReply | string;
   /** The model's name, for people and traces. */
   label?: string;
+  /** @internal Loads what the first call will need. */
+  prepare?(): void;
 }
 
 /**

@@ -10,6 +10,8 @@ export interface Task {
   name: string;
   /** With what people added by `steer` or by answering a question. */
   goal: string;
+  /** Holds the whole goal, when `goal` has only its head and tail. Only a bare workflow result is like that. */
+  goalArtifact?: string;
   metadata: JsonObject;
   status: TaskStatus;
   reason?: Reason;
@@ -70,6 +72,7 @@ export function viewOf(memory: TaskMemory): Task {
     id: memory.id,
     name: memory.name,
     goal: [memory.goal.text, ...memory.guidance].join('\n\n'),
+    goalArtifact: memory.goal.artifact,
     metadata: memory.metadata,
     status: memory.status,
     reason: memory.reason,

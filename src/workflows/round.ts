@@ -4,6 +4,7 @@ import { isOpen, nextRound } from '../task/steps.js';
 import { local } from './activities.js';
 import { recordPlan } from './planning.js';
 import { remember } from './remembering.js';
+import { takeReset } from './resets.js';
 import { compress } from './review.js';
 import { Handover, type Run, together } from './run.js';
 import { runStep } from './step.js';
@@ -22,12 +23,10 @@ export function revise(run: Run, { actions, guidance, replan, unpause, by }: Rev
     recordPlan(run, { steps: open.map(({ action, source, parallel }) => ({ action, source, parallel })) });
 }
 
-/** Notices that the workflow was reset since the last round, and takes up the rewind's revision. */
+/** Takes up the revision of a rewind, if the workflow was reset since the last round. */
 async function takeUpRewind(run: Run): Promise<void> {
-  const { runId, revision, executor } = await local.beginRound(run.knownRun);
-  run.executor = executor;
-  if (runId === run.knownRun) return;
-  run.knownRun = runId;
+  if (!takeReset()) return;
+  const revision = await local.readRevision();
   run.record({ kind: 'rewound', ...revision });
   if (revision) revise(run, revision);
   await remember(run);
@@ -42,6 +41,8 @@ export async function runRound(run: Run): Promise<void> {
   await takeUpRewind(run);
   await run.gate(!nextRound(run.memory).some((step) => step.id <= run.memory.lastStep));
 
+  // A plan says who executes, but a run that goes on from a TaskMemory may not have made one.
+  run.executor ??= await local.whoExecutes();
   const steps = nextRound(run.memory);
   if (steps.length === 0) return;
   const fingerprints = await together(

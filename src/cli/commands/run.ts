@@ -1,8 +1,8 @@
 import { newOwnQueue } from '../../client/launching.js';
+import { TaskClient } from '../../client.js';
 import { loadEnv } from '../../settings/env.js';
 import type { TaskOptions } from '../../task/config.js';
 import { createWorker } from '../../worker.js';
-import { withClient } from '../connect.js';
 import { type OutputFlags, pickWorkerFlags, type TaskFlags } from '../flags.js';
 import { note } from '../render/terminal.js';
 import { seeThrough } from '../see-through.js';
@@ -10,23 +10,26 @@ import { readTaskInput } from '../task-input.js';
 import { announce, setUpWorker, type WorkerSetup } from '../worker-setup.js';
 
 /** Starts a task on a queue of its own, and works on it until it ends. */
-export function runTask(goal: string, options: TaskOptions, setup: WorkerSetup, flags: OutputFlags): Promise<number> {
+export async function runTask(
+  goal: string,
+  options: TaskOptions,
+  setup: WorkerSetup,
+  flags: OutputFlags,
+): Promise<number> {
   const queue = newOwnQueue();
-  return withClient(
-    async (client) => {
-      // The worker comes first, so that a bad tool or server leaves no task behind.
-      const worker = await createWorker({ ...setup.options, queue });
-      try {
-        const { id } = await client.start(goal, options, setup.origin);
-        note(`Task ${id}`, 'bold');
-        announce(setup, worker);
-        return await seeThrough(client, (await client.inspect(id)).initial, worker, flags);
-      } finally {
-        await worker.close(0);
-      }
-    },
-    { queue, env: setup.options.env },
-  );
+  const connecting = TaskClient.connect({ queue, env: setup.options.env, onNotice: note });
+  connecting.catch(() => undefined);
+  // The worker is up before the task starts, so that a bad tool or server leaves no task behind.
+  const worker = await createWorker({ ...setup.options, queue });
+  try {
+    await using client = await connecting;
+    const { id } = await client.start(goal, options, setup.origin);
+    note(`Task ${id}`, 'bold');
+    announce(setup, worker);
+    return await seeThrough(client, (await client.inspect(id)).initial, worker, flags);
+  } finally {
+    await worker.close(0);
+  }
 }
 
 export async function run(given: string, flags: TaskFlags & OutputFlags): Promise<number> {

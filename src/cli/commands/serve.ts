@@ -13,7 +13,7 @@ import { flagName, pickWorkerFlags } from '../flags.js';
 import { onInterrupt } from '../interrupt.js';
 import { print } from '../render/terminal.js';
 import { announce, setUpWorker } from '../worker-setup.js';
-import { workUntilStopped } from './worker.js';
+import { keepHeapSmall, workUntilStopped } from './worker.js';
 
 const address = z.object({ host: label.default('127.0.0.1'), port: count(0, 65_535).default(7280) });
 
@@ -26,6 +26,7 @@ export async function serve(flags: { queue?: string; worker: boolean }): Promise
   const [workerFlag] = Object.keys(pickWorkerFlags(flags));
   if (!flags.worker && workerFlag)
     throw new UsageError(`${flagName(workerFlag)} has no effect with --no-worker. Give it to the workers.`);
+  keepHeapSmall();
   const setup = flags.worker ? await setUpWorker(pickWorkerFlags(flags), env) : undefined;
 
   return withClient(

@@ -1,9 +1,17 @@
+import { setFlagsFromString } from 'node:v8';
 import { loadEnv } from '../../settings/env.js';
 import { createWorker, type TaskWorker } from '../../worker.js';
 import { pickWorkerFlags } from '../flags.js';
 import { onInterrupt, whenAborted } from '../interrupt.js';
 import { EXIT, note } from '../render/terminal.js';
 import { announce, setUpWorker } from '../worker-setup.js';
+
+/** On a large machine V8 lets a busy heap grow to several times what is in use. A long-lived worker is better off lean. */
+export function keepHeapSmall(): void {
+  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--max-semi-space-size=4');
+  setFlagsFromString('--semi-space-growth-factor=1');
+}
 
 /** Works until Ctrl-C or SIGTERM, then lets the calls in flight finish. */
 export async function workUntilStopped(running: TaskWorker | undefined, signal: AbortSignal): Promise<number> {
@@ -15,6 +23,7 @@ export async function workUntilStopped(running: TaskWorker | undefined, signal: 
 }
 
 export async function worker(flags: { queue?: string }): Promise<number> {
+  keepHeapSmall();
   const setup = await setUpWorker(pickWorkerFlags(flags), loadEnv());
   const running = await createWorker({ ...setup.options, queue: flags.queue });
   const { signal } = onInterrupt();

@@ -21,11 +21,15 @@ export interface OpenAIOptions {
 export function openaiModel({ model, baseUrl = OPENAI_URL, apiKey, extraBody = {} }: OpenAIOptions): Model {
   const { origin, pathname } = new URL(baseUrl);
   const target: Target = { model, source: `${origin}${pathname} ${model}`, extraBody };
-  const transport: Promise<Send> = import('./transport.js').then(({ connect }) => connect(baseUrl, apiKey));
+  let transport: Promise<Send> | undefined;
+  const connected = (): Promise<Send> => {
+    transport ??= import('./transport.js').then(({ connect }) => connect(baseUrl, apiKey));
+    return transport;
+  };
   let known: Quirks = { format: 0, refused: new Set() };
 
   async function ask(request: ModelRequest): Promise<ModelReply> {
-    const send = await transport;
+    const send = await connected();
     for (let quirks = known; ; ) {
       const body = toBody(request, target, quirks);
       try {
@@ -60,5 +64,5 @@ export function openaiModel({ model, baseUrl = OPENAI_URL, apiKey, extraBody = {
       throw failure;
     }
   };
-  return Object.assign(call, { label: model });
+  return Object.assign(call, { label: model, prepare: () => void connected().catch(() => undefined) });
 }

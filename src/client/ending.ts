@@ -1,0 +1,31 @@
+import proto from '@temporalio/proto';
+import { isObject } from '../task/text.js';
+import type { Task } from '../task/view.js';
+import { decode } from './folded-run.js';
+import { patiently } from './follow.js';
+import { describe, pollHistory } from './recorded-run.js';
+import { reaching, type Temporal } from './temporal.js';
+
+const { HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT } = proto.temporal.api.enums.v1.HistoryEventFilterType;
+
+function isTask(value: unknown): value is Task {
+  return isObject(value) && typeof value.status === 'string';
+}
+
+/**
+ * Waits for the task's end without reading the events on the way.
+ * Gives the task if the workflow returned it. Temporal's own `result()` would not follow a rewind.
+ */
+export async function awaitEnd(temporal: Temporal, workflowId: string, signal: AbortSignal): Promise<Task | undefined> {
+  let { runId } = await reaching(temporal, describe(temporal, workflowId));
+  for (;;) {
+    const request = { execution: { workflowId, runId }, historyEventFilterType: HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT };
+    const [close] = (await patiently(() => pollHistory(temporal, request, signal), signal)).history?.events ?? [];
+    if (!close) continue;
+    const returned = decode(close.workflowExecutionCompletedEventAttributes?.result?.payloads?.[0]);
+    if (isTask(returned)) return returned;
+    const current = await patiently(() => describe(temporal, workflowId), signal);
+    if (current.runId === runId) return undefined;
+    runId = current.runId;
+  }
+}
