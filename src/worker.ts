@@ -10,7 +10,7 @@ import { openaiModel } from './model/openai/adapter.js';
 import { requireEndpoint } from './settings/endpoint.js';
 import { type Env, loadEnv, redactor, secretsOf } from './settings/env.js';
 import type { LongTermMemory, SessionStore, Store } from './store/ports.js';
-import { storeOf } from './store/store.js';
+import { type SqlStore, storeOf } from './store/store.js';
 import { count, label, parse } from './task/config.js';
 import { UsageError } from './task/errors.js';
 import { SHARED_QUEUE } from './task/protocol.js';
@@ -74,14 +74,12 @@ export interface TaskWorker extends AsyncDisposable {
   close(graceMs?: number): Promise<void>;
 }
 
-/** Opens the environment's store ahead of need. One that is newer than this code is refused; one that is down is not. */
-async function openStore(env: Env, onNotice: WorkerOptions['onNotice']): Promise<Store> {
-  const store = storeOf(env);
+/** Opens a store ahead of need. One that is newer than this code is refused; one that is down is not. */
+async function openEarly(store: SqlStore, onNotice: WorkerOptions['onNotice']): Promise<void> {
   await store.ready().catch((error: unknown) => {
     if (!(error instanceof UsageError && error.code === 'unavailable')) throw error;
     onNotice?.(`${error.message}. Tasks go on without recall, and calls that change things wait for it.`);
   });
-  return store;
 }
 
 /** Starts a worker on a queue. */
@@ -89,9 +87,10 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
   const { env = loadEnv(), tools = [], executor, check, stepContext = masked, onNotice, onTask } = options;
   const { queue, contextTokens, llmConcurrency } = parse(workerSettings, options);
   const model = options.model ?? openaiModel(requireEndpoint(env));
-  const store = options.store ?? (await openStore(env, onNotice));
+  const ownStore = storeOf(env);
+  const store = options.store ?? ownStore;
   const toolbox = new Toolbox([...tools, readArtifactTool(store.artifacts)], options.allow);
-  const cleanUp: (() => unknown)[] = [() => options.store || store.close(), () => toolbox.close()];
+  const cleanUp: (() => unknown)[] = [() => ownStore.close(), () => toolbox.close()];
   const release = async (): Promise<void> => {
     for (const undo of cleanUp.splice(0).reverse()) await undo();
   };
@@ -151,7 +150,12 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
 
     // The workflow's thread takes a while to start, and this one has nothing else to do.
     model.prepare?.();
-    const worker = await creating;
+    const opening = options.store ? undefined : openEarly(ownStore, onNotice);
+    const [worker] = await Promise.all([creating, opening]).catch(async (error: unknown) => {
+      // The SDK frees a worker only by running it.
+      await (await creating).runUntil(Promise.resolve());
+      throw error;
+    });
 
     let lost: Error | undefined;
     const close = async (graceMs: number = DRAIN_MS): Promise<void> => {
