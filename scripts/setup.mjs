@@ -1,5 +1,5 @@
 // Installs and builds, each only when it is out of date. It runs before any dependency exists, so it is plain
-// JavaScript. All of its output goes to standard error, which keeps `npm start -- … --json` clean.
+// JavaScript. All of its output goes to standard error, which keeps `npm start -s -- … --json` clean.
 import { spawnSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';

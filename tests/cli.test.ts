@@ -55,6 +55,7 @@ test('bad input is one clear line and exit 2, and leaves no task', async () => {
     [run('--tools-from', 'bad.mjs'), /Tool "t" needs a `schema`/],
     [run('--wat'), /unknown option/],
     [['start', 'goal', '--id', id, '--tools'], /--tools belongs to the worker/],
+    [run(), /Temporal cannot be reached/, { env: { TEMPORAL_ADDRESS: `127.0.0.1:${await freePort(0)}` } }],
     [['status', 'nope'], /There is no task "nope"/],
     [['list'], /Temporal cannot be reached/, { env: { TEMPORAL_ADDRESS: `127.0.0.1:${await freePort(0)}` } }],
     [

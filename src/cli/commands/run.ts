@@ -17,18 +17,19 @@ export async function runTask(
   flags: OutputFlags,
 ): Promise<number> {
   const queue = newOwnQueue();
-  const connecting = TaskClient.connect({ queue, env: setup.options.env, onNotice: note });
-  connecting.catch(() => undefined);
   // The worker is up before the task starts, so that a bad tool or server leaves no task behind.
-  const worker = await createWorker({ ...setup.options, queue });
+  const [client, worker] = await Promise.all([
+    TaskClient.connect({ queue, env: setup.options.env, onNotice: note }),
+    createWorker({ ...setup.options, queue }),
+  ]);
   try {
-    await using client = await connecting;
     const { id } = await client.start(goal, options, setup.origin);
     note(`Task ${id}`, 'bold');
     announce(setup, worker);
     return await seeThrough(client, (await client.inspect(id)).initial, worker, flags);
   } finally {
     await worker.close(0);
+    await client.close();
   }
 }
 
