@@ -1,6 +1,5 @@
 import { defaultPayloadConverter, type Payload, type WorkflowInterceptors } from '@temporalio/workflow';
 import { UNREADABLE } from '../task/decisions.js';
-import { noteReset } from './resets.js';
 
 function readable(payload: Payload): Payload {
   try {
@@ -14,15 +13,13 @@ function readable(payload: Payload): Payload {
 /**
  * The SDK throws, before any handler runs, on a signal with a reserved name, no name or a payload that it cannot
  * decode, and that would fail every workflow task from then on. Such signals are made harmless here, to be refused.
- * This is also the only place where a workflow can see that it was reset.
  */
 export function interceptors(): WorkflowInterceptors {
   return {
     internals: [
       {
         activate(input, next): void {
-          for (const { signalWorkflow: signal, updateRandomSeed } of input.activation.jobs ?? []) {
-            if (updateRandomSeed) noteReset();
+          for (const { signalWorkflow: signal } of input.activation.jobs ?? []) {
             if (!signal) continue;
             signal.signalName = signal.signalName?.replace(/^_+/, '.') || 'unnamed';
             signal.input = signal.input?.slice(0, 1).map(readable);

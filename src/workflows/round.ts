@@ -4,7 +4,6 @@ import { isOpen, nextRound } from '../task/steps.js';
 import { local } from './activities.js';
 import { recordPlan } from './planning.js';
 import { remember } from './remembering.js';
-import { takeReset } from './resets.js';
 import { compress } from './review.js';
 import { Handover, type Run, together } from './run.js';
 import { runStep } from './step.js';
@@ -23,10 +22,12 @@ export function revise(run: Run, { actions, guidance, replan, unpause, by }: Rev
     recordPlan(run, { steps: open.map(({ action, source, parallel }) => ({ action, source, parallel })) });
 }
 
-/** Takes up the revision of a rewind, if the workflow was reset since the last round. */
+/** Notices that the workflow was reset since the last round, and takes up the rewind's revision. */
 async function takeUpRewind(run: Run): Promise<void> {
-  if (!takeReset()) return;
-  const revision = await local.readRevision();
+  const { runId, revision, executor } = await run.ledger.across(local.beginRound(run.knownRun));
+  run.executor = executor;
+  if (runId === run.knownRun) return;
+  run.knownRun = runId;
   run.record({ kind: 'rewound', ...revision });
   if (revision) revise(run, revision);
   await remember(run);
@@ -41,8 +42,6 @@ export async function runRound(run: Run): Promise<void> {
   await takeUpRewind(run);
   await run.gate(!nextRound(run.memory).some((step) => step.id <= run.memory.lastStep));
 
-  // A plan says who executes, but a run that goes on from a TaskMemory may not have made one.
-  run.executor ??= await local.whoExecutes();
   const steps = nextRound(run.memory);
   if (steps.length === 0) return;
   const fingerprints = await together(
