@@ -3,24 +3,21 @@ import { stow } from '../store/artifacts.js';
 import { UsageError } from '../task/errors.js';
 import { admit, type Revision, revisionSchema } from '../task/input.js';
 import { fromResetReason } from '../task/protocol.js';
-import type { Effect, TaskMemory } from '../task/state.js';
+import type { Executing, TaskMemory } from '../task/state.js';
 import { execution } from './alive.js';
 import type { Dependencies } from './dependencies.js';
 
-export interface RoundStart {
-  /** The real run id. The workflow's own idea of it changes for the past too, so it cannot be used. */
-  runId: string;
-  /** The revision of the rewind that made this run, when it is not the run that the workflow knew. */
-  revision?: Revision;
-  /** The effect of the host's executor, if the worker has one. */
-  executor?: Effect;
+export function whoExecutes({ executor }: Dependencies): Executing {
+  return executor ? (executor.effect ?? 'idempotent') : 'model';
 }
 
 /** Quick local activities: what the workflow cannot do or know deterministically. */
 export interface LifecycleActivities {
   /** Checks the input of a workflow that was started without `TaskClient`. Schemas stay out of the workflow bundle. */
   open(input: unknown, at: string): Promise<TaskMemory>;
-  beginRound(knownRun: string): Promise<RoundStart>;
+  /** The run that the last reset made, and what it asks for; a reset from the Web UI asks for nothing. */
+  readReset(): Promise<{ runId: string; revision?: Revision }>;
+  whoExecutes(): Promise<Executing>;
 }
 
 async function lastResetReason(): Promise<string> {
@@ -40,14 +37,10 @@ export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
       return { ...memory, goal: await stow(deps.store.artifacts, memory.goal.text) };
     },
 
-    async beginRound(knownRun) {
-      const { runId } = execution();
-      const reason = runId === knownRun ? '' : await lastResetReason();
-      return {
-        runId,
-        revision: revisionSchema.safeParse(fromResetReason(reason)).data,
-        executor: deps.executor && (deps.executor.effect ?? 'idempotent'),
-      };
-    },
+    readReset: async () => ({
+      runId: execution().runId,
+      revision: revisionSchema.safeParse(fromResetReason(await lastResetReason())).data,
+    }),
+    whoExecutes: async () => whoExecutes(deps),
   };
 }

@@ -15,17 +15,19 @@ import type { CardNotes } from '../task/events.js';
 import type { CheckClaim } from '../task/evidence.js';
 import { compileSchema } from '../task/json-schema.js';
 import { type Ending, SUMMARY_CHARS } from '../task/limits.js';
+import type { Executing } from '../task/state.js';
 import { clip, type JsonObject, type Text } from '../task/text.js';
 import { READ_ARTIFACT } from '../tools/read-artifact.js';
 import { type Answered, ask, type Question, type Try, wholeText } from './ask.js';
 import type { Dependencies } from './dependencies.js';
+import { whoExecutes } from './lifecycle.js';
 import { keep } from './texts.js';
 
 type Call<Input, Output> = (input: Input & { card: Card }, attempt: Try) => Promise<Answered<Output>>;
 
 /** The model calls that only think: they touch nothing. */
 export interface ReasoningActivities {
-  plan: Call<PlanFacts, Plan>;
+  plan: Call<PlanFacts, Plan & { executor: Executing }>;
   /** `hostCheck` says that the worker has a check of its own, which must pass too. */
   check: Call<object, CheckClaim & CardNotes & { hostCheck: boolean }>;
   verify: Call<{ step: { id: number; action: string }; failure: string; effects: string[] }, Retry>;
@@ -60,7 +62,7 @@ export function reasoningActivities(deps: Dependencies): ReasoningActivities {
           .filter(({ name }) => name !== READ_ARTIFACT)
           .map(({ name, tool }) => ({ name, description: tool.description, source: tool.source }));
         const brief = planBrief(facts, deps.executor && tools.length === 0 ? 'executor' : tools);
-        return forJson(card, brief, facts.mayAsk ? shapes.asking : shapes.silent, {});
+        return forJson(card, brief, facts.mayAsk ? shapes.asking : shapes.silent, { executor: whoExecutes(deps) });
       }),
 
     check: ({ card }, attempt) =>

@@ -19,6 +19,9 @@ export const EFFECTS = ['read', 'idempotent', 'once'] as const;
 /** What calling a tool does to the world, and so whether it asks first and may be repeated. */
 export type Effect = (typeof EFFECTS)[number];
 
+/** Who carries out steps: the model with its tools, or the host's executor, which has this effect. */
+export type Executing = 'model' | Effect;
+
 export type Reason =
   | 'done'
   | 'unmet'

@@ -12,13 +12,12 @@ const BATCH_BYTES: number = 30_000;
 export class Ledger {
   private pending: TaskEvent[] = [];
   private summary: string = '';
-  private held: boolean = false;
 
   constructor(private readonly memory: () => TaskMemory) {
     // A condition is looked at once the workflow has nothing else to do, so one write takes all that happened till then.
     void CancellationScope.nonCancellable(async () => {
       for (;;) {
-        await condition(() => this.pending.length > 0 && !this.held);
+        await condition(() => this.pending.length > 0);
         this.flush();
       }
     });
@@ -26,16 +25,6 @@ export class Ledger {
 
   add(event: TaskEvent): void {
     this.pending.push(event);
-  }
-
-  /** Puts off writing until a local activity is over, so that the events before and after it are one write. */
-  async across<T>(local: Promise<T>): Promise<T> {
-    this.held = true;
-    try {
-      return await local;
-    } finally {
-      this.held = false;
-    }
   }
 
   flush(): void {

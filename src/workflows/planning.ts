@@ -21,7 +21,7 @@ type Made = Plan & { missing?: string };
 async function askPlanner(run: Run): Promise<Made> {
   const summary = run.memory.lastStep === 0 ? 'Plan' : `Plan after step ${run.memory.lastStep}`;
   let missing: string | undefined;
-  const plan = await callModel(run, 'plan', { summary, planning: true }, () => {
+  const { executor, ...plan } = await callModel(run, 'plan', { summary, planning: true }, () => {
     const { config, lastStep, idleRounds } = run.memory;
     missing = run.memory.missing;
     return {
@@ -33,6 +33,7 @@ async function askPlanner(run: Run): Promise<Made> {
       stalled: idleRounds > 0,
     };
   });
+  run.executor = executor;
   return { ...plan, missing };
 }
 

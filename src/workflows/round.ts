@@ -1,4 +1,4 @@
-import { workflowInfo } from '@temporalio/workflow';
+import { patched, workflowInfo } from '@temporalio/workflow';
 import type { Revision } from '../task/input.js';
 import { isOpen, nextRound } from '../task/steps.js';
 import { local } from './activities.js';
@@ -22,11 +22,19 @@ export function revise(run: Run, { actions, guidance, replan, unpause, by }: Rev
     recordPlan(run, { steps: open.map(({ action, source, parallel }) => ({ action, source, parallel })) });
 }
 
-/** Notices that the workflow was reset since the last round, and takes up the rewind's revision. */
+/**
+ * After a reset the run id differs for the past too, so it cannot be branched on. `patched` makes it safe: it records
+ * that this round saw a new id, and on replay it answers from that record alone. Other rounds write nothing.
+ */
+function wasReset(run: Run): boolean {
+  const { runId, unsafe } = workflowInfo();
+  return (unsafe.isReplaying || runId !== run.knownRun) && patched(`reset-${run.memory.seq}`);
+}
+
+/** Takes up the revision of a rewind, if the workflow was reset since the last round. */
 async function takeUpRewind(run: Run): Promise<void> {
-  const { runId, revision, executor } = await run.ledger.across(local.beginRound(run.knownRun));
-  run.executor = executor;
-  if (runId === run.knownRun) return;
+  if (!wasReset(run)) return;
+  const { runId, revision } = await local.readReset();
   run.knownRun = runId;
   run.record({ kind: 'rewound', ...revision });
   if (revision) revise(run, revision);
@@ -42,6 +50,8 @@ export async function runRound(run: Run): Promise<void> {
   await takeUpRewind(run);
   await run.gate(!nextRound(run.memory).some((step) => step.id <= run.memory.lastStep));
 
+  // A plan says who executes, but a run that goes on from a TaskMemory may not have made one.
+  run.executor ??= await local.whoExecutes();
   const steps = nextRound(run.memory);
   if (steps.length === 0) return;
   const fingerprints = await together(

@@ -3,7 +3,7 @@ import { decided } from '../task/decisions.js';
 import type { Decision, EventBody, ModelCall } from '../task/events.js';
 import { deadlineAt, type Ending, limitReached } from '../task/limits.js';
 import { apply } from '../task/memory.js';
-import type { Effect, RequestBody, TaskMemory } from '../task/state.js';
+import type { Executing, RequestBody, TaskMemory } from '../task/state.js';
 import type { JsonObject } from '../task/text.js';
 import { Ledger } from './ledger.js';
 
@@ -19,15 +19,14 @@ export class Handover extends Error {}
 
 /** One run of a task: its memory, and the three things that every part of the loop does: record, wait and ask. */
 export class Run {
-  readonly ledger: Ledger = new Ledger(() => this.memory);
+  private readonly ledger: Ledger = new Ledger(() => this.memory);
   private readonly decisions: Map<string, Decision> = new Map();
   private effectQueue: Promise<unknown> = Promise.resolve();
 
   /** The run id as of the last round's start. Another one means that the workflow was reset. */
   knownRun: string = workflowInfo().originalExecutionRunId;
   rounds: number = 0;
-  /** The effect of the worker's own executor, if it has one. */
-  executor: Effect | undefined;
+  executor: Executing | undefined;
   /** Set when one step of a round ends the task, so that the others stop too. */
   stopping: Stop | undefined;
   /** The task's end is settled: nothing can change it any more. */

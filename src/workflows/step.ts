@@ -56,7 +56,7 @@ export async function runStep(run: Run, id: number): Promise<string[]> {
     for (let step = stepOf(run.memory, id); step.progress; step = stepOf(run.memory, id)) {
       const { attempt, failure } = step.progress;
       if (failure === undefined) {
-        const ending = await (run.executor ? attemptByHost(run, id) : attemptByModel(run, id, calls));
+        const ending = await (run.executor === 'model' ? attemptByModel(run, id, calls) : attemptByHost(run, id));
         if (ending.kind === 'skipped') run.record({ kind: 'step', step: id, status: 'skipped', result: ending.result });
         else run.record({ ...ending, step: id, action: step.action, source: step.source, attempt });
       } else {
