@@ -6,7 +6,7 @@ import { TaskClient } from './client.js';
 import { loadEnv } from './settings/env.js';
 import type { LimitOptions, TaskOptions } from './task/config.js';
 import { messageOf } from './task/errors.js';
-import type { TaskEvent } from './task/events.js';
+import type { LiveText, TaskEvent } from './task/events.js';
 import type { TaskMemory } from './task/state.js';
 import type { Task } from './task/view.js';
 import { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';
@@ -18,6 +18,8 @@ export interface AgentOptions extends WorkerOptions {
   queue?: string;
   /** Each event of each task on the queue, once. */
   onEvent?(event: TaskEvent & { taskId: string }): void;
+  /** The text of steps and answers as the model writes it, and a `discard` when a reply so far is withdrawn. */
+  onDelta?(text: LiveText & { taskId: string }): void;
   /** Each open request, also those that were open before this process started. */
   onRequest?: RequestHandler;
 }
@@ -44,8 +46,10 @@ export interface Agent extends AsyncDisposable {
 }
 
 export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
-  const { queue = newOwnQueue(), env = loadEnv(), onEvent, onRequest, store, onNotice } = options;
-  const client = await TaskClient.connect({ queue, env, store, onNotice });
+  const { queue = newOwnQueue(), env = loadEnv(), onEvent, onDelta, onRequest, store, onNotice } = options;
+  const isWatched = Boolean(onEvent || onDelta || onRequest);
+  const workers = new Map<string, Promise<TaskWorker>>();
+  const client = await TaskClient.connect({ queue, env, store, onNotice, worker: () => workers.get(queue) });
   const startedAt = new Date().toISOString();
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
@@ -58,7 +62,7 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
 
   /** Passes a task's events and requests to the host: a new task's from its start, an older one's from now. */
   const follow = (taskId: string, isNew: boolean = false): Promise<void> | undefined => {
-    if ((!onEvent && !onRequest) || followed.has(taskId) || closed.signal.aborted) return followed.get(taskId);
+    if (!isWatched || followed.has(taskId) || closed.signal.aborted) return followed.get(taskId);
     const following = client
       .inspect(taskId)
       .then(({ memory, initial }) => {
@@ -67,6 +71,7 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
         return attend(client, endings.get(taskId) ?? (justBegun ? initial : memory), {
           ...attendant,
           onEvent: (event) => onEvent?.({ ...event, taskId }),
+          onDelta: onDelta && ((text) => onDelta({ ...text, taskId })),
         });
       })
       .then((last) => {
@@ -80,7 +85,6 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
     return following;
   };
 
-  const workers = new Map<string, Promise<TaskWorker>>();
   const serve = (name: string): Promise<TaskWorker> => {
     const worker = workers.get(name) ?? createWorker({ ...options, env, queue: name, onTask: (id) => void follow(id) });
     workers.set(name, worker);
@@ -94,7 +98,7 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
   };
   try {
     (await serve(queue)).done.catch(onError);
-    if (options.queue && (onEvent || onRequest)) for (const id of await client.open()) void follow(id);
+    if (options.queue && isWatched) for (const id of await client.open()) void follow(id);
   } catch (error) {
     await close(0);
     throw error;
@@ -117,7 +121,8 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
     run: async (goal, taskOptions) => (await start(goal, taskOptions)).result(),
     async resume(id, limits) {
       const { queue: its } = await client.inspect(id);
-      if (isOwnQueue(its)) await serve(its);
+      const worker = isOwnQueue(its) ? await serve(its) : undefined;
+      if (limits?.maxCost !== undefined) await worker?.assertPriced();
       await client.resume(id, limits);
       void follow(id);
       return result(id);

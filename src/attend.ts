@@ -1,7 +1,8 @@
+import { cursorOf, formatCursor } from './client/follow.js';
 import type { Choice, Sender } from './client/signals.js';
 import type { TaskClient } from './client.js';
 import { UsageError } from './task/errors.js';
-import type { TaskEvent } from './task/events.js';
+import { isLiveText, type LiveText, type TaskEvent } from './task/events.js';
 import { apply } from './task/memory.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
 
@@ -22,6 +23,7 @@ export type RequestHandler = (
 
 export interface Attendant {
   onEvent?(event: TaskEvent, memory: TaskMemory): void;
+  onDelta?(text: LiveText): void;
   onRequest?: RequestHandler;
   /** A handler threw, or its decision could not be sent. The task is not harmed. */
   onError(error: unknown): void;
@@ -32,7 +34,7 @@ const MAX_REFUSALS: number = 5;
 
 /** Follows a task from a known state to its end, passing on its events and its requests. */
 export async function attend(client: TaskClient, from: TaskMemory, attendant: Attendant): Promise<TaskMemory> {
-  const { onEvent, onRequest, onError, signal } = attendant;
+  const { onEvent, onDelta, onRequest, onError, signal } = attendant;
   const { id: taskId, metadata } = from;
   const shown = new Map<string, AbortController>();
 
@@ -66,18 +68,26 @@ export async function attend(client: TaskClient, from: TaskMemory, attendant: At
     }
   };
 
+  const guarded = async (handler: () => unknown): Promise<void> => {
+    try {
+      await handler();
+    } catch (error) {
+      onError(error);
+    }
+  };
+
   let memory = from;
   try {
     show(memory.requests);
-    const after = from.seq === 0 ? 0 : `${from.seq}-${Date.parse(from.updatedAt)}`;
-    for await (const event of client.events(taskId, { after, follow: true, signal })) {
-      memory = apply(memory, event);
-      show(memory.requests);
-      try {
-        Promise.resolve(onEvent?.(event, memory)).catch(onError);
-      } catch (error) {
-        onError(error);
+    const options = { after: from.seq === 0 ? 0 : formatCursor(cursorOf(from)), follow: true, signal };
+    for await (const item of onDelta ? client.stream(taskId, options) : client.events(taskId, options)) {
+      if (isLiveText(item)) {
+        void guarded(() => onDelta?.(item));
+        continue;
       }
+      memory = apply(memory, item);
+      show(memory.requests);
+      void guarded(() => onEvent?.(item, memory));
     }
     return memory;
   } finally {

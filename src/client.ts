@@ -29,19 +29,20 @@ import {
   type TaskHistory,
 } from './client/time-travel.js';
 import { wholeRequest, wholeTask } from './client/whole.js';
+import { withLiveText } from './live/with-live-text.js';
 import { type Env, loadEnv } from './settings/env.js';
 import { stow, unstow } from './store/artifacts.js';
 import type { Store } from './store/ports.js';
 import { storeOf } from './store/store.js';
 import { type LimitOptions, label, limitsSchema, parse, type TaskOptions, taskInputSchema } from './task/config.js';
 import { UsageError } from './task/errors.js';
-import type { TaskEvent } from './task/events.js';
+import type { LiveText, TaskEvent } from './task/events.js';
 import { admit, goBackSchema, type Revision } from './task/input.js';
-import { limitReached } from './task/limits.js';
+import { limitReached, spentBudget } from './task/limits.js';
 import { reopen } from './task/memory.js';
 import { SHARED_QUEUE } from './task/protocol.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
-import type { JsonObject } from './task/text.js';
+import { type JsonObject, withoutBlanks } from './task/text.js';
 import type { Task, TaskSummary } from './task/view.js';
 import { findTarget, watchEmbedded } from './temporal/target.js';
 
@@ -54,6 +55,8 @@ export interface ClientOptions {
   env?: Env;
   /** Told of slow set-up, such as the one download of the Temporal program. */
   onNotice?(message: string): void;
+  /** @internal The worker of `queue`, where it is in this process: a cost cap that it cannot keep is refused at once. */
+  worker?(): Promise<{ assertPriced(): Promise<void> }> | undefined;
 }
 
 export interface EventOptions {
@@ -104,6 +107,7 @@ export class TaskClient implements AsyncDisposable {
     private readonly store: Store,
     private readonly ownsStore: boolean,
     readonly queue: string,
+    private readonly worker: ClientOptions['worker'],
   ) {
     this.stopWatch = watchEmbedded(temporal.target, (error) => this.closing.abort(error));
   }
@@ -113,10 +117,11 @@ export class TaskClient implements AsyncDisposable {
     store,
     env = loadEnv(),
     onNotice,
+    worker,
   }: ClientOptions = {}): Promise<TaskClient> {
     parse(label, queue, () => 'queue');
     const used = store ?? storeOf(env);
-    return new TaskClient(await connect(await findTarget(env, onNotice)), used, !store, queue);
+    return new TaskClient(await connect(await findTarget(env, onNotice)), used, !store, queue, worker);
   }
 
   /** Starts a task and returns at once. An id that is in use is refused. */
@@ -125,6 +130,7 @@ export class TaskClient implements AsyncDisposable {
   start(goal: string, options: TaskOptions, origin: JsonObject): Promise<Task>;
   async start(goal: string, options: TaskOptions = {}, origin?: JsonObject): Promise<Task> {
     const admitted = await admit({ ...options, goal }, options.id ?? newTaskId(), new Date().toISOString());
+    await this.assertCapHolds(admitted.config, this.queue);
     const memory = { ...admitted, goal: await stow(this.store.artifacts, goal) };
     await reaching(this.temporal, launch(this.temporal, this.queue, { cause: 'start', memory, origin }));
     return wholeTask(this.store.artifacts, admitted);
@@ -165,6 +171,21 @@ export class TaskClient implements AsyncDisposable {
       signal,
     })) {
       yield { ...event, cursor: formatCursor(cursorOf(memory)) };
+    }
+  }
+
+  /** The task's events to its end, as `events` follows them, with the text that its models are writing among them. */
+  async *stream(
+    id: string,
+    options: Pick<EventOptions, 'after' | 'signal'> = {},
+  ): AsyncGenerator<(TaskEvent & { cursor: string }) | LiveText> {
+    const after = parseCursor(options.after ?? 0);
+    const run = await this.read(id);
+    const signal = AbortSignal.any([this.closing.signal, ...(options.signal ? [options.signal] : [])]);
+    const from = after.seq >= run.memory.seq ? run.memory : undefined;
+    const updates = follow(this.temporal, run, { after, live: true, signal });
+    for await (const item of withLiveText(updates, { taskId: id, start: after.seq, from, store: this.store.drafts })) {
+      yield 'event' in item ? { ...item.event, cursor: formatCursor(cursorOf(item.memory)) } : item;
     }
   }
 
@@ -222,6 +243,7 @@ export class TaskClient implements AsyncDisposable {
   async resume(id: string, { by = currentUser(), ...raised }: LimitOptions & Sender = {}): Promise<Receipt> {
     const limits = withoutBlanks(parse(limitsSchema, raised));
     const run = await this.read(id);
+    await this.assertCapHolds(limits, run.queue);
     const { status, reason } = run.memory;
     if (reason && (status !== 'failed' || reason === 'invalid_input')) {
       throw new UsageError(
@@ -235,7 +257,9 @@ export class TaskClient implements AsyncDisposable {
     const raisedMemory = { ...memory, config: { ...memory.config, ...limits }, clockStart: new Date().toISOString() };
     const stillOver = limitReached(raisedMemory, Date.now(), reason === 'max_steps');
     if (stillOver) {
-      const flag = stillOver.reason === 'budget' ? '--max-tokens' : '--max-steps';
+      const flag = { maxTokens: '--max-tokens', maxCost: '--max-cost', maxSteps: '--max-steps' }[
+        spentBudget(raisedMemory)?.limit ?? 'maxSteps'
+      ];
       throw new UsageError(`${stillOver.detail} Resume it with a higher ${flag}.`, 'conflict');
     }
     const again = { cause: 'resume', memory, origin: run.origin, previousRun: run.runId, limits, by } as const;
@@ -335,11 +359,16 @@ export class TaskClient implements AsyncDisposable {
   ): Promise<{ point: Point; revision: Revision; cannotUndo: PastEffect[] }> {
     const wish = parse(goBackSchema, { by: currentUser(), ...withoutBlanks(options) });
     const point = await findPoint(this.temporal, await this.read(id), wish.to);
+    await this.assertCapHolds(wish, point.run.queue);
     return {
       point,
       revision: revisionAt(point, wish),
       cannotUndo: await effectsSince(this.store.effects, point.entry.memory),
     };
+  }
+
+  private async assertCapHolds({ maxCost }: { maxCost?: number }, queue: string): Promise<void> {
+    if (maxCost !== undefined && queue === this.queue) await (await this.worker?.())?.assertPriced();
   }
 
   private read(id: string, runId?: string): Promise<RecordedRun> {
@@ -356,8 +385,4 @@ export class TaskClient implements AsyncDisposable {
     const warnings = [...memory.warnings, ...notes.flatMap((note) => (note && !closed ? [note] : []))];
     return wholeTask(this.store.artifacts, { ...memory, warnings });
   }
-}
-
-function withoutBlanks<T extends object>(value: T): Partial<T> {
-  return JSON.parse(JSON.stringify(value));
 }

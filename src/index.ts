@@ -6,12 +6,26 @@ export type { Branch, PastEffect, PastStep, TaskHistory } from './client/time-tr
 export { type ClientOptions, type EventOptions, type RewindOptions, type Rewound, TaskClient } from './client.js';
 export { full, type StepContext, type Turn, window } from './context/step-context.js';
 export { type AppOptions, createApp } from './http/app.js';
+export { type AiSdkLanguageModel, type AiSdkOptions, aiSdkModel } from './model/ai-sdk/adapter.js';
 export { fakeModel } from './model/fake.js';
-export { type Message, type Model, ModelError, type ModelReply, type ModelRequest } from './model/model.js';
+export {
+  type Message,
+  type Model,
+  ModelError,
+  type ModelErrorHints,
+  type ModelLimits,
+  type ModelReply,
+  type ModelRequest,
+  type ReplyUsage,
+} from './model/model.js';
 export { type OpenAIOptions, openaiModel } from './model/openai/adapter.js';
+export type { Price } from './model/prices.js';
+export type { ModelChoice, ModelOptions } from './model/roster.js';
 export { type Script, type ScriptedModel, scriptedModel } from './model/scripted.js';
 export type {
   ArtifactStore,
+  Draft,
+  DraftStore,
   EffectLog,
   EffectRow,
   LongTermMemory,
@@ -23,9 +37,10 @@ export type {
 export { memoryStore, postgresStore, sqliteStore } from './store/store.js';
 export type { TaskConfig, TaskInput, TaskOptions } from './task/config.js';
 export { UsageError } from './task/errors.js';
-export type { TaskEvent } from './task/events.js';
+export type { LiveText, ModelCall, TaskEvent } from './task/events.js';
 export { apply } from './task/memory.js';
-export type { Effect, Reason, Step, TaskMemory, TaskRequest, TaskStatus, Usage } from './task/state.js';
+export type { Effect, Reason, Step, TaskMemory, TaskRequest, TaskStatus } from './task/state.js';
+export type { Usage } from './task/usage.js';
 export type { Task, TaskSummary } from './task/view.js';
 export { builtinTools } from './tools/builtin.js';
 export type { Executor, ExecutorInput, ExecutorResult } from './tools/executor.js';

@@ -1,14 +1,19 @@
 import { setMaxListeners } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import type { SpanExporter } from '@opentelemetry/sdk-trace-base';
 import pLimit from 'p-limit';
 import { z } from 'zod';
 import type { Dependencies } from './activities/dependencies.js';
 import { masked, type StepContext } from './context/step-context.js';
+import { DraftPublisher } from './live/publisher.js';
 import type { Model } from './model/model.js';
 import { openaiModel } from './model/openai/adapter.js';
+import { pricesSchema } from './model/prices.js';
+import { contextSize, createRoster, type ModelOptions, whyUnpriced } from './model/roster.js';
 import { requireEndpoint } from './settings/endpoint.js';
-import { type Env, loadEnv, redactor, secretsOf } from './settings/env.js';
+import { type Env, loadEnv } from './settings/env.js';
+import { redactor, secretsOf } from './settings/secrets.js';
 import type { LongTermMemory, SessionStore, Store } from './store/ports.js';
 import { type SqlStore, storeOf } from './store/store.js';
 import { count, label, parse } from './task/config.js';
@@ -18,7 +23,6 @@ import type { Effect } from './task/state.js';
 import type { FinishedSpan } from './task/trace.js';
 import { findTarget, unreachable, watchEmbedded } from './temporal/target.js';
 import type { Executor } from './tools/executor.js';
-import { READ_ARTIFACT, readArtifactTool } from './tools/read-artifact.js';
 import type { AnyTool, Check, ToolProvider } from './tools/tool.js';
 import { isProvider, Toolbox } from './tools/toolbox.js';
 import { createTracer } from './traces/tracer.js';
@@ -28,17 +32,14 @@ const DRAIN_MS: number = 25_000;
 
 export const workerSettings = z.object({
   queue: label.default(SHARED_QUEUE),
-  contextTokens: count(256, 100_000_000).default(128_000),
+  contextTokens: contextSize.optional(),
+  prices: pricesSchema.optional(),
   llmConcurrency: count(1).default(200),
 });
 
-export interface WorkerOptions {
+export interface WorkerOptions extends ModelOptions {
   /** Default: `task-agent`. */
   queue?: string;
-  /** Default: the endpoint that the environment names. */
-  model?: Model;
-  /** The size of the model's context. Default: 128,000. */
-  contextTokens?: number;
   /** The most model calls at once. Default: 200. */
   llmConcurrency?: number;
   tools?: (AnyTool | ToolProvider)[];
@@ -59,7 +60,7 @@ export interface WorkerOptions {
   memories?: LongTermMemory;
   /** The variables to go by. Default: the process's, over the current folder's `.env`. */
   env?: Env;
-  /** Told of slow set-up, and of a store that is down. */
+  /** Told of slow set-up, of a store that is down, and of tools that had to be left out. */
   onNotice?(message: string): void;
   /** @internal Told of each task that the worker does work for. */
   onTask?(id: string): void;
@@ -72,6 +73,22 @@ export interface TaskWorker extends AsyncDisposable {
   readonly done: Promise<void>;
   /** Takes no more work, and gives the calls in flight `graceMs` (25 s) to finish. Another worker repeats the rest. */
   close(graceMs?: number): Promise<void>;
+  /** @internal Rejects with a `UsageError` unless its models all have prices, as a cost cap needs. */
+  assertPriced(): Promise<void>;
+}
+
+/** Makes models at the endpoint that the environment names: its own model, or another by name. */
+export function endpointModels(env: Env): (name?: string) => Model {
+  return (name) => {
+    const endpoint = requireEndpoint(env);
+    return openaiModel({ ...endpoint, model: name ?? endpoint.model });
+  };
+}
+
+function storeFor(given: Store | undefined, env: Env): { store: Store; ownStore?: SqlStore } {
+  if (given) return { store: given };
+  const ownStore = storeOf(env);
+  return { store: ownStore, ownStore };
 }
 
 /** Opens a store ahead of need. One that is newer than this code is refused; one that is down is not. */
@@ -85,12 +102,11 @@ async function openEarly(store: SqlStore, onNotice: WorkerOptions['onNotice']): 
 /** Starts a worker on a queue. */
 export async function createWorker(options: WorkerOptions = {}): Promise<TaskWorker> {
   const { env = loadEnv(), tools = [], executor, check, stepContext = masked, onNotice, onTask } = options;
-  const { queue, contextTokens, llmConcurrency } = parse(workerSettings, options);
-  const model = options.model ?? openaiModel(requireEndpoint(env));
-  const ownStore = storeOf(env);
-  const store = options.store ?? ownStore;
-  const toolbox = new Toolbox([...tools, readArtifactTool(store.artifacts)], options.allow);
-  const cleanUp: (() => unknown)[] = [() => ownStore.close(), () => toolbox.close()];
+  const { queue, llmConcurrency } = parse(workerSettings, options);
+  const lookUpModels = createRoster(options, endpointModels(env));
+  const { store, ownStore } = storeFor(options.store, env);
+  const toolbox = new Toolbox(tools, store.artifacts, options.allow, onNotice);
+  const cleanUp: (() => unknown)[] = [() => ownStore?.close(), () => toolbox.close()];
   const release = async (): Promise<void> => {
     for (const undo of cleanUp.splice(0).reverse()) await undo();
   };
@@ -115,8 +131,12 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
     const tracer = await createTracer({ env, exporters: options.spanExporters ?? [], redact, onNotice });
     cleanUp.push(tracer.close);
     const report = (_: unknown, span: FinishedSpan): void => tracer.report({ ...span, content: () => span.content });
+    // The workflow's thread takes a while to start, and this one has nothing else to do meanwhile.
+    const roster = setImmediate().then(lookUpModels);
     const deps: Dependencies = {
-      ...{ model, contextTokens, toolbox, executor, stepContext, check, redact, tracer },
+      roster,
+      drafts: new DraftPublisher(store.drafts),
+      ...{ toolbox, executor, stepContext, check, redact, tracer },
       store: { ...store, sessions: options.sessions ?? store.sessions, memories: options.memories ?? store.memories },
       inTurn: pLimit(llmConcurrency),
       stopping: stopping.signal,
@@ -148,10 +168,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       shutdownGraceTime: '1 day',
     });
 
-    // The workflow's thread takes a while to start, and this one has nothing else to do.
-    model.prepare?.();
-    const opening = options.store ? undefined : openEarly(ownStore, onNotice);
-    const [worker] = await Promise.all([creating, opening]).catch(async (error: unknown) => {
+    const opening = ownStore && openEarly(ownStore, onNotice);
+    const [worker] = await Promise.all([creating, opening, roster]).catch(async (error: unknown) => {
       // The SDK frees a worker only by running it.
       await (await creating).runUntil(Promise.resolve());
       throw error;
@@ -174,13 +192,15 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       .run()
       .finally(release)
       .then(() => (lost ? Promise.reject(lost) : undefined));
-    const listed = offered
-      .filter(({ name }) => name !== READ_ARTIFACT)
-      .map((tool): TaskWorker['tools'][number] => {
-        const byRule = tool.tool.needsApproval ? 'sometimes' : tool.effect === 'read' ? 'never' : 'always';
-        return { name: tool.name, effect: tool.effect, asks: toolbox.isAllowed(tool) ? 'never' : byRule };
-      });
-    return { queue, tools: listed, done, close, [Symbol.asyncDispose]: () => close() };
+    const listed = offered.host.map((tool): TaskWorker['tools'][number] => {
+      const byRule = tool.tool.needsApproval ? 'sometimes' : tool.effect === 'read' ? 'never' : 'always';
+      return { name: tool.name, effect: tool.effect, asks: toolbox.isAllowed(tool) ? 'never' : byRule };
+    });
+    const assertPriced = async (): Promise<void> => {
+      const problem = whyUnpriced(await roster);
+      if (problem) throw new UsageError(problem);
+    };
+    return { queue, tools: listed, done, close, assertPriced, [Symbol.asyncDispose]: () => close() };
   } catch (error) {
     await release();
     throw error;

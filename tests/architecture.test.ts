@@ -9,7 +9,7 @@ const LAYERS = [
   ['task'],
   ['settings'],
   ['store', 'model', 'temporal', 'traces'],
-  ['tools', 'context'],
+  ['tools', 'context', 'live'],
   ['activities'],
   ['workflows'],
   ['client', 'worker'],

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { checkShape, planShape } from '../src/context/replies.js';
 import { openaiModel } from '../src/index.js';
-import { readArguments, withoutThinking } from '../src/model/json-reply.js';
+import { readArguments } from '../src/model/json-reply.js';
+import { withoutThinking } from '../src/model/thinking.js';
 import { findEndpoint } from '../src/settings/endpoint.js';
 import { endpoint } from './support/cli.js';
 import { completion } from './support/endpoint.js';

@@ -49,11 +49,18 @@ export interface ActingActivities {
   hostCheck(input: { metadata: JsonObject }): Promise<{ ok: boolean; output: string }>;
 }
 
+function withBigInts(_key: string, value: unknown): unknown {
+  return typeof value === 'bigint' ? String(value) : value;
+}
+
 function readResult(value: unknown): Awaited<ReturnType<Call['run']>> {
   if (value instanceof ToolResult) return { ok: value.notes.ok ?? true, text: value.text, file: value.notes.file };
   if (value === undefined || value === '') return { ok: true, text: '(done, with no output)' };
   try {
-    return { ok: true, text: typeof value === 'string' ? value : (JSON.stringify(value) ?? String(value)) };
+    return {
+      ok: true,
+      text: typeof value === 'string' ? value : (JSON.stringify(value, withBigInts) ?? String(value)),
+    };
   } catch (error) {
     // The call itself worked, and calling that a failure would invite a repeat.
     return { ok: true, text: `(done, but its result is not JSON: ${messageOf(error)})` };

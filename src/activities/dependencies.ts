@@ -1,5 +1,7 @@
 import type { StepContext } from '../context/step-context.js';
-import type { Model } from '../model/model.js';
+import type { DraftPublisher } from '../live/publisher.js';
+import type { Roster } from '../model/roster.js';
+import type { Redactor } from '../settings/secrets.js';
 import type { Store } from '../store/ports.js';
 import type { Executor } from '../tools/executor.js';
 import type { Check } from '../tools/tool.js';
@@ -8,8 +10,8 @@ import type { Tracer } from '../traces/tracer.js';
 
 /** All that activities need of the worker that runs them. */
 export interface Dependencies {
-  model: Model;
-  contextTokens: number;
+  roster: Promise<Roster>;
+  drafts: DraftPublisher;
   /** Runs a model call when a slot is free. */
   inTurn<T>(call: () => Promise<T>): Promise<T>;
   toolbox: Toolbox;
@@ -19,7 +21,7 @@ export interface Dependencies {
   store: Store;
   tracer: Tracer;
   /** Blanks the agent's own keys. */
-  redact(text: string): string;
+  redact: Redactor;
   /** Aborts when the worker has waited long enough for its calls, and is going down. */
   stopping: AbortSignal;
 }

@@ -1,16 +1,21 @@
 import { earlierCalls, executeBrief, FAILED, REPEATING } from '../context/prompts.js';
-import { fit, turnMessages } from '../context/step-context.js';
+import { fit, type Turn, turnMessages } from '../context/step-context.js';
 import { readArguments } from '../model/json-reply.js';
 import type { Message, ToolCall } from '../model/model.js';
+import { readTextCalls } from '../model/text-calls.js';
 import { stowArguments } from '../store/artifacts.js';
 import type { Card } from '../task/card.js';
+import { decode } from '../task/decode.js';
+import { whyInexact } from '../task/exact-numbers.js';
 import type { Arguments, Effect, StepProgress } from '../task/state.js';
-import { clip, type JsonObject, line, type Text } from '../task/text.js';
-import { READ_ARTIFACT } from '../tools/read-artifact.js';
-import { forSource, type OfferedTool } from '../tools/toolbox.js';
-import { type Answered, ask, type Reply, type Try } from './ask.js';
+import { clip, isObject, type JsonObject, line, type Text } from '../task/text.js';
+import type { OfferedTool } from '../tools/tool.js';
+import { allFit, chooseTools, forSource, namesFound } from '../tools/tool-search.js';
+import { findTool, type Tools } from '../tools/toolbox.js';
+import { type Answered, callModel, type Try } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
 import { type Approval, inspect } from './inspect.js';
+import type { Reply, Room } from './prompt.js';
 import { keep } from './texts.js';
 import { loadTurns, pairResults, saveTurn } from './transcript.js';
 
@@ -62,31 +67,71 @@ async function toOutcome(deps: Dependencies, { text, cutOff, finishReason }: Rep
   return { ok: !FAILED.test(text), ...(await keep(deps, text.replace(FAILED, '') || text)) };
 }
 
+/** The arguments as given if they are valid, or else decoded if that makes them so. */
+async function asMeant(given: JsonObject, offered: OfferedTool | undefined): Promise<JsonObject> {
+  const decoded = offered && decode(given, offered.parameters);
+  if (!offered || !isObject(decoded)) return given;
+  if (whyInexact(given)) return decoded;
+  if (JSON.stringify(decoded) === JSON.stringify(given)) return given;
+  const isValid = (args: JsonObject): Promise<boolean> =>
+    offered.check(args).then(
+      (checked) => 'args' in checked,
+      () => false,
+    );
+  return (await isValid(given)) ? given : decoded;
+}
+
 async function toWanted(
   deps: Dependencies,
   call: ToolCall,
-  tools: OfferedTool[],
+  tools: Tools,
+  source: string | undefined,
   task: { taskId: string; metadata: JsonObject; allowed: string[] },
   trustPreview: boolean,
 ): Promise<WantedCall> {
-  const args = readArguments(call.arguments);
+  const given = readArguments(call.arguments);
   const bare = { id: call.id, tool: call.name, args: {}, effect: 'read' } as const;
-  if (!args) return { ...bare, problem: `The arguments are not one JSON object: ${line(call.arguments, 200)}` };
+  if (!given) return { ...bare, problem: `The arguments are not one JSON object: ${line(call.arguments, 200)}` };
+  const meant = await asMeant(given, findTool(tools, call.name));
+  const inexact = whyInexact(meant);
+  if (inexact)
+    return { ...bare, problem: `The call was not made: ${inexact}. If the tool takes neither, it cannot be made.` };
+  const args = call.name === tools.search.name && source ? { ...meant, source } : meant;
   const found = await inspect(deps, tools, call.name, args, task, trustPreview);
   const stowed = await stowArguments(deps.store.artifacts, args);
   if ('problem' in found) return { ...bare, ...stowed, problem: found.problem };
   return { ...bare, ...stowed, effect: found.offered.effect, approval: found.approval };
 }
 
+/** The step's tools: all of its source if they fit, or else the search tool, the likeliest, and those that it found. */
+function toolsOfStep(
+  tools: Tools,
+  { step }: ExecuteInput,
+  turns: Turn[],
+  hasArtifact: boolean,
+  room: Room,
+): OfferedTool[] {
+  const usable = forSource(tools.host, step.source).filter(({ name }) => !room.refusedTools.has(name));
+  const reader = hasArtifact ? [tools.readArtifact] : [];
+  const share = { count: room.maxTools, tokens: room.tokens / 2 };
+  if (usable.length === 0 || allFit([...usable, ...reader], share)) return [...usable, ...reader];
+  const wants = turns
+    .toReversed()
+    .flatMap(({ calls }) =>
+      calls.flatMap(({ name, result }) => (name === tools.search.name ? namesFound(result) : [name])),
+    );
+  return chooseTools(usable, { always: [tools.search, ...reader], action: step.action, wants }, share);
+}
+
 /** One turn of the default executor: the step's outcome, or the calls that the model wants made first. */
 export function execute(deps: Dependencies, input: ExecuteInput, attempt: Try): Promise<Answered<TurnResult>> {
-  return ask<TurnResult>(deps, 'execute', attempt, async () => {
+  return callModel<TurnResult>(deps, 'execute', attempt, async (room) => {
     const { step, results, guidance, importantFiles } = input;
     const stored = await loadTurns(deps.store.artifacts, input.turns);
     const turns = pairResults(stored, results);
     const opening = input.card ?? stored[0]?.card;
     if (!opening) throw new Error("The step's transcript has lost its card.");
-    const card = { ...opening, guidance };
+    const card = { ...opening, guidance, metadata: input.metadata };
 
     const seen = [
       ...card.findings.map(({ text }) => text),
@@ -94,10 +139,9 @@ export function execute(deps: Dependencies, input: ExecuteInput, attempt: Try): 
       ...turns.flatMap(({ calls }) => calls.map(({ result }) => result)),
     ];
     const hasArtifact = [card.summary, ...seen].some((text) => /artifact [0-9a-f]{24}/.test(text));
-    const tools = forSource(await deps.toolbox.list(), step.source).filter(
-      ({ name }) => name !== READ_ARTIFACT || hasArtifact,
-    );
-    const offers = tools.map(({ name, tool, parameters }) => ({ name, description: tool.description, parameters }));
+    const tools = await deps.toolbox.list();
+    const offered = toolsOfStep(tools, input, turns, hasArtifact, room);
+    const offers = offered.map(({ name, tool, parameters }) => ({ name, description: tool.description, parameters }));
 
     const extend = async (messages: Message[], tokens: number): Promise<Message[]> => {
       const budget = { tokens: tokens - 100, importantFiles };
@@ -113,6 +157,17 @@ export function execute(deps: Dependencies, input: ExecuteInput, attempt: Try): 
       return all.map((message, index) => addTo(message, input.repeating && index === all.length - 1 && REPEATING));
     };
 
+    const tidy = (reply: Reply): Reply => {
+      if (offers.length === 0 || reply.toolCalls?.length || reply.cutOff) return reply;
+      return {
+        ...reply,
+        ...readTextCalls(
+          reply.text,
+          [...offered, ...tools.host].map(({ name }) => name),
+        ),
+      };
+    };
+
     const read = async (reply: Reply): Promise<TurnResult> => {
       if (!reply.toolCalls?.length) return { outcome: await toOutcome(deps, reply) };
       const calls = withIds(reply, new Set(stored.flatMap((turn) => turn.calls.map(({ id }) => id))));
@@ -125,7 +180,7 @@ export function execute(deps: Dependencies, input: ExecuteInput, attempt: Try): 
         wanted.push(
           reply.cutOff
             ? { id: call.id, tool: call.name, args: {}, effect: 'read', problem }
-            : await toWanted(deps, call, tools, task, trustPreview),
+            : await toWanted(deps, call, tools, step.source, task, trustPreview),
         );
       }
       const turn = { card: input.card, results, text: reply.text, calls, echo: reply.echo };
@@ -133,6 +188,6 @@ export function execute(deps: Dependencies, input: ExecuteInput, attempt: Try): 
     };
 
     const brief = { ...executeBrief(step, input), tools: offers.length > 0 ? offers : undefined };
-    return { card, brief, step: { id: step.id, action: step.action }, extend, read };
+    return { card, brief, step: { id: step.id, action: step.action }, extend, tidy, read };
   });
 }

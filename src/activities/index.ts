@@ -1,5 +1,5 @@
 import { type ActingActivities, actingActivities } from './acting.js';
-import type { Answered, Try } from './ask.js';
+import type { Answered, Try } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
 import { type ExecuteInput, execute, type TurnResult } from './execute.js';
 import { type LifecycleActivities, lifecycleActivities } from './lifecycle.js';

@@ -1,7 +1,8 @@
 import { messageOf } from '../task/errors.js';
-import { clip, type JsonObject, jsonBytes } from '../task/text.js';
-import type { Preview, TaskContext } from '../tools/tool.js';
-import type { OfferedTool } from '../tools/toolbox.js';
+import { clip, type JsonObject, jsonBytes, someOf } from '../task/text.js';
+import type { OfferedTool, Preview, TaskContext } from '../tools/tool.js';
+import { rankTools } from '../tools/tool-search.js';
+import { findTool, type Tools } from '../tools/toolbox.js';
 import type { Dependencies } from './dependencies.js';
 import { keep } from './texts.js';
 
@@ -32,16 +33,20 @@ async function mustAsk({ tool, effect }: OfferedTool, args: unknown, context: Ta
 /** The guards that every call passes, the model's and an edited one alike: it exists, it is valid, and who must agree. */
 export async function inspect(
   deps: Dependencies,
-  tools: OfferedTool[],
+  tools: Tools,
   name: string,
   raw: JsonObject,
   { allowed, ...context }: TaskContext & { allowed: string[] },
   trustPreview: boolean,
 ): Promise<Inspection> {
   const refuse = (problem: string): Inspection => ({ problem: clip(deps.redact(problem), 4000) });
-  const offered = tools.find((candidate) => candidate.name === name);
+  const offered = findTool(tools, name);
   if (!offered) {
-    const names = tools.map((candidate) => candidate.name).join(', ');
+    const likeliest = [...new Set([...rankTools(tools.host, name), ...tools.host])];
+    const names = someOf(
+      likeliest.map((candidate) => candidate.name),
+      30,
+    );
     return refuse(`There is no tool named "${name}". ${names ? `The tools are: ${names}.` : 'You have no tools.'}`);
   }
   const checked = await offered.check(raw).catch((error: unknown) => ({ problem: messageOf(error) }));

@@ -2,8 +2,9 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import { stow } from '../store/artifacts.js';
 import { UsageError } from '../task/errors.js';
 import { admit, type Revision, revisionSchema } from '../task/input.js';
-import { fromResetReason } from '../task/protocol.js';
+import { fromResetReason, SPENT_MEMO } from '../task/protocol.js';
 import type { Executing, TaskMemory } from '../task/state.js';
+import type { JsonObject } from '../task/text.js';
 import { execution } from './alive.js';
 import type { Dependencies } from './dependencies.js';
 
@@ -15,16 +16,46 @@ export function whoExecutes({ executor }: Dependencies): Executing {
 export interface LifecycleActivities {
   /** Checks the input of a workflow that was started without `TaskClient`. Schemas stay out of the workflow bundle. */
   open(input: unknown, at: string): Promise<TaskMemory>;
-  /** The run that the last reset made, and what it asks for; a reset from the Web UI asks for nothing. */
-  readReset(): Promise<{ runId: string; revision?: Revision }>;
+  /** The run that the last reset made, and what it asks for (from the Web UI, nothing), and what had been spent. */
+  readReset(): Promise<{ runId: string; revision?: Revision; spent?: number }>;
   whoExecutes(): Promise<Executing>;
 }
 
-async function lastResetReason(): Promise<string> {
+/** The most that any run of the task has spent. Temporal's listing lags, so the likeliest runs are asked themselves. */
+async function spentByAnyRun(baseRunId: string | undefined): Promise<number | undefined> {
+  const { workflow } = Context.current().client;
+  const { taskId } = execution();
+  const runs: { runId: string; startTime: Date; memo?: JsonObject }[] = [];
+  try {
+    for await (const run of workflow.list({ query: `WorkflowId = '${taskId.replace(/['\\]/g, '\\$&')}'` }))
+      runs.push(run);
+  } catch {
+    // Without a listing, the run that was reset still tells its own.
+  }
+  const newest = runs.sort((a, b) => b.startTime.getTime() - a.startTime.getTime()).slice(0, 2);
+  const asked = new Set([baseRunId ?? [], newest.map(({ runId }) => runId)].flat());
+  const fresh = await Promise.all(
+    [...asked].map((runId) =>
+      workflow
+        .getHandle(taskId, runId)
+        .describe()
+        .catch(() => undefined),
+    ),
+  );
+  const amounts = [...runs, ...fresh]
+    .map((run) => run?.memo?.[SPENT_MEMO])
+    .filter((spent) => typeof spent === 'number');
+  return amounts.length > 0 ? Math.max(...amounts) : undefined;
+}
+
+async function readReset(): ReturnType<LifecycleActivities['readReset']> {
   const { taskId, runId } = execution();
   const { events } = await Context.current().client.workflow.getHandle(taskId, runId).fetchHistory();
-  const reset = events?.findLast((event) => event.workflowTaskFailedEventAttributes?.newRunId);
-  return reset?.workflowTaskFailedEventAttributes?.failure?.message ?? '';
+  const reset = events?.findLast(
+    (event) => event.workflowTaskFailedEventAttributes?.newRunId,
+  )?.workflowTaskFailedEventAttributes;
+  const revision = revisionSchema.safeParse(fromResetReason(reset?.failure?.message ?? '')).data;
+  return { runId, revision, spent: await spentByAnyRun(reset?.baseRunId ?? undefined) };
 }
 
 export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
@@ -37,10 +68,7 @@ export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
       return { ...memory, goal: await stow(deps.store.artifacts, memory.goal.text) };
     },
 
-    readReset: async () => ({
-      runId: execution().runId,
-      revision: revisionSchema.safeParse(fromResetReason(await lastResetReason())).data,
-    }),
+    readReset,
     whoExecutes: async () => whoExecutes(deps),
   };
 }

@@ -8,19 +8,23 @@ import {
   verifyBrief,
 } from '../context/prompts.js';
 import { checkShape, type Plan, planShape, type ReplyShape, type Retry, verifyShape } from '../context/replies.js';
+import { describeTools, EXECUTOR_MEANS } from '../context/tool-list.js';
 import { readJson } from '../model/json-reply.js';
 import { stow } from '../store/artifacts.js';
 import type { Card } from '../task/card.js';
+import { decode } from '../task/decode.js';
 import type { CardNotes } from '../task/events.js';
 import type { CheckClaim } from '../task/evidence.js';
+import { whyInexact } from '../task/exact-numbers.js';
 import { compileSchema } from '../task/json-schema.js';
 import { type Ending, SUMMARY_CHARS } from '../task/limits.js';
 import type { Executing } from '../task/state.js';
 import { clip, type JsonObject, type Text } from '../task/text.js';
-import { READ_ARTIFACT } from '../tools/read-artifact.js';
-import { type Answered, ask, type Question, type Try, wholeText } from './ask.js';
+import { rankTools } from '../tools/tool-search.js';
+import { type Answered, callModel, type Try, wholeText } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
 import { whoExecutes } from './lifecycle.js';
+import type { Question } from './prompt.js';
 import { keep } from './texts.js';
 
 type Call<Input, Output> = (input: Input & { card: Card }, attempt: Try) => Promise<Answered<Output>>;
@@ -47,8 +51,9 @@ function withoutPlan(card: Card): Card {
 
 async function readOutput(text: string, schema: JsonObject): Promise<string> {
   const validate = await compileSchema(schema, 'The output schema');
-  return readJson<string>(text, (value) => {
-    const problem = validate(value);
+  return readJson<string>(text, (given) => {
+    const value = whyInexact(given) ? decode(given, schema) : given;
+    const problem = whyInexact(value) ?? validate(value);
     return problem ? { problem } : { value: JSON.stringify(value) };
   });
 }
@@ -57,34 +62,37 @@ export function reasoningActivities(deps: Dependencies): ReasoningActivities {
   const shapes = { asking: planShape(true), silent: planShape(false) };
   return {
     plan: ({ card, ...facts }, attempt) =>
-      ask(deps, 'plan', attempt, async () => {
-        const tools = (await deps.toolbox.list())
-          .filter(({ name }) => name !== READ_ARTIFACT)
-          .map(({ name, tool }) => ({ name, description: tool.description, source: tool.source }));
-        const brief = planBrief(facts, deps.executor && tools.length === 0 ? 'executor' : tools);
+      callModel(deps, 'plan', attempt, async ({ tokens }) => {
+        const { refusedTools } = (await deps.roster)('execute');
+        const tools = (await deps.toolbox.list()).host.filter(({ name }) => !refusedTools.has(name));
+        const likeliest = (): string[] => rankTools(tools, card.goal.text).map(({ name }) => name);
+        const entries = tools.map(({ name, tool }) => ({ name, description: tool.description, source: tool.source }));
+        const means =
+          deps.executor && tools.length === 0 ? EXECUTOR_MEANS : describeTools(entries, likeliest, tokens / 4);
+        const brief = planBrief(facts, means);
         return forJson(card, brief, facts.mayAsk ? shapes.asking : shapes.silent, { executor: whoExecutes(deps) });
       }),
 
     check: ({ card }, attempt) =>
-      ask(deps, 'check', attempt, () =>
+      callModel(deps, 'check', attempt, () =>
         forJson(withoutPlan(card), checkBrief, checkShape, { hostCheck: deps.check !== undefined }),
       ),
 
     verify: ({ card, step, failure, effects }, attempt) =>
-      ask(deps, 'verify', attempt, () => ({
+      callModel(deps, 'verify', attempt, () => ({
         ...forJson(card, verifyBrief(step, failure, effects), verifyShape, {}),
         step,
       })),
 
     compress: ({ card }, attempt) =>
-      ask(deps, 'compress', attempt, () => ({
+      callModel(deps, 'compress', attempt, () => ({
         card,
         brief: compressBrief,
         read: (reply) => clip(wholeText(reply), SUMMARY_CHARS),
       })),
 
     final: ({ card, ending, schema }, attempt) =>
-      ask(deps, 'final', attempt, () => ({
+      callModel(deps, 'final', attempt, () => ({
         card: withoutPlan(card),
         brief: finalBrief(ending, schema),
         // JSON that is cut short is no JSON, so it waits for a store that is down.

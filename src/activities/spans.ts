@@ -1,7 +1,7 @@
 import type { Message, ModelReply, ModelRequest } from '../model/model.js';
-import type { Usage } from '../task/state.js';
 import type { JsonObject } from '../task/text.js';
-import type { TraceKeys } from '../task/trace.js';
+import { type TraceKeys, usageAttributes } from '../task/trace.js';
+import type { Usage } from '../task/usage.js';
 import type { Span } from '../traces/tracer.js';
 
 /** A message in the form of OpenTelemetry's GenAI conventions. */
@@ -19,6 +19,7 @@ function toParts(message: Message): JsonObject {
 export interface ModelCallRecord {
   start: number;
   label?: string;
+  provider?: string;
   request: Omit<ModelRequest, 'signal'>;
   reply?: ModelReply;
   usage: Usage;
@@ -27,7 +28,7 @@ export interface ModelCallRecord {
 
 export function modelSpan(
   keys: TraceKeys,
-  { start, label = 'model', request, reply, usage, error }: ModelCallRecord,
+  { start, label = 'model', provider = 'openai', request, reply, usage, error }: ModelCallRecord,
 ): Span {
   const parts = [
     { type: 'text', content: reply?.text },
@@ -41,11 +42,11 @@ export function modelSpan(
     error,
     attributes: {
       'gen_ai.operation.name': 'chat',
-      'gen_ai.provider.name': 'openai',
+      'gen_ai.provider.name': provider,
       'gen_ai.request.model': label,
       'gen_ai.output.type': request.schema ? 'json' : 'text',
-      'gen_ai.usage.input_tokens': usage.inputTokens,
-      'gen_ai.usage.output_tokens': usage.outputTokens,
+      'gen_ai.response.model': reply?.model,
+      ...usageAttributes(usage, 'gen_ai'),
       'task_agent.task.id': request.task.id,
       'task_agent.call': request.call,
     },

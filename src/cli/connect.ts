@@ -1,11 +1,35 @@
 import { isOwnQueue } from '../client/launching.js';
 import { type ClientOptions, type Inspection, TaskClient } from '../client.js';
 import { SHARED_QUEUE } from '../task/protocol.js';
+import { isObject } from '../task/text.js';
+import { type ConfigFlag, loadConfig } from './config-file.js';
 import { note } from './render/terminal.js';
 
-export async function withClient<T>(work: (client: TaskClient) => Promise<T>, options: ClientOptions = {}): Promise<T> {
-  await using client = await TaskClient.connect({ onNotice: note, ...options });
+/** A client with the store, the variables and the queue that `--config` and `--queue` name. */
+export async function connect(flags: ConfigFlag & Pick<ClientOptions, 'queue' | 'worker'>): Promise<TaskClient> {
+  const { env, store, queue } = await loadConfig(flags);
+  return TaskClient.connect({ env, store, onNotice: note, queue: flags.queue ?? queue, worker: flags.worker });
+}
+
+export async function withClient<T>(
+  { config, queue }: ConfigFlag & { queue?: string },
+  work: (client: TaskClient) => Promise<T>,
+): Promise<T> {
+  await using client = await connect({ config, queue });
   return await work(client);
+}
+
+/** For a command that works on a task again: its client gets the config module that `run` was given. */
+export async function withTask<T>(
+  id: string,
+  flags: ConfigFlag,
+  work: (client: TaskClient, inspection: Inspection) => Promise<T>,
+): Promise<T> {
+  await using client = await connect({ config: flags.config });
+  const inspection = await client.inspect(id);
+  const { config } = isObject(inspection.origin?.flags) ? inspection.origin.flags : {};
+  if (flags.config !== undefined || typeof config !== 'string') return await work(client, inspection);
+  return await withTask(id, { config }, work);
 }
 
 /** What to run so that somebody works on the task. */

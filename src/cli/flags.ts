@@ -2,16 +2,19 @@ import { type Command, Option } from 'commander';
 import { z } from 'zod';
 import { configSchema, limitsSchema } from '../task/config.js';
 import { UsageError } from '../task/errors.js';
+import type { ConfigFlag } from './config-file.js';
 
-export interface OutputFlags {
+export interface OutputFlags extends ConfigFlag {
   json?: boolean;
   event?: boolean;
 }
 
-export interface WorkerFlags {
+export interface WorkerFlags extends ConfigFlag {
   /** `demo` is no flag's value: it is how the demo records its own script. */
   llm?: 'openai' | 'fake' | 'demo';
+  modelFor?: string[];
   contextTokens?: number;
+  contextTokensFor?: string[];
   llmConcurrency?: number;
   tools?: boolean;
   toolsFrom?: string[];
@@ -41,6 +44,7 @@ function repeated(value: string, earlier: string[] = []): string[] {
 
 const VALUE_NAMES: Record<string, string> = {
   mode: 'replan|fixed',
+  maxCost: 'usd',
   session: 'id',
   memoryScope: 'key',
   outputSchema: 'file',
@@ -57,7 +61,7 @@ function addSettings(command: Command, schema: z.ZodObject): Command {
     const value = VALUE_NAMES[key] ?? (type === 'integer' ? 'n' : isDuration ? 'duration' : 'text');
     const preset = defaults[key] ? ` (default: ${defaults[key]}${isDuration ? 's' : ''})` : '';
     const option = new Option(type === 'boolean' ? flagName(key) : `${flagName(key)} <${value}>`, description + preset);
-    command.addOption(type === 'integer' ? option.argParser(toNumber) : option);
+    command.addOption(type === 'integer' || type === 'number' ? option.argParser(toNumber) : option);
   }
   return command;
 }
@@ -81,7 +85,15 @@ function workerOptions(): Option[] {
       'openai',
       'fake',
     ]),
-    new Option('--context-tokens <n>', "the size of the model's context (default: 128000)").argParser(toNumber),
+    new Option(
+      '--model-for <call=name>',
+      'another model for a kind of call, such as check=NAME (repeatable)',
+    ).argParser(repeated),
+    new Option(
+      '--context-tokens <n>',
+      "the size of the model's context (default: its known size, or 128000)",
+    ).argParser(toNumber),
+    new Option('--context-tokens-for <call=n>', "the same for a kind of call's model (repeatable)").argParser(repeated),
     new Option('--llm-concurrency <n>', 'the most model calls at once (default: 200)').argParser(toNumber),
     new Option('--tools', 'the built-in calculator, current_time and random_number'),
     new Option('--tools-from <module>', 'a module that exports your own tools (repeatable)').argParser(repeated),
@@ -115,11 +127,16 @@ export function refuseWorkerFlags(command: Command): Command {
   return command;
 }
 
+/** The flags that only a worker can use. */
 export function pickWorkerFlags(flags: object): WorkerFlags {
   const names = workerOptions().map((option) => option.attributeName());
   return Object.fromEntries(
     Object.entries(flags).filter(([name, value]) => names.includes(name) && value !== undefined),
   );
+}
+
+export function addConfigFlag(command: Command): Command {
+  return command.option('--config <file>', "a module whose default export is the library's worker options");
 }
 
 export function addJsonFlag(command: Command): Command {

@@ -2,6 +2,7 @@ import { Command, Option } from 'commander';
 import { VERSION } from '../settings/version.js';
 import { TASK_STATUSES } from '../task/state.js';
 import {
+  addConfigFlag,
   addJsonFlag,
   addLimitFlags,
   addOutputFlags,
@@ -41,6 +42,8 @@ export function createProgram(): Command {
         ),
     });
   const command = (usage: string, description: string, ...add: ((command: Command) => Command)[]): Command =>
+    addConfigFlag(plain(usage, description, ...add));
+  const plain = (usage: string, description: string, ...add: ((command: Command) => Command)[]): Command =>
     add.reduce((made, more) => more(made), program.command(usage).description(description)).optionsGroup('Options:');
 
   program.commandsGroup('Do work:');
@@ -141,14 +144,15 @@ export function createProgram(): Command {
     .option('--judge', "add the model's scores for attainment, completeness and hallucination")
     .option('--out <file>', 'save every trial as JSON')
     .action(lazy(async () => (await import('./commands/eval.js')).evaluate));
-  const memory = command('memory', 'long-term memory');
+  const memory = plain('memory', 'long-term memory');
   const memoryCommand = (
     name: keyof typeof import('./commands/memory.js'),
     args: string,
     description: string,
   ): Command =>
-    addJsonFlag(memory.command(`${name} ${args}`.trim()).description(description))
-      .optionsGroup('Options:')
+    addConfigFlag(
+      addJsonFlag(memory.command(`${name} ${args}`.trim()).description(description)).optionsGroup('Options:'),
+    )
       .option('--memory-scope <key>', 'the scope (default: none)')
       .action(lazy(async () => (await import('./commands/memory.js'))[name]));
   memoryCommand('list', '', 'list memories, newest first').option(
@@ -163,7 +167,7 @@ export function createProgram(): Command {
   );
   memoryCommand('add', '<text>', 'store a memory');
   memoryCommand('forget', '<id>', 'remove a memory');
-  const server = command('server', 'the embedded Temporal server');
+  const server = plain('server', 'the embedded Temporal server');
   for (const [verb, description] of [
     ['start', 'start it'],
     ['status', 'say whether it runs'],

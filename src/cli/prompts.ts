@@ -3,6 +3,7 @@ import type { Choice } from '../client/signals.js';
 import { parseUserJson } from '../settings/files.js';
 import { forward } from '../task/abort.js';
 import { messageOf } from '../task/errors.js';
+import { assertExactText } from '../task/exact-numbers.js';
 import type { TaskRequest } from '../task/state.js';
 import { isObject, type JsonObject } from '../task/text.js';
 import type { Progress } from './render/progress.js';
@@ -20,6 +21,7 @@ class Dismissed extends Error {}
 
 export function parseArgs(json: string, what: string): JsonObject | undefined {
   const value = parseUserJson(json, what);
+  assertExactText(json, what);
   return isObject(value) ? value : undefined;
 }
 

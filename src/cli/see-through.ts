@@ -2,6 +2,7 @@ import { attend } from '../attend.js';
 import type { TaskClient } from '../client.js';
 import { messageOf } from '../task/errors.js';
 import type { TaskEvent } from '../task/events.js';
+import { spentBudget } from '../task/limits.js';
 import type { TaskMemory } from '../task/state.js';
 import type { Task } from '../task/view.js';
 import type { TaskWorker } from '../worker.js';
@@ -17,7 +18,8 @@ const INTERRUPT_GRACE_MS: number = 2000;
 
 const REMEDIES: Partial<Record<string, string>> = {
   max_steps: ' --max-steps N',
-  budget: ' --max-tokens N',
+  maxTokens: ' --max-tokens N',
+  maxCost: ' --max-cost USD',
   deadline: ' --deadline D',
   model_error: '',
 };
@@ -30,7 +32,7 @@ export function reportEnd(client: TaskClient, task: Task, { json }: OutputFlags)
   else print(task.output === undefined ? (task.answer ?? '') : JSON.stringify(task.output, null, 2));
   note(`\n${task.id}: ${renderOutcome(task)}`, completed ? 'green' : 'red');
   if (task.detail && (json || !task.answer?.includes(task.detail))) note(task.detail);
-  const remedy = REMEDIES[task.reason ?? ''];
+  const remedy = REMEDIES[(task.reason === 'budget' ? spentBudget(task)?.limit : task.reason) ?? ''];
   if (remedy !== undefined) note(`To go on from here: task-agent resume ${task.id}${remedy}`);
   const link = client.link(task.id);
   if (link) note(link, 'dim');
@@ -51,10 +53,11 @@ export async function seeThrough(
     if (flags.event) (flags.json ? note : print)(JSON.stringify(event));
     else progress.show(event, memory);
   };
+  const onDelta = progress.isLive && !flags.event ? progress.showText.bind(progress) : undefined;
   const onError = (error: unknown): void => progress.say(messageOf(error), 'red');
   const onRequest = requestHandler(progress, () => interrupt.abort('SIGINT'));
   try {
-    const watching = attend(client, from, { onEvent, onRequest, onError, signal: interrupt.signal });
+    const watching = attend(client, from, { onEvent, onDelta, onRequest, onError, signal: interrupt.signal });
     await Promise.race([watching, ...(worker ? [worker.done] : [])]);
     progress.stop();
     return reportEnd(client, await client.status(id), flags);

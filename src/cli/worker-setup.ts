@@ -1,18 +1,19 @@
 import { resolve } from 'node:path';
 import { window } from '../context/step-context.js';
-import { fakeModel } from '../model/fake.js';
-import { openaiModel } from '../model/openai/adapter.js';
 import { requireEndpoint } from '../settings/endpoint.js';
 import { type Env, readDotenv } from '../settings/env.js';
 import { count, parse } from '../task/config.js';
-import { isObject, type JsonObject } from '../task/text.js';
+import { isObject, type JsonObject, someOf, withoutBlanks } from '../task/text.js';
 import { builtinTools } from '../tools/builtin.js';
 import { matches } from '../tools/toolbox.js';
 import { type TaskWorker, type WorkerOptions, workerSettings } from '../worker.js';
-import { demoModel } from './demo-model.js';
+import { type Config, type ConfigFlag, loadConfig } from './config-file.js';
 import { flagName, pickWorkerFlags, type WorkerFlags } from './flags.js';
+import { chooseModels } from './model-flags.js';
 import { note } from './render/terminal.js';
 import { loadTools } from './tools-from.js';
+
+const NAMED_TOOLS: number = 30;
 
 export interface WorkerSetup {
   options: WorkerOptions;
@@ -22,14 +23,10 @@ export interface WorkerSetup {
   origin: JsonObject;
 }
 
-const OFFLINE = {
-  fake: { make: fakeModel, name: 'the scripted fake model (offline; its text is no real answer)' },
-  demo: { make: demoModel, name: 'a script (offline: no model is thinking, but the tools and the check are real)' },
-};
-
-function withFullPaths({ toolsFrom, workspace, mcp, ...rest }: WorkerFlags): WorkerFlags {
+function withFullPaths({ toolsFrom, workspace, mcp, config, ...rest }: WorkerFlags): WorkerFlags {
   const full = (path: string | undefined): string | undefined => path && resolve(path);
-  return pickWorkerFlags({ ...rest, toolsFrom: toolsFrom?.map(full), workspace: full(workspace), mcp: full(mcp) });
+  const paths = { toolsFrom: toolsFrom?.map(full), workspace: full(workspace), mcp: full(mcp) };
+  return withoutBlanks({ ...pickWorkerFlags({ ...rest, ...paths }), config: full(config) });
 }
 
 async function toolsOf(flags: WorkerFlags, env: Env, cwd: string): Promise<Pick<WorkerOptions, 'tools' | 'check'>> {
@@ -40,42 +37,47 @@ async function toolsOf(flags: WorkerFlags, env: Env, cwd: string): Promise<Pick<
     ...(flags.tools ? builtinTools() : []),
     ...(local && workspace !== undefined ? local.workspaceTools(workspace, env) : []),
     ...(await Promise.all((flags.toolsFrom ?? []).map(loadTools))).flat(),
-    ...(mcp === undefined ? [] : [(await import('../tools/mcp/index.js')).mcpTools(mcp, env, cwd)]),
+    ...(mcp === undefined ? [] : [await (await import('./mcp-inputs.js')).mcpToolsAsking(mcp, env, cwd)]),
   ];
   return { tools, check: check === undefined ? undefined : local?.commandCheck(check, workspace ?? cwd, env) };
 }
 
-/** Reads and checks all that the worker flags name, before anything is started. */
-export async function setUpWorker(given: WorkerFlags, env: Env, cwd: string = process.cwd()): Promise<WorkerSetup> {
+async function setUp(given: WorkerFlags, config: Config, cwd: string): Promise<WorkerSetup> {
   const flags = withFullPaths(given);
   const numbers = workerSettings.extend({ keepToolCalls: count(1).optional() });
-  const { contextTokens, llmConcurrency, keepToolCalls } = parse(numbers, flags, flagName);
-  const source = flags.llm === 'fake' || flags.llm === 'demo' ? OFFLINE[flags.llm] : requireEndpoint(env);
-  const offline = 'make' in source;
+  const { contextTokens, llmConcurrency, keepToolCalls } = parse(numbers, { ...config, ...flags }, flagName);
+  const { options: models, name, recorded } = chooseModels(flags, config);
+  const { tools = [], check } = await toolsOf(flags, config.env, cwd);
   return {
     options: {
-      ...(await toolsOf(flags, env, cwd)),
-      model: offline ? source.make() : openaiModel(source),
-      stepContext: keepToolCalls === undefined ? undefined : window(keepToolCalls, { summarize: true }),
-      allow: flags.allow,
-      onNotice: note,
-      ...{ contextTokens, llmConcurrency, env },
+      ...{ ...config, ...models, contextTokens, llmConcurrency },
+      tools: [...tools, ...(config.tools ?? [])],
+      allow: [...(flags.allow ?? []), ...(config.allow ?? [])],
+      check: check ?? config.check,
+      stepContext: keepToolCalls === undefined ? config.stepContext : window(keepToolCalls, { summarize: true }),
+      onNotice: config.onNotice ?? note,
     },
-    modelName: offline ? source.name : `${source.model} at ${source.baseUrl}`,
-    origin: { cwd, flags, ...(!offline && { baseUrl: source.baseUrl, model: source.model }) },
+    modelName: name,
+    origin: { cwd, flags, ...recorded },
   };
+}
+
+/** Reads and checks all that the flags name, before anything is started. They add to the config's lists, and replace the rest. */
+export async function setUpWorker(flags: WorkerFlags): Promise<WorkerSetup> {
+  return setUp(flags, await loadConfig(flags), process.cwd());
 }
 
 const ENDPOINT_VARIABLES: RegExp = /^(TASK_AGENT_)?OPENAI_/;
 
 /** The environment for going on with a task: today's settings, then its folder's `.env`, then what it recorded. */
-function resumedEnv({ cwd, baseUrl, model }: JsonObject, current: Env): Env {
+function resumedEnv({ cwd, baseUrl, model, api }: JsonObject, current: Env): Env {
   // The folder's key belongs to the recorded server, so it stays out when today's settings name another.
   const movedOn =
     (current.TASK_AGENT_OPENAI_BASE_URL || current.OPENAI_BASE_URL) && requireEndpoint(current).baseUrl !== baseUrl;
   const dotenv = Object.entries(typeof cwd === 'string' && !movedOn ? readDotenv(cwd, process.env) : {});
   const env = { ...Object.fromEntries(dotenv.filter(([name]) => ENDPOINT_VARIABLES.test(name))), ...current };
   if (typeof model === 'string') env.TASK_AGENT_OPENAI_MODEL ??= model;
+  if (typeof api === 'string' && !movedOn) env.TASK_AGENT_OPENAI_API ??= api;
   const usesPlainKey = !env.TASK_AGENT_OPENAI_API_KEY && (env.OPENAI_BASE_URL || env.OPENAI_API_KEY);
   const sameServer = usesPlainKey && requireEndpoint(env).baseUrl === baseUrl;
   // A key meant for OpenAI is never sent to the recorded server, and OpenAI is never called without one.
@@ -85,9 +87,11 @@ function resumedEnv({ cwd, baseUrl, model }: JsonObject, current: Env): Env {
 }
 
 /** The worker that `run` had, with any flags given now in place of the recorded ones. */
-export function setUpAgain(origin: JsonObject, given: object, env: Env): Promise<WorkerSetup> {
-  const flags = { ...pickWorkerFlags(isObject(origin.flags) ? origin.flags : {}), ...pickWorkerFlags(given) };
-  return setUpWorker(flags, resumedEnv(origin, env), String(origin.cwd));
+export async function setUpAgain(origin: JsonObject, given: ConfigFlag): Promise<WorkerSetup> {
+  const recorded: JsonObject & ConfigFlag = isObject(origin.flags) ? origin.flags : {};
+  const flags = { ...pickWorkerFlags(recorded), ...pickWorkerFlags(given), config: given.config ?? recorded.config };
+  const config = await loadConfig(flags);
+  return setUp(flags, { ...config, env: resumedEnv(origin, config.env) }, String(origin.cwd));
 }
 
 /** Says which model is used, and which tools will ask. */
@@ -100,7 +104,7 @@ export function announce({ modelName, options }: WorkerSetup, { tools }: TaskWor
   };
   for (const [asks, title] of Object.entries(groups)) {
     const names = tools.filter((tool) => tool.asks === asks).map(({ name }) => name);
-    if (names.length > 0) note(`${title}: ${names.join(', ')}`, 'dim');
+    if (names.length > 0) note(`${title}: ${someOf(names, NAMED_TOOLS)}`, 'dim');
   }
   for (const pattern of options.allow ?? []) {
     if (tools.length > 0 && !tools.some(({ name }) => matches(pattern, name)))

@@ -134,6 +134,8 @@ export function forkedMemory({ memory }: Entry, id: string): TaskMemory {
   return {
     ...memory,
     ...{ id, seq: 0, createdAt: at, updatedAt: at, status: 'pending', paused: false },
+    // What the source spent on branches that it abandoned is not the fork's.
+    spent: memory.usage.cost,
     effects: { ...memory.effects, sources: [...sources, { taskId: memory.id, position }] },
   };
 }

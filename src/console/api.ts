@@ -1,5 +1,5 @@
 import { createParser } from 'eventsource-parser';
-import type { TaskEvent } from '../task/events.js';
+import type { LiveText, TaskEvent } from '../task/events.js';
 
 /** Relative to this script, so that the console works wherever it is mounted. */
 const API: string = new URL('api/agent-tasks', import.meta.url).pathname;
@@ -46,15 +46,15 @@ export function taskPath(id: string, rest: string = ''): string {
   return `/${encodeURIComponent(id)}${rest}`;
 }
 
-/** Reads a task's events until its stream ends. EventSource cannot send a token, so this uses fetch. */
+/** Reads a task's events and live text until its stream ends. EventSource cannot send a token, so this uses fetch. */
 export async function stream(
   id: string,
   after: string,
   signal: AbortSignal,
   onOpen: () => void,
-  onEvent: (event: TaskEvent, cursor: string) => void,
+  onEvent: (event: TaskEvent | LiveText, cursor: string) => void,
 ): Promise<void> {
-  const { body } = await send(taskPath(id, `/events?after=${after}`), { signal });
+  const { body } = await send(taskPath(id, `/events?after=${after}&deltas=1`), { signal });
   onOpen();
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   const parser = createParser({ onEvent: ({ data, id: cursor = after }) => onEvent(JSON.parse(data), cursor) });

@@ -1,7 +1,9 @@
 import { useEffect, useState } from 'preact/hooks';
 import { messageOf } from '../task/errors.js';
+import { isLiveText } from '../task/events.js';
 import { apply } from '../task/memory.js';
 import { narrate } from '../task/narrate.js';
+import { type LiveReply, Replies } from '../task/replies.js';
 import type { TaskMemory } from '../task/state.js';
 import { type Task, viewOf } from '../task/view.js';
 import { get, stream, taskPath } from './api.js';
@@ -46,6 +48,8 @@ export interface LiveTask {
   link?: string;
   /** The wait for a retry, or the call under way. */
   activity?: string;
+  /** What models are writing now. */
+  replies?: LiveReply[];
   problem?: string;
   /** Looks for new events at once: an ended task has no open stream. */
   wake(): void;
@@ -53,22 +57,33 @@ export interface LiveTask {
 
 /** A task, kept up by folding its events with the workflow's own reducer. */
 export function useTask(id: string): LiveTask {
-  const [state, setState] = useState<{ memory?: TaskMemory; link?: string; activity?: string; problem?: string }>({});
+  const [state, setState] = useState<{
+    memory?: TaskMemory;
+    link?: string;
+    activity?: string;
+    replies?: LiveReply[];
+    problem?: string;
+  }>({});
   const wake = useLoop(id, (signal) => {
     let known: { memory: TaskMemory; cursor: string; link?: string } | undefined;
     return async () => {
       try {
         known ??= await get<NonNullable<typeof known>>(taskPath(id, '/memory'));
         const at = known;
+        // Each new stream starts with the text so far.
+        let replies = new Replies();
         await stream(
           id,
           at.cursor,
           signal,
           () => setState(({ activity }) => ({ ...at, activity })),
           (event, cursor) => {
+            replies = replies.with(event);
+            if (isLiveText(event)) return setState((last) => ({ ...last, replies: replies.all, activity: undefined }));
             Object.assign(at, { memory: apply(at.memory, event), cursor });
             setState({
               ...at,
+              replies: replies.all,
               activity: event.kind === 'retry' || event.kind === 'call' ? narrate(event).text : undefined,
             });
           },

@@ -15,6 +15,7 @@ export function NewTask(): VNode {
         memory: field('memory') !== '',
         mode: field('mode'),
         maxSteps: Number(field('maxSteps')) || undefined,
+        maxCost: Number(field('maxCost')) || undefined,
         session: field('session') || undefined,
       });
       location.hash = taskLink(id);
@@ -43,6 +44,10 @@ export function NewTask(): VNode {
           <label>
             Step limit
             <input name="maxSteps" type="number" min={1} placeholder="25" />
+          </label>
+          <label>
+            Budget, in US dollars
+            <input name="maxCost" type="number" min={0.0001} step="any" placeholder="none" />
           </label>
           <label>
             Session

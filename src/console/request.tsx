@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { assertExactText } from '../task/exact-numbers.js';
 import type { TaskRequest } from '../task/state.js';
 import { act } from './api.js';
 import { isCutShort, useAction } from './hooks.js';
@@ -9,6 +10,11 @@ function titleOf(request: TaskRequest): string {
   if (request.kind === 'question') return 'The planner asks';
   if (request.kind === 'step') return `Run step ${request.step}?`;
   return request.kind === 'tool' ? `Call ${request.tool}?` : `Call ${request.tool} again?`;
+}
+
+function readArguments(json: string): unknown {
+  assertExactText(json, 'The arguments');
+  return JSON.parse(json);
 }
 
 function Subject({ request }: { request: TaskRequest }): VNode {
@@ -87,7 +93,7 @@ export function RequestCard({ taskId, request }: { taskId: string; request: Task
     controls = (
       <Form
         onSubmit={(field) =>
-          decide('edit', () => (isStep ? { action: field('edit') } : { args: JSON.parse(field('edit')) }))
+          decide('edit', () => (isStep ? { action: field('edit') } : { args: readArguments(field('edit')) }))
         }
       >
         <label>

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { PastStep, TaskHistory } from '../client/time-travel.js';
 import { messageOf } from '../task/errors.js';
+import type { LiveReply } from '../task/replies.js';
 import type { ToolCallRecord } from '../task/state.js';
 import { line } from '../task/text.js';
 import type { Task } from '../task/view.js';
@@ -95,7 +96,7 @@ function Rewind({ id, to, onClose }: { id: string; to: number; onClose(): void }
   );
 }
 
-export function Steps({ task, onRewound }: { task: Task; onRewound(): void }): VNode {
+export function Steps({ task, replies, onRewound }: { task: Task; replies: LiveReply[]; onRewound(): void }): VNode {
   const [to, setTo] = useState<number>();
   const close = (): void => {
     setTo(undefined);
@@ -131,6 +132,14 @@ export function Steps({ task, onRewound }: { task: Task; onRewound(): void }): V
                   <Call key={index} call={call} />
                 ))}
               {result && <p class="text">{result}</p>}
+              {replies.map(
+                ({ step, text }) =>
+                  step === id && (
+                    <p key={step} class="text writing">
+                      {text}
+                    </p>
+                  ),
+              )}
             </div>
           </li>
         ))}

@@ -1,12 +1,20 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { spentBudget } from '../task/limits.js';
 import { line, plural } from '../task/text.js';
+import { describeUsage } from '../task/usage.js';
 import type { Task } from '../task/view.js';
 import { act, taskPath } from './api.js';
 import { useAction, useTask } from './hooks.js';
 import { Badge, Dialog, Form, Json, Markdown, Problem, Said, Time } from './parts.js';
 import { RequestCard } from './request.js';
 import { Steps } from './steps.js';
+
+const LIMIT_LABELS = {
+  maxSteps: 'New step limit',
+  maxTokens: 'New token budget',
+  maxCost: 'New budget, in US dollars',
+};
 
 function Controls({ task, wake }: { task: Task; wake(): void }): VNode | null {
   const action = useAction();
@@ -16,13 +24,20 @@ function Controls({ task, wake }: { task: Task; wake(): void }): VNode | null {
   const { status, reason, config } = task;
 
   if (status === 'failed' && reason !== 'invalid_input') {
-    const limit = reason === 'max_steps' ? 'maxSteps' : reason === 'budget' ? 'maxTokens' : undefined;
+    const limit = reason === 'max_steps' ? 'maxSteps' : reason === 'budget' ? spentBudget(task)?.limit : undefined;
     return (
       <Form class="inline" onSubmit={(field) => send('resume', limit && { [limit]: Number(field('limit')) })}>
         {limit && (
           <label>
-            {limit === 'maxSteps' ? 'New step limit' : 'New token budget'}
-            <input name="limit" type="number" min={1} required defaultValue={String((config[limit] ?? 0) * 2)} />
+            {LIMIT_LABELS[limit]}
+            <input
+              name="limit"
+              type="number"
+              min={limit === 'maxCost' ? 0 : 1}
+              step={limit === 'maxCost' ? 'any' : 1}
+              required
+              defaultValue={String((config[limit] ?? 0) * 2)}
+            />
           </label>
         )}
         <button type="submit" disabled={action.busy}>
@@ -92,8 +107,7 @@ function Card({ task, link }: { task: Task; link?: string }): VNode {
           <p class="text scroll">{task.goal}</p>
         </Fact>
         <Fact title="Usage">
-          {plural(task.stepCount, 'step')}, {plural(usage.modelCalls, 'model call')},{' '}
-          {plural(usage.inputTokens + usage.outputTokens, 'token')}
+          {plural(task.stepCount, 'step')}, {plural(usage.modelCalls, 'model call')}, {describeUsage(usage, task.spent)}
         </Fact>
         <Fact title="Evidence" when={task.status === 'completed' && evidence.length}>
           Step {evidence.join(', ')}
@@ -135,8 +149,9 @@ function Card({ task, link }: { task: Task; link?: string }): VNode {
 }
 
 export function TaskPage({ id }: { id: string }): VNode {
-  const { task, link, activity, problem, wake } = useTask(id);
+  const { task, link, activity, replies = [], problem, wake } = useTask(id);
   if (!task) return problem ? <Problem text={problem} /> : <p class="quiet">Loading…</p>;
+  const draft = replies.find(({ call }) => call === 'final');
   const now =
     task.status === 'pending'
       ? 'Waiting for a worker'
@@ -166,7 +181,13 @@ export function TaskPage({ id }: { id: string }): VNode {
               {task.output === undefined ? <Markdown text={task.answer} /> : <Json value={task.output} />}
             </section>
           )}
-          <Steps task={task} onRewound={wake} />
+          {draft && (
+            <section class="card" aria-label="Draft" aria-busy="true">
+              <h2>Writing the answer…</h2>
+              {task.config.outputSchema ? <pre>{draft.text}</pre> : <Markdown text={draft.text} />}
+            </section>
+          )}
+          <Steps task={task} replies={replies} onRewound={wake} />
           <Controls task={task} wake={wake} />
         </div>
         <Card task={task} link={link} />

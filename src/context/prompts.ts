@@ -3,7 +3,7 @@ import type { Card } from '../task/card.js';
 import type { Ending } from '../task/limits.js';
 import type { StepProgress } from '../task/state.js';
 import { describeCall } from '../task/steps.js';
-import { clip, type JsonObject, line, plural } from '../task/text.js';
+import { clip, type JsonObject, plural } from '../task/text.js';
 import type { Task } from '../task/view.js';
 import { fitCard } from './budget.js';
 import { asData, DATA_RULE } from './fence.js';
@@ -48,12 +48,15 @@ export function buildPrompt(card: Card, brief: Brief, cardTokens: number): Messa
   return frame(card, brief, fitCard(card, cardTokens));
 }
 
-export function correction(reply: string | undefined, problem: string): Message[] {
-  const again: Message = {
-    role: 'user',
-    content: `Your last reply could not be used: ${problem}\nReply again, as asked.`,
-  };
-  return reply ? [{ role: 'assistant', content: reply }, again] : [again];
+/** Adds to a prompt why its last reply could not be used. Some servers refuse a user message after a tool's or another. */
+export function withCorrection(
+  messages: Message[],
+  { reply, problem }: { reply?: string; problem: string },
+): Message[] {
+  const content = `Your last reply could not be used: ${problem}\nReply again, as asked.`;
+  const last = messages.at(-1);
+  if (!reply && last) return messages.with(-1, { ...last, content: `${last.content}\n\n${content}` });
+  return [...messages, { role: 'assistant', content: reply ?? '' }, { role: 'user', content }];
 }
 
 export interface PlanFacts {
@@ -64,16 +67,8 @@ export interface PlanFacts {
   stalled: boolean;
 }
 
-export function planBrief(
-  facts: PlanFacts,
-  tools: { name: string; description: string; source?: string }[] | 'executor',
-): Omit<Brief, 'schema'> {
-  const means =
-    tools === 'executor'
-      ? "The operator's own executor carries out each step."
-      : tools.length === 0
-        ? 'The executor has no tools: it can only reason and write. Plan nothing that needs more.'
-        : `The executor's tools:\n${tools.map(({ name, description, source }) => `- ${name}${source ? ` (source: ${source})` : ''}: ${line(description, 300)}`).join('\n')}`;
+/** `means` says what carries the steps out. */
+export function planBrief(facts: PlanFacts, means: string): Omit<Brief, 'schema'> {
   const role = `You are the planner of an agent that works towards a goal step by step. Give the steps that remain.
 - Use as few steps as will do. A step is one clear piece of work, and may take many tool calls. A simple goal is one step.
 - Write each "action" so that it can be carried out alone, with the names and figures that it needs.

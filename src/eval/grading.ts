@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { judgeMessages } from '../context/prompts.js';
 import { shape, strictObject } from '../context/replies.js';
-import { withoutThinking } from '../model/json-reply.js';
 import { type Model, ModelError } from '../model/model.js';
+import { withoutThinking } from '../model/thinking.js';
 import { backoffMs } from '../task/limits.js';
+import { escapeRegExp } from '../task/text.js';
 import type { Task } from '../task/view.js';
 
 const JUDGE_TRIES: number = 3;
@@ -30,7 +31,7 @@ function mentions(answer: string, wanted: string): boolean {
   const before = /^\d/.test(text) ? '(?<!\\d|\\d\\.)' : /^[a-z]/.test(text) ? '(?<![a-z])' : '';
   const zeros = /\.\d+$/.test(text) ? '0*' : '(?:\\.0+)?';
   const after = /\d$/.test(text) ? `${zeros}(?!\\.?\\d)` : /[a-z]$/.test(text) ? '(?![a-z])' : '';
-  return new RegExp(before + text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&') + after).test(plain(answer));
+  return new RegExp(before + escapeRegExp(text) + after).test(plain(answer));
 }
 
 /** The share of the expected texts that the answer has. */
@@ -70,13 +71,13 @@ export async function scoreByModel(
   expected: string[][] | undefined,
   signal: AbortSignal,
 ): Promise<Scores> {
-  const { id, goal, stepCount, findings, config } = task;
+  const { id, goal, stepCount, findings, metadata, config } = task;
   const { schema, read } = scoresShape;
   const request = {
     call: 'judge',
     messages: judgeMessages(task, expected, schema),
     schema,
-    task: { id, goal, stepCount, findings },
+    task: { id, goal, stepCount, findings, metadata },
   } as const;
   for (let tries = 1; ; tries++) {
     try {

@@ -8,6 +8,7 @@ import type { Env } from '../settings/env.js';
 import type { TaskConfig } from '../task/config.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import type { Reason, TaskStatus } from '../task/state.js';
+import { totalTokens, type Usage } from '../task/usage.js';
 import type { Task } from '../task/view.js';
 import { runShell } from '../tools/workspace/command.js';
 import { workspaceTools } from '../tools/workspace/index.js';
@@ -36,6 +37,8 @@ export interface Trial {
   /** Of steps, and of model calls. */
   retries: number;
   tokens: number;
+  /** With the cached and reasoning tokens, and the cost. The judge's call is not in it. */
+  usage: Usage;
   seconds: number;
   scores?: Scores;
   judgeError?: string;
@@ -59,6 +62,8 @@ async function startAgent({ worker, env }: SuiteOptions, workspace?: string): Pr
   const options = await worker();
   return createAgent({
     ...options,
+    // Whatever the options say, a suite must not take other tasks' work.
+    queue: undefined,
     tools: [...(options.tools ?? []), ...(workspace ? workspaceTools(workspace, env) : [])],
     allow: [...(options.allow ?? []), ...(workspace ? ['write_file', 'edit_file'] : [])],
     onRequest: () => ({ decision: 'skip', reason: 'This tool is not allowed here. Do without it.', by: 'eval' }),
@@ -132,7 +137,7 @@ async function runTrial(
     return {
       ...{ task: spec.id, mode, round, taskId: id, status, reason, detail, answer, impossible: spec.impossible, hit },
       falseCompletion: status === 'completed' && !hit,
-      ...{ steps, retries, tokens: usage.inputTokens + usage.outputTokens, seconds },
+      ...{ steps, retries, tokens: totalTokens(usage), usage, seconds },
       ...(await judged(spec, task, hit, options)),
     };
   } finally {

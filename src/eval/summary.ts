@@ -1,3 +1,4 @@
+import { addUsage, NO_USAGE, type Usage } from '../task/usage.js';
 import type { Scores } from './grading.js';
 import type { Trial } from './run-suite.js';
 
@@ -16,6 +17,8 @@ export interface Summary {
   retries: number;
   tokens: number;
   seconds: number;
+  /** Of all trials together. */
+  usage: Usage;
   scores?: Scores & { judged: number };
 }
 
@@ -38,6 +41,7 @@ export function summarise(trials: Trial[]): Summary {
     retries: mean(trials, ({ retries }) => retries),
     tokens: mean(trials, ({ tokens }) => tokens),
     seconds: mean(trials, ({ seconds }) => seconds),
+    usage: trials.map(({ usage }) => usage).reduce(addUsage, NO_USAGE),
     scores:
       scores.length === 0
         ? undefined

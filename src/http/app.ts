@@ -2,6 +2,8 @@ import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { TaskClient } from '../client.js';
 import { messageOf, UsageError } from '../task/errors.js';
+import { assertExact, parseExact } from '../task/exact-numbers.js';
+import { isObject } from '../task/text.js';
 import { addConsole } from './console-page.js';
 import { guard } from './guard.js';
 import { openApiDocument } from './openapi.js';
@@ -23,12 +25,16 @@ export interface AppOptions {
 }
 
 async function bodyOf(c: Context): Promise<unknown> {
-  const text = await c.req.text();
+  const text = (await c.req.text()).trim() || '{}';
+  let exact: unknown;
   try {
-    return text.trim() === '' ? {} : JSON.parse(text);
+    exact = parseExact(text);
   } catch (error) {
     throw new UsageError(`The body is not valid JSON: ${messageOf(error)}`);
   }
+  // These two reach tools. A rounded bound in an output schema harms nothing.
+  for (const field of ['args', 'metadata']) assertExact(isObject(exact) && exact[field], `In "${field}"`);
+  return JSON.parse(text);
 }
 
 function failure(error: unknown, c: Context): Response {

@@ -2,12 +2,18 @@ import type { Context } from 'hono';
 import { streamSSE } from 'hono/streaming';
 import { parseCursor } from '../client/follow.js';
 import type { TaskClient } from '../client.js';
+import { isLiveText } from '../task/events.js';
 
 /** Proxies drop a connection that is silent for long. */
 const KEEP_ALIVE_MS: number = 15_000;
 
 /** A task's events as SSE, to its end. A client that leaves stops only its own stream. */
-export async function streamEvents(c: Context, client: TaskClient, id: string, after: string = '0'): Promise<Response> {
+export async function streamEvents(
+  c: Context,
+  client: TaskClient,
+  id: string,
+  { after = '0', deltas }: { after?: string; deltas?: boolean },
+): Promise<Response> {
   const { seq } = parseCursor(after);
   const { task, cursor } = await client.inspect(id);
   // This status is how an EventSource is told to stop reconnecting.
@@ -20,8 +26,13 @@ export async function streamEvents(c: Context, client: TaskClient, id: string, a
     const timer = setInterval(() => void stream.write(': still here\n\n'), KEEP_ALIVE_MS);
     try {
       await stream.write(': connected\n\n');
-      for await (const event of client.events(id, { after, follow: true, signal: left.signal })) {
-        await stream.writeSSE({ id: event.cursor, data: JSON.stringify({ ...event, taskId: id }) });
+      const options = { after, follow: true, signal: left.signal };
+      for await (const item of deltas ? client.stream(id, options) : client.events(id, options)) {
+        // Live text has no place in the ledger, so it leaves the client's cursor where it is.
+        await stream.writeSSE({
+          id: isLiveText(item) ? undefined : item.cursor,
+          data: JSON.stringify({ ...item, taskId: id }),
+        });
       }
     } catch {
       // The stream ends without a `final` event, which is the client's cue to reconnect with its cursor.

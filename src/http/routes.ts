@@ -10,6 +10,7 @@ import { streamEvents } from './events.js';
 import {
   bareBody,
   confirmBody,
+  deltasQuery,
   eventsQuery,
   forkBody,
   historyQuery,
@@ -100,10 +101,16 @@ export const ROUTES: Route[] = [
   ),
   route(
     'POST /run/stream',
-    { summary: 'Start a task and stream its events', gives: { 200: 'Events' }, streams: true },
+    {
+      summary: 'Start a task and stream its events; ?deltas=1 adds live text',
+      gives: { 200: 'Events' },
+      streams: true,
+    },
     runBody,
-    async ({ c, client }, { wait: _, ...input }) =>
-      streamEvents(c, client, (await startOnce(client, input)).id, c.req.header('Last-Event-ID') || undefined),
+    async ({ c, client }, { wait: _, ...input }) => {
+      const options = { ...parse(deltasQuery, c.req.query()), after: c.req.header('Last-Event-ID') || undefined };
+      return streamEvents(c, client, (await startOnce(client, input)).id, options);
+    },
   ),
   route(
     'GET /history',
@@ -150,7 +157,8 @@ export const ROUTES: Route[] = [
       streams: true,
     },
     eventsQuery,
-    ({ c, client, id }, { after }) => streamEvents(c, client, id, c.req.header('Last-Event-ID') || after),
+    ({ c, client, id }, { after, deltas }) =>
+      streamEvents(c, client, id, { after: c.req.header('Last-Event-ID') || after, deltas }),
   ),
   route(
     'POST /:id/steer',

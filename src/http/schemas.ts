@@ -30,6 +30,9 @@ export const listQuery = z.object({
 });
 export const historyQuery = z.object({ id: z.string("must be a task's id") });
 export const statusQuery = z.object({ run: z.string().optional().describe('an earlier branch') });
-export const eventsQuery = z.object({
+export const deltasQuery = z.object({
+  deltas: z.stringbool('must be 1 or 0').optional().describe("1 adds the models' text as it is written"),
+});
+export const eventsQuery = deltasQuery.extend({
   after: z.string().optional().describe("an event's seq or cursor; Last-Event-ID wins"),
 });

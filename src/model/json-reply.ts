@@ -1,18 +1,10 @@
 import { jsonrepair } from 'jsonrepair';
-import { canonicalJson, isObject, type JsonObject } from '../task/text.js';
+import { InexactNumber, parseExact } from '../task/exact-numbers.js';
+import { canonicalJson, isObject, type JsonObject, parseJson } from '../task/text.js';
 import { ModelError } from './model.js';
 
-/** The reply without the reasoning that some models put before it. Some chat templates drop the opening tag. */
-export function withoutThinking(text: string): string {
-  const opens = /^\s*<think(?:ing)?>/i.test(text);
-  const close = /<\/think(?:ing)?>/i.exec(text);
-  if (!close) return opens ? '' : text.trim();
-  const quoted = !opens && /<think(?:ing)?>/i.test(text.slice(0, close.index));
-  return (quoted ? text : text.slice(close.index + close[0].length)).trim();
-}
-
 /** The outermost balanced `{…}` and `[…]` spans of a text. One that never closes is cut off, and is left out. */
-function balancedSpans(text: string): string[] {
+export function balancedSpans(text: string): string[] {
   const spans: string[] = [];
   let start = 0;
   let depth = 0;
@@ -34,7 +26,7 @@ function balancedSpans(text: string): string[] {
 
 function parsed(text: string, repair: boolean): unknown[] {
   try {
-    return [JSON.parse(repair ? jsonrepair(text) : text)];
+    return [parseExact(repair ? jsonrepair(text) : text)];
   } catch {
     return [];
   }
@@ -49,7 +41,10 @@ function candidates(text: string): unknown[] {
 
 export type Reading<T> = { value: T } | { problem: string };
 
-/** Finds the one JSON value in a reply that `read` accepts, among fences, prose and small slips of syntax. */
+/**
+ * Finds the one JSON value in a reply that `read` accepts, among fences, prose and small slips of syntax. No number is
+ * rounded: one that would be is an `InexactNumber`.
+ */
 export function readJson<T>(text: string, read: (value: unknown) => Reading<T>): T {
   const readings = candidates(text).map(read);
   const accepted = new Map(
@@ -62,7 +57,7 @@ export function readJson<T>(text: string, read: (value: unknown) => Reading<T>):
   throw new ModelError(last && 'problem' in last ? last.problem : 'The reply holds no complete JSON value.', 'invalid');
 }
 
-/** A tool call's arguments; nothing when they are not one complete JSON object. */
+/** A tool call's arguments, read like `readJson`; nothing when they are not one complete JSON object. */
 export function readArguments(json: string): JsonObject | undefined {
   const text = json.trim();
   if (text === '' || text === 'null') return {};
@@ -70,5 +65,10 @@ export function readArguments(json: string): JsonObject | undefined {
   // Some servers encode the arguments twice.
   if (typeof exact === 'string') return readArguments(exact);
   const value = exact ?? (balancedSpans(text)[0] === text ? parsed(text, true)[0] : undefined);
-  return isObject(value) ? value : undefined;
+  return isObject(value) && !(value instanceof InexactNumber) ? value : undefined;
+}
+
+/** A call's arguments for sending back to the model. Some servers refuse a history whose arguments are not JSON. */
+export function argumentsToEcho(json: string): string {
+  return isObject(parseJson(json)) ? json : JSON.stringify(readArguments(json) ?? {});
 }

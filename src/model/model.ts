@@ -1,5 +1,6 @@
 import type { ModelCall } from '../task/events.js';
 import { estimateTokens, type JsonObject } from '../task/text.js';
+import type { Usage } from '../task/usage.js';
 
 export interface ToolCall {
   id: string;
@@ -28,7 +29,23 @@ export interface ModelRequest {
   /** Aborts on a timeout, a cancellation or a shutdown. */
   signal: AbortSignal;
   /** For routing and for scripts. The messages already say all that a model needs. */
-  task: { id: string; goal: string; stepCount: number; findings: string[]; step?: { id: number; action: string } };
+  task: {
+    id: string;
+    goal: string;
+    stepCount: number;
+    findings: string[];
+    step?: { id: number; action: string };
+    /** The task's own `metadata`. A worker always gives it. */
+    metadata?: JsonObject;
+  };
+  /** Call it with each piece of the reply's text as it arrives, and people see the text being written. */
+  onText?(piece: string): void;
+}
+
+/** What one call used. Give `cost` only when the provider says what it charged. */
+export interface ReplyUsage extends Omit<Usage, 'modelCalls'> {
+  /** Input that was written to the provider's cache, which some price higher. */
+  cacheWriteTokens?: number;
 }
 
 export interface ModelReply {
@@ -38,19 +55,30 @@ export interface ModelReply {
   /** `length` means that the reply was cut off. */
   finishReason?: string;
   /** Estimated when absent. */
-  usage?: { inputTokens: number; outputTokens: number };
+  usage?: ReplyUsage;
+  /** The model that answered, as the provider names it. */
+  model?: string;
   /** Handed back untouched on this turn's assistant message: for reasoning that must travel with its tool calls. */
   echo?: JsonObject;
+}
+
+export interface ModelLimits {
+  /** The size of its context, in place of the one that is known for its name. */
+  contextTokens?: number;
+  /** The most tools that one request may offer. Default: 128. */
+  maxTools?: number;
 }
 
 /**
  * One call to a language model. It does not retry: it throws a `ModelError` that says whether a retry can help,
  * and any other error counts as passing.
  */
-export interface Model {
+export interface Model extends ModelLimits {
   (request: ModelRequest): Promise<ModelReply | string> | ModelReply | string;
-  /** The model's name, for people and traces. */
+  /** The model's name: for people and traces, and for looking up its price and its context size. */
   label?: string;
+  /** Who serves it, as a name such as `anthropic` or as the API's URL. Prices differ by provider. */
+  provider?: string;
   /** @internal Loads what the first call will need. */
   prepare?(): void;
 }
@@ -63,13 +91,24 @@ export interface Model {
  */
 export type ModelErrorKind = 'passing' | 'final' | 'too_long' | 'invalid';
 
+/** What the provider said about an error, beyond its kind. */
+export interface ModelErrorHints {
+  retryAfterMs?: number;
+  /** With `too_long`: the most that a prompt may have. */
+  contextTokens?: number;
+  /** It takes no more tools than this. The call is made again with fewer. */
+  maxTools?: number;
+  /** It does not take this tool's schema. The call is made again without the tool. */
+  refusedTool?: string;
+}
+
 export class ModelError extends Error {
   override readonly name: string = 'ModelError';
 
   constructor(
     message: string,
     readonly kind: ModelErrorKind,
-    readonly hints: { retryAfterMs?: number; contextTokens?: number } = {},
+    readonly hints: ModelErrorHints = {},
   ) {
     super(message);
   }

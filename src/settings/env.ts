@@ -9,10 +9,7 @@ export type Env = Record<string, string | undefined>;
 
 /** The only variables that a `.env` can set. */
 const OURS: RegExp =
-  /^(TASK_AGENT_(OPENAI_(API_KEY|BASE_URL|MODEL|EXTRA_BODY)|HOME|TEMPORAL_(BIN|UI)|DATABASE_URL|TOKEN)|OPENAI_(API_KEY|BASE_URL)|TEMPORAL_(ADDRESS|NAMESPACE|API_KEY|TLS\w*))$/;
-
-const SECRET: RegExp =
-  /^(TASK_AGENT_(OPENAI_API_KEY|DATABASE_URL|TOKEN)|OPENAI_API_KEY|TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA)|LANGFUSE_SECRET_KEY|OTEL_EXPORTER_OTLP_\w*HEADERS)$/;
+  /^(TASK_AGENT_(OPENAI_(API_KEY|BASE_URL|MODEL|API|HEADERS|EXTRA_BODY)|HOME|TEMPORAL_(BIN|UI)|DATABASE_URL|TOKEN)|OPENAI_(API_KEY|BASE_URL)|TEMPORAL_(ADDRESS|NAMESPACE|API_KEY|TLS\w*))$/;
 
 /** Refuses a line for one of our variables that dotenv would pass over or cut short without a word. */
 function assertReadable(text: string, path: string, parsed: Env): void {
@@ -60,41 +57,4 @@ export function loadEnv(): Env {
 
 export function homeOf(env: Env): string {
   return resolve(env.TASK_AGENT_HOME || envPaths('task-agent', { suffix: '' }).data);
-}
-
-/** The agent's own keys, in every form in which they might turn up. */
-export function secretsOf(env: Env): string[] {
-  const values = [env, process.env].flatMap((source) =>
-    Object.entries(source).flatMap(([name, value]) => (value && SECRET.test(name) ? [value.trim()] : [])),
-  );
-  return [...values.filter((value) => !PLACEHOLDER.test(value)), ...values.flatMap(passwordsIn)];
-}
-
-/** The passwords of the URLs in a text, but for plain words such as "postgres", which would be blanked everywhere. */
-export function passwordsIn(text: string): string[] {
-  return [...text.matchAll(/:\/\/[^\s:/@]*:([^\s/]+)@/g)].flatMap(([, password = '']) =>
-    /^[a-z]*$/.test(password) ? [] : [password],
-  );
-}
-
-/** What local servers' guides say to use for a key. Blanking these, or anything shorter, would mangle ordinary text. */
-const PLACEHOLDER: RegExp =
-  /^(sk-)?(lm-?studio|not-needed|no-key(-required)?|placeholder|anything|whatever|localhost)$/i;
-const MIN_SECRET_LENGTH: number = 8;
-export const REDACTED: string = '[redacted]';
-
-export function redactor(secrets: string[]): (text: string) => string {
-  const forms = secrets.flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
-  const known = [...new Set(forms)]
-    .filter((form) => form.length >= MIN_SECRET_LENGTH)
-    .sort((a, b) => b.length - a.length);
-  return (text) => known.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), text);
-}
-
-/** The environment for a child process: this one's, without the agent's keys under any name. */
-export function childEnv(env: Env): Env {
-  const redact = redactor(secretsOf(env));
-  const clean = ([name, value = '']: [string, string | undefined]): boolean =>
-    !SECRET.test(name) && (/^(PATH|HOME)$/i.test(name) || redact(value) === value);
-  return Object.fromEntries(Object.entries(process.env).filter(clean));
 }

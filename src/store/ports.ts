@@ -1,3 +1,4 @@
+import type { ModelCall } from '../task/events.js';
 import type { JsonObject } from '../task/text.js';
 
 /** Large texts, by the hash of their content. */
@@ -80,10 +81,36 @@ export interface LongTermMemory {
   withdraw(taskId: string): Promise<void>;
 }
 
+/** A model's reply while it is being written. Its text only grows. */
+export interface Draft {
+  id: string;
+  taskId: string;
+  /** Differs after each rewind or resume. */
+  branch: string;
+  /** The `seq` of the task's last event before the call. */
+  after: number;
+  call: ModelCall;
+  step?: number;
+  /** When its first text came, in milliseconds. */
+  at: number;
+  text: string;
+  state: 'writing' | 'done' | 'withdrawn';
+}
+
+/** Carries live text between processes. It may forget a draft a minute after its end. */
+export interface DraftStore {
+  /** Adds the drafts, or replaces those of the same ids. */
+  save(drafts: Draft[]): Promise<void>;
+  /** The task's drafts, but for those whose ids are `known`. */
+  read(taskId: string, known: string[]): Promise<Draft[]>;
+}
+
 export interface Store {
   sessions: SessionStore;
   memories: LongTermMemory;
   artifacts: ArtifactStore;
   effects: EffectLog;
+  /** Without it, live text reaches only watchers in the worker's own process. */
+  drafts?: DraftStore;
   close(): Promise<void>;
 }

@@ -21,6 +21,10 @@ const MIGRATIONS: ((serial: string, clustered: string) => string[])[] = [
     'CREATE INDEX task_agent_postings_id ON task_agent_postings (id)',
     'CREATE TABLE task_agent_scopes (scope TEXT PRIMARY KEY, memories BIGINT NOT NULL, terms BIGINT NOT NULL)',
   ],
+  () => [
+    `CREATE TABLE task_agent_drafts (
+      task_id TEXT NOT NULL, id TEXT NOT NULL, expires BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (task_id, id))`,
+  ],
 ];
 
 export const STORE_VERSION: number = MIGRATIONS.length;

@@ -3,6 +3,7 @@ import { type Env, homeOf } from '../settings/env.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import { sqlArtifacts } from './artifacts.js';
 import type { Database } from './database.js';
+import { sqlDrafts } from './drafts.js';
 import { sqlEffects } from './effects.js';
 import { sqlMemories } from './memories.js';
 import type { Store } from './ports.js';
@@ -49,6 +50,7 @@ function sqlStore(dialect: Database['dialect'], name: string, open: () => Promis
   return {
     artifacts: sqlArtifacts(db),
     effects: sqlEffects(db),
+    drafts: sqlDrafts(db),
     sessions: sqlSessions(db),
     memories: sqlMemories(db),
     ready: async () => void (await connected()),

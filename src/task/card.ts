@@ -1,6 +1,6 @@
 import type { Finding, StepStatus, TaskMemory } from './state.js';
 import { describeCall, isOpen } from './steps.js';
-import { line, type Text } from './text.js';
+import { type JsonObject, line, type Text } from './text.js';
 
 /** The part of TaskMemory that prompts are built from. It is all that a model activity receives of the task. */
 export interface Card {
@@ -8,6 +8,8 @@ export interface Card {
   goal: Text;
   guidance: string[];
   instructions?: string;
+  /** For the host's `Model`. No prompt shows it. */
+  metadata?: JsonObject;
   background: Text[];
   stepCount: number;
   steps: { id: number; action: string; status: StepStatus }[];
@@ -29,6 +31,7 @@ export function cardOf(memory: TaskMemory): Card {
     goal: memory.goal,
     guidance: memory.guidance,
     instructions: memory.config.instructions,
+    metadata: memory.metadata,
     background: memory.background ?? [],
     stepCount: memory.stepCount,
     steps: shown.map(({ id, action, status }) => ({ id, action: line(action, 200), status })),

@@ -42,9 +42,16 @@ export const taskId = z
     'must be 1 to 128 letters, digits or _ . : @ = + -, and start with a letter or digit',
   );
 
+const DOLLARS = 'must be an amount of US dollars above zero, such as 2.50';
+
 const limits = {
   maxSteps: count(1).describe('the most steps that the task may take'),
   maxTokens: count(1, 1e12).describe('the most tokens that the whole task may use'),
+  maxCost: z
+    .number(DOLLARS)
+    .positive(DOLLARS)
+    .max(1e9, DOLLARS)
+    .describe('the most US dollars that the task may spend on models'),
   deadline: duration.describe('how long the task may take'),
 };
 
@@ -67,6 +74,7 @@ export const configSchema = z.strictObject({
   llmTimeout: duration.default(600).describe('how long one model call may take'),
   llmMaxRetries: count(0).default(7).describe('retries of a failed model call'),
   maxTokens: limits.maxTokens.optional(),
+  maxCost: limits.maxCost.optional(),
   deadline: limits.deadline.optional(),
   approvalTimeout: duration.optional().describe('skip a request that nobody decides in this time'),
   toolHeartbeat: duration.default(20).describe("how long a tool's worker may be silent before it counts as dead"),

@@ -104,11 +104,11 @@ function readGuidance(memory: TaskMemory, value: unknown): string {
 function readLimits(value: unknown): Limits | undefined {
   if (!isObject(value)) return undefined;
   const limits: Limits = {};
-  for (const name of ['maxSteps', 'maxTokens', 'deadline'] as const) {
+  for (const name of ['maxSteps', 'maxTokens', 'maxCost', 'deadline'] as const) {
     const limit = value[name];
     if (limit === undefined) continue;
     if (typeof limit !== 'number' || limit <= 0 || limit > 1e12) throw new Refusal(`Its "${name}" is out of range.`);
-    limits[name] = name === 'deadline' ? limit : Math.ceil(limit);
+    limits[name] = name === 'maxSteps' || name === 'maxTokens' ? Math.ceil(limit) : limit;
   }
   return limits;
 }

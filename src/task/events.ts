@@ -8,12 +8,13 @@ import type {
   TaskMemory,
   TaskRequest,
   ToolCallRecord,
-  Usage,
   Verdict,
 } from './state.js';
 import type { Text } from './text.js';
+import type { Usage } from './usage.js';
 
-export type ModelCall = 'plan' | 'execute' | 'check' | 'verify' | 'compress' | 'final' | 'judge';
+export const MODEL_CALLS = ['plan', 'execute', 'check', 'verify', 'compress', 'final', 'judge'] as const;
+export type ModelCall = (typeof MODEL_CALLS)[number];
 
 /** Who sent the signal behind an event. `decisionId` lets the sender find its own in the ledger. */
 export interface Attribution {
@@ -41,15 +42,15 @@ export type EventBody =
   | { kind: 'started' }
   | ({ kind: 'resumed'; limits?: Limits } & Attribution)
   | { kind: 'forked'; from: string; to: number; limits?: Limits }
-  /** A reader whose branch was abandoned also gets the `state` to go on from. */
-  | ({ kind: 'rewound'; state?: TaskMemory } & Partial<Revision>)
+  /** `spent` is what the task had cost before. A reader whose branch was abandoned also gets the `state` to go on from. */
+  | ({ kind: 'rewound'; spent?: number; state?: TaskMemory } & Partial<Revision>)
   | { kind: 'recall'; background: Text[]; turns: number; memories: number }
   /** A plan too large for one event continues in the next, with `append`. */
   | ({ kind: 'plan' | 'replan'; steps: PlannedStep[]; append?: boolean } & CardNotes)
   | { kind: 'round'; steps: number[] }
   | { kind: 'round_end'; fingerprints: string[] }
   | { kind: 'step'; step: number; status?: StepStatus; action?: string; result?: string }
-  | { kind: 'model'; call: ModelCall; step?: number; usage: Usage }
+  | { kind: 'model'; call: ModelCall; step?: number; model?: string; usage: Usage }
   | { kind: 'retry'; call: ModelCall; step?: number; attempt: number; waitMs: number; message: string }
   | { kind: 'turn'; step: number; turn: string }
   | { kind: 'call'; step: number; tool: string; summary: string }
@@ -99,3 +100,11 @@ export type EventBody =
 export type TaskEvent = EventBody & { seq: number; at: string };
 
 export type EventOf<K extends TaskEvent['kind']> = TaskEvent & { kind: K };
+
+/** A model's text as it is written, or the withdrawal of the reply so far. Neither is ever in the ledger. */
+export type LiveText =
+  { kind: 'delta'; call: ModelCall; step?: number; text: string } | { kind: 'discard'; call: ModelCall; step?: number };
+
+export function isLiveText(item: TaskEvent | LiveText): item is LiveText {
+  return item.kind === 'delta' || item.kind === 'discard';
+}

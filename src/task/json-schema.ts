@@ -1,33 +1,73 @@
+import type { Ajv, Options, ValidateFunction } from 'ajv';
 import { messageOf, UsageError } from './errors.js';
+import { modernise, someSchema } from './schema-tree.js';
 import type { JsonObject } from './text.js';
 
 /** Says what is wrong with a value, or nothing when it fits. */
 export type Validator = (value: unknown) => string | undefined;
 
-/** Compiles a JSON Schema of any common draft. A schema that is itself wrong is a `UsageError` about `what`. */
-export async function compileSchema(schema: JsonObject, what: string): Promise<Validator> {
-  const [{ Ajv }, { Ajv2020 }] = await Promise.all([import('ajv'), import('ajv/dist/2020.js')]);
-  const { $schema, $async: _, ...body } = schema;
-  // Without a declared draft the two differ on tuples, so the one that understands the schema reads it.
-  const drafts = /draft-0\d/.test(String($schema)) ? [Ajv] : [Ajv2020, Ajv];
-  let problem: unknown;
-  for (const Draft of drafts) {
-    try {
-      const ajv = new Draft({ strict: false, logger: false, allErrors: true, validateFormats: false });
-      const validate = ajv.compile(body);
-      return (value) => {
-        if (validate(value)) return undefined;
-        const errors = (validate.errors ?? []).slice(0, 8);
-        return errors
-          .map(({ instancePath, message, params }) => {
-            const extra: unknown = params.additionalProperty ?? params.allowedValues;
-            return `${instancePath || 'the value'} ${message}${extra ? ` (${String(extra)})` : ''}`;
-          })
-          .join('; ');
-      };
-    } catch (error) {
-      problem ??= error;
-    }
+/** Patterns are written for every engine. JavaScript's Unicode mode refuses `\-`, and knows none of Python's forms. */
+function toRegExp(pattern: string): RegExp {
+  const [, flags = '', source = ''] = /^(?:\(\?([ims]+)\))?(.*)$/s.exec(pattern) ?? [];
+  const anchors: Record<string, string> = { A: '^', Z: '$', z: '$' };
+  const ours = source.replaceAll('(?P<', '(?<').replace(/\\(.)/gs, (whole, character: string) => {
+    const needless = /[ !"#%&',\-:;<=>@_`~]/.test(character);
+    return anchors[character] ?? (needless ? `\\x${character.charCodeAt(0).toString(16)}` : whole);
+  });
+  try {
+    return new RegExp(ours, `${flags}u`);
+  } catch {
+    return new RegExp(ours, flags);
   }
-  throw new UsageError(`${what} is not a valid JSON Schema: ${messageOf(problem)}`);
+}
+
+const OPTIONS: Options = {
+  strict: false,
+  logger: false,
+  allErrors: true,
+  validateFormats: false,
+  code: { regExp: Object.assign(toRegExp, { code: 'toRegExp' }), optimize: false },
+};
+
+type Draft = new (options: Options) => Ajv;
+/** Compiling a draft's own schema is what makes a new Ajv slow, so one for each draft judges all schemas. */
+const judges: Map<Draft, Ajv> = new Map();
+
+function describe(validate: ValidateFunction): string {
+  const problems = (validate.errors ?? []).slice(0, 8).map(({ instancePath, message, params }) => {
+    const extra: unknown = params.additionalProperty ?? params.allowedValues;
+    return `${instancePath || 'the value'} ${message}${extra ? ` (${String(extra)})` : ''}`;
+  });
+  return problems.join('; ');
+}
+
+/**
+ * Checks the form of a JSON Schema of any common draft, which is quick, and gives a function that compiles it, which
+ * is not. Either throws a `UsageError` about `what`, when the schema is itself wrong.
+ */
+export async function prepareSchema(schema: JsonObject, what: string): Promise<() => Validator> {
+  const wrong = (problem: string): UsageError => new UsageError(`${what} is not a valid JSON Schema: ${problem}`);
+  const body = modernise(schema);
+  // The drafts differ on tuples and on anchors, so the one that understands the schema reads it.
+  const isOld = someSchema(body, ({ items, $id }) => Array.isArray(items) || /#./.test(String($id)));
+  const Draft: Draft = isOld ? (await import('ajv')).Ajv : (await import('ajv/dist/2020.js')).Ajv2020;
+  const judge = judges.get(Draft) ?? new Draft(OPTIONS);
+  judges.set(Draft, judge);
+  if (!judge.validateSchema(body)) throw wrong(judge.errorsText(judge.errors?.slice(0, 3), { dataVar: 'schema' }));
+
+  let validate: ValidateFunction | undefined;
+  return () => {
+    try {
+      // An Ajv keeps all that it ever compiled, so each schema gets one that goes when the schema does.
+      validate ??= new Draft({ ...OPTIONS, validateSchema: false }).compile(body);
+    } catch (error) {
+      throw wrong(messageOf(error));
+    }
+    const compiled = validate;
+    return (value) => (compiled(value) ? undefined : describe(compiled));
+  };
+}
+
+export async function compileSchema(schema: JsonObject, what: string): Promise<Validator> {
+  return (await prepareSchema(schema, what))();
 }

@@ -1,5 +1,6 @@
 import type { Finding, Reason, TaskMemory } from './state.js';
 import { estimateTokens, newest, plural } from './text.js';
+import { formatCost, totalTokens } from './usage.js';
 
 /** Why a task ends. */
 export interface Ending {
@@ -17,14 +18,25 @@ export function deadlineAt({ config, clockStart }: TaskMemory): number {
   return config.deadline === undefined ? Number.POSITIVE_INFINITY : Date.parse(clockStart) + config.deadline * 1000;
 }
 
+/** Which of its two budgets a task has used up, if any. */
+export function spentBudget({
+  config: { maxTokens, maxCost },
+  usage,
+  spent = 0,
+}: Pick<TaskMemory, 'config' | 'usage' | 'spent'>): { limit: 'maxTokens' | 'maxCost'; detail: string } | undefined {
+  const tokens = totalTokens(usage);
+  if (maxTokens !== undefined && tokens >= maxTokens) {
+    return { limit: 'maxTokens', detail: `The task used ${plural(tokens, 'token')} of its budget of ${maxTokens}.` };
+  }
+  if (maxCost === undefined || spent < maxCost) return undefined;
+  return { limit: 'maxCost', detail: `The task spent ${formatCost(spent)} of its budget of ${formatCost(maxCost)}.` };
+}
+
 /** The limit that forbids another call now, if any. `planning` adds those that forbid another step. */
 export function limitReached(memory: TaskMemory, now: number, planning: boolean = false): Ending | undefined {
-  const { config, usage } = memory;
-  const tokens = usage.inputTokens + usage.outputTokens;
-  if (config.maxTokens !== undefined && tokens >= config.maxTokens) {
-    const detail = `The task used ${plural(tokens, 'token')} of its budget of ${config.maxTokens}.`;
-    return { reason: 'budget', detail };
-  }
+  const { config } = memory;
+  const budget = spentBudget(memory);
+  if (budget) return { reason: 'budget', detail: budget.detail };
   if (now >= deadlineAt(memory)) {
     return { reason: 'deadline', detail: `The task ran past its deadline of ${config.deadline} s.` };
   }

@@ -4,6 +4,7 @@ import { addFiles, applyNotes, openError, resolveErrors } from './notes.js';
 import type { StepState, TaskMemory, TaskStatus } from './state.js';
 import { applyExecute, applyPlan, applyStep, applyTool, applyVerify, dropPlan, withProgress } from './steps.js';
 import { type JsonObject, line, type Text } from './text.js';
+import { addUsage, NO_USAGE, roundCost } from './usage.js';
 
 export interface NewTask {
   id: string;
@@ -41,7 +42,7 @@ export function createMemory({ id, name, goal, config, metadata = {}, at }: NewT
     findings: [],
     findingsSummary: '',
     warnings: [],
-    usage: { modelCalls: 0, inputTokens: 0, outputTokens: 0 },
+    usage: { ...NO_USAGE },
     evidence: [],
     seen: [],
     idleRounds: 0,
@@ -79,8 +80,10 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
       return memory;
     case 'resumed':
     case 'forked':
-    case 'rewound':
-      return { ...withLimits(reopen(memory), event.limits), clockStart: event.at };
+    case 'rewound': {
+      const spent = event.kind === 'rewound' ? event.spent : undefined;
+      return { ...withSpent(withLimits(reopen(memory), event.limits), spent), clockStart: event.at };
+    }
     case 'recall':
       return { ...memory, background: event.background };
     case 'plan':
@@ -91,15 +94,9 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
     case 'step':
       return applyStep(memory, event);
     case 'model': {
-      const { usage } = memory;
-      return {
-        ...memory,
-        usage: {
-          modelCalls: usage.modelCalls + event.usage.modelCalls,
-          inputTokens: usage.inputTokens + event.usage.inputTokens,
-          outputTokens: usage.outputTokens + event.usage.outputTokens,
-        },
-      };
+      const { cost } = event.usage;
+      const spent = cost === undefined ? memory.spent : roundCost((memory.spent ?? 0) + cost);
+      return withSpent({ ...memory, usage: addUsage(memory.usage, event.usage) }, spent);
     }
     case 'turn':
       return withProgress(memory, event.step, ({ turns }) => ({ turns: [...turns, event.turn], results: [] }));
@@ -132,6 +129,11 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
 
 function withLimits(memory: TaskMemory, limits: Limits = {}): TaskMemory {
   return { ...memory, config: { ...memory.config, ...limits } };
+}
+
+/** Money that is spent stays spent, so the figure only ever rises. */
+function withSpent(memory: TaskMemory, spent: number | undefined): TaskMemory {
+  return spent === undefined ? memory : { ...memory, spent: Math.max(spent, memory.spent ?? 0) };
 }
 
 function amend(memory: TaskMemory, text: string): TaskMemory {

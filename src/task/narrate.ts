@@ -1,6 +1,7 @@
 import type { EventOf, TaskEvent } from './events.js';
 import type { TaskMemory } from './state.js';
 import { line, plural } from './text.js';
+import { formatCost } from './usage.js';
 
 /** An event in words. A `minor` one is bookkeeping that live progress leaves out. */
 export interface Narration {
@@ -33,6 +34,14 @@ function narrateRequest(event: EventOf<'hitl'>): Narration {
   return {
     text: `${VERDICTS[event.verdict]}${by(event)}: ${event.id}${event.always ? ', and always in this task' : ''}`,
   };
+}
+
+function narrateModelCall({ call, model, usage }: EventOf<'model'>): string {
+  const share = (tokens: number | undefined, name: string): string => (tokens ? ` (${tokens} ${name})` : '');
+  const input = `${usage.inputTokens} tokens in${share(usage.cachedInputTokens, 'cached')}`;
+  const output = `${usage.outputTokens} out${share(usage.reasoningTokens, 'reasoning')}`;
+  const cost = usage.cost === undefined ? '' : `, ${formatCost(usage.cost)}`;
+  return `Model call (${call}${model ? `, ${model}` : ''}): ${input}, ${output}${cost}`;
 }
 
 /** `memory` is the state once the event is applied, where the reader has it. */
@@ -70,10 +79,7 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       };
     }
     case 'model':
-      return {
-        text: `Model call (${event.call}): ${event.usage.inputTokens} tokens in, ${event.usage.outputTokens} out`,
-        mood: 'minor',
-      };
+      return { text: narrateModelCall(event), mood: 'minor' };
     case 'retry': {
       const when = event.waitMs > 0 ? `in ${(event.waitMs / 1000).toFixed(1)} s` : 'now';
       return { text: `Retrying ${event.call} ${when}: ${line(event.message, 200)}`, mood: 'notice' };

@@ -12,6 +12,8 @@ export const OWN_QUEUE_PREFIX: string = 'task-agent-own-';
 /** The memo key of the newest ledger events, and that of the summary that lists read. */
 export const LEDGER_MEMO: string = 'events';
 export const SUMMARY_MEMO: string = 'task';
+/** The memo key of what the task has spent, which a reset looks up in the run that it abandoned. */
+export const SPENT_MEMO: string = 'spent';
 
 export const SIGNALS = {
   approve: 'Approve an open request: {"id": "REQUEST"}',

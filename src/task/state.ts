@@ -1,5 +1,6 @@
 import type { TaskConfig } from './config.js';
 import type { JsonObject, Text } from './text.js';
+import type { Usage } from './usage.js';
 
 export const TASK_STATUSES = [
   'pending',
@@ -33,12 +34,6 @@ export type Reason =
   | 'invalid_input'
   | 'cancelled'
   | 'terminated';
-
-export interface Usage {
-  modelCalls: number;
-  inputTokens: number;
-  outputTokens: number;
-}
 
 export interface PlannedStep {
   action: string;
@@ -195,6 +190,8 @@ export interface TaskMemory {
   findingsSummary: string;
   warnings: string[];
   usage: Usage;
+  /** The known cost of all of the task's calls, those of abandoned branches too. `maxCost` is tested against it. */
+  spent?: number;
 
   /** What the last check found missing. */
   missing?: string;

@@ -79,6 +79,31 @@ export function fingerprint(value: unknown): string {
   return (hash >>> 0).toString(36) + text.length.toString(36);
 }
 
+/** A regular expression's source that matches exactly this text. */
+export function escapeRegExp(text: string): string {
+  return text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
+}
+
+/** The first few names, and how many more there are. */
+export function someOf(names: readonly string[], max: number): string {
+  const more = names.length > max ? ` and ${(names.length - max).toLocaleString('en-US')} more` : '';
+  return names.slice(0, max).join(', ') + more;
+}
+
+/** The value of JSON text, or nothing when it is none. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** A copy of plain data without its undefined fields. */
+export function withoutBlanks<T extends object>(value: T): T {
+  return JSON.parse(JSON.stringify(value));
+}
+
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -1,4 +1,5 @@
 import type { TaskMemory } from './state.js';
+import type { Usage } from './usage.js';
 
 /**
  * Where a span belongs. Ids are derived from these keys, so workers on different machines, and spans that end days
@@ -24,4 +25,15 @@ export interface FinishedSpan extends TraceKeys {
 /** The keys for a span inside the task, or inside one of its steps. Each rewind or resume has a root of its own. */
 export function inside({ id, createdAt, clockStart }: TaskMemory, step?: number): Required<TraceKeys> {
   return { trace: `${id} ${createdAt}`, parent: `${clockStart} ${step ?? 'task'}` };
+}
+
+/** A task's totals go under our own prefix, since a receiver adds up whatever it finds under `gen_ai`. */
+export function usageAttributes(usage: Usage, prefix: 'gen_ai' | 'task_agent'): FinishedSpan['attributes'] {
+  return {
+    [`${prefix}.usage.input_tokens`]: usage.inputTokens,
+    [`${prefix}.usage.output_tokens`]: usage.outputTokens,
+    [`${prefix}.usage.cache_read.input_tokens`]: usage.cachedInputTokens,
+    [`${prefix}.usage.reasoning.output_tokens`]: usage.reasoningTokens,
+    [`${prefix}.usage.cost`]: usage.cost,
+  };
 }

@@ -1,8 +1,9 @@
 import type { TaskConfig } from './config.js';
 import { hasEnded } from './memory.js';
-import type { Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, ToolCallRecord, Usage } from './state.js';
+import type { Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, ToolCallRecord } from './state.js';
 import { isOpen } from './steps.js';
 import { type JsonObject, line } from './text.js';
+import type { Usage } from './usage.js';
 
 /** A task as JSON: the same from the CLI, the library and the API. */
 export interface Task {
@@ -35,7 +36,10 @@ export interface Task {
   nextAction: string;
   requests: TaskRequest[];
   warnings: string[];
+  /** Of the current branch. */
   usage: Usage;
+  /** The known cost of all of its calls in US dollars, those of abandoned branches too. */
+  spent?: number;
   config: TaskConfig;
   /** The number of the last event. */
   seq: number;
@@ -93,6 +97,7 @@ export function viewOf(memory: TaskMemory): Task {
     requests: memory.requests,
     warnings: memory.warnings,
     usage: memory.usage,
+    spent: memory.spent,
     config: memory.config,
     seq: memory.seq,
     createdAt: memory.createdAt,

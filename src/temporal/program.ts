@@ -3,7 +3,8 @@ import { accessSync, constants, mkdirSync, readdirSync, renameSync, rmSync, stat
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
-import { childEnv, type Env } from '../settings/env.js';
+import type { Env } from '../settings/env.js';
+import { childEnv } from '../settings/secrets.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import { line } from '../task/text.js';
 import { withLock } from './lock.js';

@@ -48,7 +48,18 @@ function is<T extends jsep.CoreExpression['type']>(
   return node.type === type;
 }
 
-function evaluate(node: jsep.Expression): number {
+/** Past 2^53 not every whole number exists, so any digit after the fifteenth, and any remainder, may be wrong. */
+function isRounded(value: number): boolean {
+  return Number.isFinite(value) && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+}
+
+function evaluate(node: jsep.Expression, seen: number[]): number {
+  const value = compute(node, (child) => evaluate(child, seen));
+  seen.push(value);
+  return value;
+}
+
+function compute(node: jsep.Expression, evaluate: (child: jsep.Expression) => number): number {
   if (is(node, 'Literal') && typeof node.value === 'number') return node.value;
   if (is(node, 'UnaryExpression') && node.operator === '+') return evaluate(node.argument);
   if (is(node, 'UnaryExpression') && node.operator === '-') return -evaluate(node.argument);
@@ -80,8 +91,8 @@ function evaluate(node: jsep.Expression): number {
   throw new Error('That is not one arithmetic expression. Write numbers without commas, and * for every product.');
 }
 
-/** The value of an arithmetic expression. It is parsed, never run as code. */
-export function calculate(expression: string): number {
+/** The value of an arithmetic expression, which is parsed, never run as code. One that is not exact says so. */
+export function calculate(expression: string): number | string {
   const source = expression
     .replaceAll('^', '**')
     .replaceAll('×', '*')
@@ -89,7 +100,9 @@ export function calculate(expression: string): number {
     .replaceAll('−', '-')
     // The parser forgets brackets, which (-2)^2 needs; as a call of the identity function they stay.
     .replace(/(?<![\w)]\s*)\(/g, '_(');
-  const value = evaluate(jsep(source));
+  const seen: number[] = [];
+  const value = evaluate(jsep(source), seen);
   if (!Number.isFinite(value)) throw new Error('The result is not a finite number.');
-  return tidy(value) + 0;
+  if (!seen.some(isRounded)) return tidy(value) + 0;
+  return `${Number(value.toPrecision(15)).toExponential()}, not exact: numbers above ${Number.MAX_SAFE_INTEGER} were rounded to 15 digits on the way`;
 }

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import type { ArtifactStore } from '../store/ports.js';
-import { INLINE_BYTES, jsonBytes } from '../task/text.js';
+import { escapeRegExp, INLINE_BYTES, jsonBytes } from '../task/text.js';
 import { type AnyTool, defineTool } from './tool.js';
 
-export const READ_ARTIFACT: string = 'read_artifact';
 const PAGE_CHARS: number = 12_000;
 const MAX_MATCHES: number = 20;
 
@@ -17,7 +16,7 @@ function page(text: string, offset: number): string {
 }
 
 function search(text: string, query: string, offset: number): string {
-  const pattern = new RegExp(query.replace(/[.*+?^${}()|[\]\\]/g, '\\$&'), 'gi');
+  const pattern = new RegExp(escapeRegExp(query), 'gi');
   pattern.lastIndex = offset;
   const hits: string[] = [];
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
@@ -31,7 +30,7 @@ function search(text: string, query: string, offset: number): string {
 /** Offered to the model whenever something in its prompt was cut to an artifact. */
 export function readArtifactTool(artifacts: ArtifactStore): AnyTool {
   return defineTool({
-    name: READ_ARTIFACT,
+    name: 'read_artifact',
     description: 'Reads a large text that was cut short and kept whole as an artifact: page by page, or by searching.',
     schema: z.object({
       id: z.string().describe("The artifact's id"),

@@ -41,14 +41,35 @@ export interface Tool<Args = JsonObject> {
   subject?(args: Args): string;
   /** Default: an hour. */
   timeoutMs?: number;
+  /** @internal Its server validates the arguments too, so a schema that cannot be compiled is no reason to refuse. */
+  checksItself?: boolean;
 }
 
 /** A tool of any arguments. */
 export type AnyTool = Tool<unknown>;
 
+export type Checked = { args: unknown } | { problem: string };
+
+export interface ToolArguments {
+  /** The whole JSON Schema. A model adapter makes it portable. */
+  parameters: JsonObject;
+  check(args: JsonObject): Promise<Checked>;
+}
+
+/** A tool as the model is offered it. */
+export interface OfferedTool extends ToolArguments {
+  /** Legal for the API, and unique. */
+  name: string;
+  effect: Effect;
+  tool: AnyTool;
+  /** It comes from a `ToolProvider`. */
+  provided: boolean;
+}
+
 /** Tools that can change while a worker runs, such as an MCP server's. */
 export interface ToolProvider {
-  list(): Promise<AnyTool[]>;
+  /** `onNotice` is for naming a tool that had to be left out. */
+  list(onNotice?: (message: string) => void): Promise<AnyTool[]>;
   /** Values that must not appear in any result. */
   secrets?: string[];
   close(): Promise<void>;

@@ -1,25 +1,12 @@
-import { z } from 'zod';
 import { hash } from '../store/artifacts.js';
+import type { ArtifactStore } from '../store/ports.js';
 import { messageOf, UsageError } from '../task/errors.js';
-import { compileSchema } from '../task/json-schema.js';
-import { EFFECTS, type Effect } from '../task/state.js';
-import { isObject, type JsonObject } from '../task/text.js';
-import type { AnyTool, ToolProvider } from './tool.js';
-
-type Checked = { args: unknown } | { problem: string };
-
-interface Compiled {
-  parameters: JsonObject;
-  check(args: JsonObject): Promise<Checked>;
-}
-
-/** A tool as the model is offered it. */
-export interface OfferedTool extends Compiled {
-  /** Legal for the API, and unique. */
-  name: string;
-  effect: Effect;
-  tool: AnyTool;
-}
+import { EFFECTS } from '../task/state.js';
+import { isObject } from '../task/text.js';
+import { compileArguments } from './arguments.js';
+import { readArtifactTool } from './read-artifact.js';
+import type { AnyTool, OfferedTool, ToolArguments, ToolProvider } from './tool.js';
+import { searchTool } from './tool-search.js';
 
 export function isProvider(entry: AnyTool | ToolProvider): entry is ToolProvider {
   return isObject(entry) && 'list' in entry && !('run' in entry);
@@ -48,60 +35,67 @@ function assertShape(tool: unknown): void {
   }
 }
 
-function isZod(schema: AnyTool['schema']): schema is z.ZodType {
-  return '_zod' in schema;
-}
-
-async function compile(tool: AnyTool): Promise<Compiled> {
-  assertShape(tool);
-  const { schema } = tool;
-  if (isZod(schema)) {
-    const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
-    const check = async (args: JsonObject): Promise<Checked> => {
-      const result = await z.safeParseAsync(schema, args);
-      if (result.success) return { args: result.data };
-      return { problem: result.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; ') };
-    };
-    return { parameters, check };
-  }
-  const validate = await compileSchema(schema, `The schema of tool "${tool.name}"`);
-  const check = async (args: JsonObject): Promise<Checked> => {
-    const problem = validate(args);
-    return problem ? { problem } : { args };
-  };
-  return { parameters: { type: 'object', properties: {}, ...schema }, check };
-}
-
 /** A name depends on the others only when it collides, so it stays the same as tools come and go. */
-function legalName(name: string, all: string[]): string {
+function legalNames(names: string[]): string[] {
   const plain = (text: string): string => text.replace(/[^a-zA-Z0-9_-]/g, '_');
-  const legal = plain(name);
-  if (legal === name && name.length <= 64) return name;
-  const ambiguous = /[^ -~]/.test(name) || all.some((other) => other !== name && plain(other) === legal);
-  return ambiguous || legal.length > 64 ? `${legal.slice(0, 55)}_${hash(name).slice(0, 8)}` : legal;
+  const uses = new Map<string, number>();
+  for (const name of names) uses.set(plain(name), (uses.get(plain(name)) ?? 0) + 1);
+  return names.map((name) => {
+    const legal = plain(name);
+    if (legal === name && name.length <= 64) return name;
+    const ambiguous = /[^ -~]/.test(name) || uses.get(legal) !== 1;
+    return ambiguous || legal.length > 64 ? `${legal.slice(0, 55)}_${hash(name).slice(0, 8)}` : legal;
+  });
+}
+
+/** All that can be called: the host's tools, and the two that a step is offered only when it needs them. */
+export interface Tools {
+  host: OfferedTool[];
+  readArtifact: OfferedTool;
+  search: OfferedTool;
+}
+
+export function findTool({ host, readArtifact, search }: Tools, name: string): OfferedTool | undefined {
+  return [...host, readArtifact, search].find((tool) => tool.name === name);
 }
 
 /** A worker's tools, and which of them need no approval. */
 export class Toolbox {
-  private readonly compiled: WeakMap<AnyTool, Compiled> = new WeakMap();
+  private readonly compiled: WeakMap<AnyTool, Promise<ToolArguments>> = new WeakMap();
+  private readonly told: Set<string> = new Set();
+  private readonly helpers: AnyTool[];
 
   constructor(
     private readonly entries: (AnyTool | ToolProvider)[],
+    artifacts: ArtifactStore,
     private readonly allow: string[] = [],
-  ) {}
+    private readonly onNotice?: (message: string) => void,
+  ) {
+    const isTaken = entries.some((entry) => isObject(entry) && 'name' in entry && entry.name === 'search_tools');
+    const search = searchTool(isTaken ? 'search_more_tools' : 'search_tools', async () => (await this.list()).host);
+    this.helpers = [readArtifactTool(artifacts), search];
+  }
 
   /** Rejects with a `UsageError` when a tool is malformed or two share a name. */
-  async list(): Promise<OfferedTool[]> {
-    const tools = (await Promise.all(this.entries.map((entry) => (isProvider(entry) ? entry.list() : [entry])))).flat();
-    const compiled = await Promise.all(tools.map(async (tool) => ({ tool, ...(await this.compile(tool)) })));
-    const names = tools.map((tool) => tool.name);
-    const twice = names.find((name, index) => names.indexOf(name) !== index);
-    if (twice) throw new UsageError(`Two tools are named "${twice}". Rename one.`);
-    return compiled.map((entry) => ({
-      ...entry,
-      name: legalName(entry.tool.name, names),
-      effect: entry.tool.effect ?? 'once',
-    }));
+  async list(): Promise<Tools> {
+    const listed = await Promise.all(
+      [...this.helpers, ...this.entries].map(async (entry) => {
+        if (!isProvider(entry)) return [{ tool: entry, provided: false }];
+        return (await entry.list((message) => this.notice(message))).map((tool) => ({ tool, provided: true }));
+      }),
+    );
+    const tools = await Promise.all(
+      listed.flat().map(async (entry) => ({ ...entry, ...(await this.compile(entry.tool)) })),
+    );
+    const seen = new Set<string>();
+    const twice = tools.find(({ tool }) => seen.size === seen.add(tool.name).size);
+    if (twice) throw new UsageError(`Two tools are named "${twice.tool.name}". Rename one.`);
+    const names = legalNames([...seen]);
+    const [readArtifact, search, ...host] = tools.map(
+      (entry, index): OfferedTool => ({ ...entry, name: names[index] ?? '', effect: entry.tool.effect ?? 'once' }),
+    );
+    if (!readArtifact || !search) throw new Error('The toolbox has lost its own tools.');
+    return { host, readArtifact, search };
   }
 
   isAllowed({ name, tool }: OfferedTool): boolean {
@@ -112,19 +106,19 @@ export class Toolbox {
     await Promise.all(this.entries.filter(isProvider).map((provider) => provider.close()));
   }
 
-  private async compile(tool: AnyTool): Promise<Compiled> {
-    try {
-      const compiled = this.compiled.get(tool) ?? (await compile(tool));
-      this.compiled.set(tool, compiled);
-      return compiled;
-    } catch (error) {
-      throw error instanceof UsageError ? error : new UsageError(`Tool "${tool.name}": ${messageOf(error)}`);
-    }
+  private notice(message: string): void {
+    if (!this.told.has(message)) this.onNotice?.(message);
+    this.told.add(message);
   }
-}
 
-/** The tools of a step's source and those with none. A source that no tool has narrows nothing. */
-export function forSource(tools: OfferedTool[], source: string | undefined): OfferedTool[] {
-  if (!source || !tools.some(({ tool }) => tool.source === source)) return tools;
-  return tools.filter(({ tool }) => !tool.source || tool.source === source);
+  private compile(tool: AnyTool): Promise<ToolArguments> {
+    const known = this.compiled.get(tool);
+    if (known) return known;
+    assertShape(tool);
+    const compiling = compileArguments(tool).catch((error: unknown) => {
+      throw error instanceof UsageError ? error : new UsageError(`Tool "${tool.name}": ${messageOf(error)}`);
+    });
+    this.compiled.set(tool, compiling);
+    return compiling;
+  }
 }

@@ -1,5 +1,6 @@
 import type { TaskMemory, TaskRequest } from '../task/state.js';
 import { line } from '../task/text.js';
+import { describeUsage } from '../task/usage.js';
 
 /** Text as Markdown that shows exactly that text: no markup, link or HTML survives. */
 function inert(text: string, max: number = 300): string {
@@ -39,7 +40,7 @@ export function renderDetails(memory: TaskMemory): string {
     items.length > 0 ? [`### ${title}`, items.map((item) => `- ${inert(item)}`).join('\n')] : [];
   const steps = memory.steps.filter(({ id }) => Math.abs(id - memory.currentStep) <= 8);
   return [
-    `**${status}**${reason ? ` (${reason})` : ''}: ${memory.stepCount} steps, ${usage.inputTokens + usage.outputTokens} tokens`,
+    `**${status}**${reason ? ` (${reason})` : ''}: ${memory.stepCount} steps, ${describeUsage(usage, memory.spent)}`,
     ...memory.requests.flatMap(renderRequest),
     '### Goal',
     inert(memory.goal.text, 600),

@@ -1,6 +1,6 @@
 import { CancellationScope, condition, setCurrentDetails, upsertMemo } from '@temporalio/workflow';
 import type { TaskEvent } from '../task/events.js';
-import { LEDGER_MEMO, SUMMARY_MEMO } from '../task/protocol.js';
+import { LEDGER_MEMO, SPENT_MEMO, SUMMARY_MEMO } from '../task/protocol.js';
 import type { TaskMemory } from '../task/state.js';
 import { inBatches } from '../task/text.js';
 import { summaryOf } from '../task/view.js';
@@ -12,6 +12,7 @@ const BATCH_BYTES: number = 30_000;
 export class Ledger {
   private pending: TaskEvent[] = [];
   private summary: string = '';
+  private spent: number | undefined;
 
   constructor(private readonly memory: () => TaskMemory) {
     // A condition is looked at once the workflow has nothing else to do, so one write takes all that happened till then.
@@ -32,8 +33,11 @@ export class Ledger {
     const text = JSON.stringify(summary);
     const changed = text !== this.summary;
     this.summary = text;
+    const { spent } = this.memory();
+    const news = { ...(changed && { [SUMMARY_MEMO]: summary }), ...(spent !== this.spent && { [SPENT_MEMO]: spent }) };
+    this.spent = spent;
     for (const events of inBatches(this.pending, BATCH_BYTES)) {
-      upsertMemo({ [LEDGER_MEMO]: events, ...(changed && { [SUMMARY_MEMO]: summary }) });
+      upsertMemo({ [LEDGER_MEMO]: events, ...news });
     }
     if (changed || this.pending.some(({ kind }) => kind === 'execute' || kind === 'steer')) {
       setCurrentDetails(renderDetails(this.memory()));

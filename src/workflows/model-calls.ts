@@ -1,10 +1,11 @@
 import { ActivityFailure, ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
-import type { Answered, ModelFailure, Try } from '../activities/ask.js';
+import type { Answered, Bill, ModelFailure, Try } from '../activities/call-model.js';
 import type { ModelActivities } from '../activities/index.js';
-import type { ModelCall } from '../task/events.js';
+import { MODEL_CALLS, type ModelCall } from '../task/events.js';
 import { backoffMs, deadlineAt } from '../task/limits.js';
 import { estimateTokens, plural } from '../task/text.js';
 import { inside } from '../task/trace.js';
+import { NO_USAGE } from '../task/usage.js';
 import { modelCalls, whyFailed } from './activities.js';
 import { type Run, Stop } from './run.js';
 
@@ -28,10 +29,9 @@ export interface CallOptions {
 function failureOf(error: unknown): ModelFailure {
   const cause = error instanceof ActivityFailure ? error.cause : undefined;
   const [details] = cause instanceof ApplicationFailure && cause.type === 'ModelError' ? (cause.details ?? []) : [];
-  // `ask` in the activities is the only source of this failure type.
+  // `callModel` in the activities is the only source of this failure type.
   if (details) return details as ModelFailure;
-  const usage = { modelCalls: 0, inputTokens: 0, outputTokens: 0 };
-  return { kind: 'passing', message: whyFailed(error), usage, promptTokens: 0 };
+  return { kind: 'passing', message: whyFailed(error), usage: NO_USAGE, promptTokens: 0 };
 }
 
 /**
@@ -54,28 +54,35 @@ export async function callModel<K extends Name>(
   for (;;) {
     await run.gate(planning);
     if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
-    const { llmTimeout, llmMaxRetries } = run.memory.config;
+    const { llmTimeout, llmMaxRetries, maxCost } = run.memory.config;
     const timeoutMs = Math.min(llmTimeout * 1000, deadlineAt(run.memory) - Date.now());
     const args = input();
     const flight = { call, tokens: (): number => estimateTokens(JSON.stringify(args)) };
     run.inFlight.add(flight);
+    const settle = ({ usage, model, inputPrice }: Bill): void => {
+      if (model !== undefined) run.models[call] = { ...run.models[call], name: model, inputPrice };
+      if (run.inFlight.delete(flight) && usage.modelCalls > 0) run.record({ kind: 'model', call, step, model, usage });
+    };
 
     let failure: ModelFailure;
     try {
-      const { value, usage, warning } = await activities[call](args, {
+      const answered = await activities[call](args, {
         timeoutMs,
         trace: inside(run.memory, step),
-        promptCap: run.promptCap,
+        promptCap: run.models[call]?.promptCap,
         correction,
+        live: { branch: run.memory.clockStart, after: run.memory.seq },
+        needsPrice: maxCost !== undefined || undefined,
       });
-      if (run.inFlight.delete(flight)) run.record({ kind: 'model', call, step, usage });
+      settle(answered);
+      const { warning } = answered;
       if (warning && !run.memory.warnings.includes(warning)) run.record({ kind: 'warning', message: warning });
-      return value;
+      return answered.value;
     } catch (error) {
       failure = failureOf(error);
     }
-    const { kind, message, usage, promptTokens } = failure;
-    if (run.inFlight.delete(flight) && usage.modelCalls > 0) run.record({ kind: 'model', call, step, usage });
+    const { kind, message, promptTokens } = failure;
+    settle(failure);
     if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
     if (Date.now() >= deadlineAt(run.memory)) continue;
 
@@ -94,9 +101,10 @@ export async function callModel<K extends Name>(
         );
       }
       refusedSize = promptTokens;
-      run.promptCap = Math.floor(
+      const promptCap = Math.floor(
         Math.min(promptTokens * 0.6, (failure.contextTokens ?? Number.POSITIVE_INFINITY) * 0.75),
       );
+      for (const other of failure.sameModel ?? MODEL_CALLS) run.models[other] = { ...run.models[other], promptCap };
     } else {
       if (++retries > llmMaxRetries) throw giveUp(retries > 1 ? `${message} (tried ${retries} times)` : message);
       const backoff = backoffMs(retries, Math.random());

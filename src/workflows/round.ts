@@ -34,9 +34,9 @@ function wasReset(run: Run): boolean {
 /** Takes up the revision of a rewind, if the workflow was reset since the last round. */
 async function takeUpRewind(run: Run): Promise<void> {
   if (!wasReset(run)) return;
-  const { runId, revision } = await local.readReset();
+  const { runId, revision, spent } = await local.readReset();
   run.knownRun = runId;
-  run.record({ kind: 'rewound', ...revision });
+  run.record({ kind: 'rewound', ...revision, spent });
   if (revision) revise(run, revision);
   await remember(run);
 }

@@ -5,6 +5,7 @@ import { deadlineAt, type Ending, limitReached } from '../task/limits.js';
 import { apply } from '../task/memory.js';
 import type { Executing, RequestBody, TaskMemory } from '../task/state.js';
 import type { JsonObject } from '../task/text.js';
+import { roundCost, totalTokens } from '../task/usage.js';
 import { Ledger } from './ledger.js';
 
 /** Ends the task from wherever it is. */
@@ -16,6 +17,14 @@ export class Stop extends Error {
 
 /** Ends this run, so that the task goes on in a new one with an empty history. */
 export class Handover extends Error {}
+
+export interface KnownModel {
+  name?: string;
+  /** US dollars for one token of a prompt. */
+  inputPrice?: number;
+  /** The prompt size that its endpoint has shown it can take. */
+  promptCap?: number;
+}
 
 /** One run of a task: its memory, and the three things that every part of the loop does: record, wait and ask. */
 export class Run {
@@ -31,8 +40,8 @@ export class Run {
   stopping: Stop | undefined;
   /** The task's end is settled: nothing can change it any more. */
   closing: boolean = false;
-  /** The prompt size that the endpoint has shown it can take. */
-  promptCap: number | undefined;
+  /** What this run has learnt of the model behind each kind of call. */
+  readonly models: Partial<Record<ModelCall, KnownModel>> = {};
   /** Model calls that have not come back, each with an estimate of its prompt. */
   readonly inFlight: Set<{ call: ModelCall; tokens(): number }> = new Set();
 
@@ -56,7 +65,12 @@ export class Run {
   /** Counts the calls that will never report back, since they are paid for all the same. */
   writeOffCalls(): void {
     for (const { call, tokens } of this.inFlight) {
-      this.record({ kind: 'model', call, usage: { modelCalls: 1, inputTokens: tokens(), outputTokens: 0 } });
+      const { usage: sofar } = this.memory;
+      const mean = sofar.cost === undefined ? undefined : sofar.cost / Math.max(1, totalTokens(sofar));
+      const { name: model, inputPrice = mean } = this.models[call] ?? {};
+      const inputTokens = tokens();
+      const cost = inputPrice === undefined ? undefined : roundCost(inputTokens * inputPrice);
+      this.record({ kind: 'model', call, model, usage: { modelCalls: 1, inputTokens, outputTokens: 0, cost } });
     }
     this.inFlight.clear();
   }

@@ -1,6 +1,6 @@
 import { proxySinks, type Sinks } from '@temporalio/workflow';
 import type { StepState, TaskMemory } from '../task/state.js';
-import { type FinishedSpan, inside } from '../task/trace.js';
+import { type FinishedSpan, inside, usageAttributes } from '../task/trace.js';
 
 export interface TraceSinks extends Sinks {
   traces: { report(span: FinishedSpan): void };
@@ -37,6 +37,7 @@ export function reportTask(memory: TaskMemory): void {
       'task_agent.task.id': memory.id,
       'task_agent.task.status': memory.status,
       'task_agent.task.reason': memory.reason,
+      ...usageAttributes(memory.usage, 'task_agent'),
     },
     error: memory.status === 'failed' ? memory.reason : undefined,
     content: { 'task_agent.task.goal': memory.goal.text, 'task_agent.task.answer': memory.answer?.text },

@@ -25,8 +25,8 @@ export function launch(command, args, { env = {}, cwd = process.env.TEST_ROOT, i
 export const startCli = (args, options = {}) => launch(process.execPath, [MAIN, ...args], options);
 export const cli = (args, options = {}) => startCli(args, options).exited;
 
-export async function endpoint(handler) {
-  const started = await startEndpoint(handler);
+export async function endpoint(handler, options) {
+  const started = await startEndpoint(handler, options);
   afterTest(started.close);
   return started;
 }

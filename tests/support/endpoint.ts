@@ -23,19 +23,36 @@ export function stepReply({ call, prompt }, count) {
   return call === 'execute' ? `result of ${/Your step \(\d+\): (.*)/.exec(prompt)[1]}` : `the ${call} text`;
 }
 
+/** Writes JSON documents as server-sent events. */
+export function sendEvents(response, ...documents) {
+  if (!response.headersSent) response.writeHead(200, { 'content-type': 'text/event-stream' });
+  for (const document of documents) {
+    response.write(`${document.type ? `event: ${document.type}\n` : ''}data: ${JSON.stringify(document)}\n\n`);
+  }
+}
+
+export const piece = (content, finish_reason = null) => ({ choices: [{ delta: { content }, finish_reason }] });
+
 /**
  * An OpenAI-compatible server on loopback. The handler returns a reply's content, or answers through `response`
  * itself and returns nothing.
  */
-export async function startEndpoint(handler) {
+export async function startEndpoint(handler, { models = [] } = {}) {
   const requests = [];
   const server = createServer(async (incoming, response) => {
     const raw = await text(incoming).catch(() => undefined);
     if (raw === undefined) return;
+    if (incoming.method === 'GET') {
+      const list = { data: models.map((id) => ({ id })) };
+      return void response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(list));
+    }
     const body = JSON.parse(raw);
-    const prompt = body.messages.map((message) => message.content ?? '').join('\n');
+    const prompt = (body.messages ?? body.input ?? [])
+      .map((message) => message.content ?? message.output ?? '')
+      .join('\n');
     const request = {
       call: incoming.headers['x-task-agent-call'],
+      path: incoming.url,
       headers: incoming.headers,
       body,
       prompt,

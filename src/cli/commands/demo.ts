@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { findEndpoint } from '../../settings/endpoint.js';
-import { loadEnv } from '../../settings/env.js';
 import { isObject } from '../../task/text.js';
 import type { AnyTool, ToolProvider } from '../../tools/tool.js';
+import { loadConfig } from '../config-file.js';
 import type { OutputFlags, WorkerFlags } from '../flags.js';
 import { note } from '../render/terminal.js';
 import { setUpWorker } from '../worker-setup.js';
@@ -21,11 +21,12 @@ function trustingTheProject(tool: AnyTool | ToolProvider): AnyTool | ToolProvide
 }
 
 export async function demo(output: OutputFlags): Promise<number> {
-  const env = loadEnv();
+  const { env, model: own } = await loadConfig(output);
   const workspace = mkdtempSync(join(tmpdir(), 'task-agent-demo-'));
   cpSync(PROJECT, workspace, { recursive: true });
-  const model: WorkerFlags = findEndpoint(env) ? { allow: ['edit_file', 'write_file'] } : { llm: 'demo', allow: ['*'] };
-  const setup = await setUpWorker({ ...model, workspace, check: 'npm test' }, env);
+  const model: WorkerFlags =
+    own || findEndpoint(env) ? { allow: ['edit_file', 'write_file'] } : { llm: 'demo', allow: ['*'] };
+  const setup = await setUpWorker({ ...model, workspace, check: 'npm test', config: output.config });
   setup.options.tools = setup.options.tools?.map(trustingTheProject);
   note(`Repairing a copy of a small broken project, in ${workspace}`);
   return runTask(

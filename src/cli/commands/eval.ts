@@ -3,11 +3,14 @@ import { z } from 'zod';
 import { MODES, runSuite } from '../../eval/run-suite.js';
 import { DEFAULT_SUITE, readSuite } from '../../eval/suite.js';
 import { summarise } from '../../eval/summary.js';
+import { createRoster } from '../../model/roster.js';
 import { findEndpoint } from '../../settings/endpoint.js';
-import { loadEnv } from '../../settings/env.js';
 import { count, parse } from '../../task/config.js';
 import { messageOf, UsageError } from '../../task/errors.js';
 import { plural } from '../../task/text.js';
+import { isProvider } from '../../tools/toolbox.js';
+import { endpointModels, type WorkerOptions } from '../../worker.js';
+import { loadConfig } from '../config-file.js';
 import { flagName, type OutputFlags, pickWorkerFlags, type WorkerFlags } from '../flags.js';
 import { onInterrupt } from '../interrupt.js';
 import { progressBar, renderSummaries } from '../render/eval.js';
@@ -27,21 +30,33 @@ function assertWritable(path: string): void {
   }
 }
 
+/** A worker closes its tools, but those of the config module serve all of a suite's workers. */
+function lending(shared: WorkerOptions['tools'], options: WorkerOptions): WorkerOptions {
+  const tools = options.tools?.map((entry) =>
+    isProvider(entry) && shared?.includes(entry)
+      ? { secrets: entry.secrets, list: entry.list.bind(entry), close: async () => undefined }
+      : entry,
+  );
+  return { ...options, tools };
+}
+
 export async function evaluate(
   path: string | undefined,
   flags: OutputFlags & { judge?: boolean; out?: string },
 ): Promise<number> {
   const { rounds, concurrency } = parse(numbers, flags, flagName);
   const suite = readSuite(path ?? DEFAULT_SUITE);
-  const env = loadEnv();
+  const { env, model, tools: shared = [] } = await loadConfig(flags);
   const workerFlags: WorkerFlags = {
-    llm: findEndpoint(env) ? 'openai' : 'fake',
+    llm: model || findEndpoint(env) ? undefined : 'fake',
+    config: flags.config,
     ...pickWorkerFlags(flags),
     tools: true,
   };
   if (workerFlags.workspace || workerFlags.check)
     throw new UsageError('Each task of a suite has its own "workspace" and "check". Give them there.');
-  const { options, modelName } = await setUpWorker(workerFlags, env);
+  const { options, modelName } = await setUpWorker(workerFlags);
+  const roster = await createRoster(options, endpointModels(env))();
   if (flags.out) assertWritable(flags.out);
   const offline = workerFlags.llm === 'fake';
   const judge = flags.judge ? (offline ? 'a rule-based stand-in' : 'the model') : undefined;
@@ -52,12 +67,13 @@ export async function evaluate(
   const bar = progressBar(total);
   bar.add();
   const trials = await runSuite(suite, {
-    worker: async () => (await setUpWorker(workerFlags, env)).options,
-    judge: judge && (offline ? 'rules' : options.model),
+    worker: async () => lending(shared, (await setUpWorker(workerFlags)).options),
+    judge: judge && (offline ? 'rules' : roster('judge').model),
     onTrial: bar.add,
     onStopped: (error) => note(`\nStopped early: ${messageOf(error)}`, 'red'),
     ...{ env, rounds, concurrency, signal },
   }).finally(bar.end);
+  await Promise.all(shared.filter(isProvider).map((provider) => provider.close()));
 
   const summary = Object.fromEntries(
     MODES.map((mode) => [mode, summarise(trials.filter((trial) => trial.mode === mode))]),

@@ -10,7 +10,7 @@ export function events(
 ): Promise<number> {
   const { json, follow, after, run } = flags;
   const { signal } = onInterrupt();
-  return withClient(async (client) => {
+  return withClient(flags, async (client) => {
     try {
       for await (const event of client.events(id, { follow, after, run, signal })) {
         print(

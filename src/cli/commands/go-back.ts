@@ -2,7 +2,7 @@ import { newOwnQueue } from '../../client/launching.js';
 import type { RewindOptions, Rewound } from '../../client.js';
 import { parse } from '../../task/config.js';
 import { goBackSchema } from '../../task/input.js';
-import { withClient } from '../connect.js';
+import { withTask } from '../connect.js';
 import { flagName } from '../flags.js';
 import { renderEffects } from '../render/task.js';
 import { indent, note } from '../render/terminal.js';
@@ -24,8 +24,7 @@ function warn({ cannotUndo }: Rewound): void {
 
 export function rewind(id: string, flags: Flags): Promise<number> {
   const options = readOptions(flags);
-  return withClient(async (client) => {
-    const inspection = await client.inspect(id);
+  return withTask(id, flags, async (client, inspection) => {
     return carryOn(client, inspection, inspection.queue, flags, async () => {
       const rewound = await client.rewind(id, options);
       warn(rewound);
@@ -37,8 +36,7 @@ export function rewind(id: string, flags: Flags): Promise<number> {
 
 export function fork(id: string, flags: Flags): Promise<number> {
   const options = readOptions(flags);
-  return withClient(async (client) => {
-    const inspection = await client.inspect(id);
+  return withTask(id, flags, async (client, inspection) => {
     const queue = inspection.origin ? newOwnQueue() : inspection.queue;
     return carryOn(client, inspection, queue, flags, async () => {
       const forked = await client.fork(id, { ...options, id: flags.id }, queue);

@@ -4,8 +4,8 @@ import type { OutputFlags } from '../flags.js';
 import { renderEffects } from '../render/task.js';
 import { indent, localTime, print, printJson, table } from '../render/terminal.js';
 
-export async function history(id: string, { json }: OutputFlags): Promise<void> {
-  const past = await withClient((client) => client.history(id));
+export async function history(id: string, { json, config }: OutputFlags): Promise<void> {
+  const past = await withClient({ config }, (client) => client.history(id));
   if (json) return printJson(past);
   const { steps, branches, abandonedEffects } = past;
   if (steps.length === 0) print(`Task ${id} has no step to go back to yet.`);

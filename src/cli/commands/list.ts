@@ -8,7 +8,7 @@ import { localTime, note, print, printJson, table } from '../render/terminal.js'
 
 export async function list(flags: OutputFlags & { status?: TaskStatus; limit?: number }): Promise<void> {
   const { limit } = parse(z.object({ limit: count(1).default(100) }), flags, flagName);
-  const tasks = await withClient((client) => client.list({ status: flags.status, limit }));
+  const tasks = await withClient(flags, (client) => client.list({ status: flags.status, limit }));
   const rows = tasks.map(({ id, status, reason, stepCount, createdAt, name }) => {
     const state = status === 'failed' ? `${status} (${reason})` : status;
     return [id, state, String(stepCount), localTime(createdAt), line(name, 60)];

@@ -1,10 +1,9 @@
 import { z } from 'zod';
-import { loadEnv } from '../../settings/env.js';
 import type { LongTermMemory, Memory } from '../../store/ports.js';
-import { storeOf } from '../../store/store.js';
 import { count, label, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
 import { line } from '../../task/text.js';
+import { withStore } from '../config-file.js';
 import { flagName, type OutputFlags } from '../flags.js';
 import { note, print, printJson, table } from '../render/terminal.js';
 
@@ -16,8 +15,7 @@ async function withMemories<T>(
   work: (memories: LongTermMemory, options: { scope?: string; limit?: number }) => Promise<T>,
 ): Promise<T> {
   const { memoryScope: scope, limit } = parse(flagsSchema, flags, flagName);
-  const store = storeOf(loadEnv());
-  return work(store.memories, { scope, limit }).finally(() => store.close());
+  return withStore(flags, ({ memories }) => work(memories, { scope, limit }));
 }
 
 function show(memories: Memory[], { json }: OutputFlags, none: string): void {

@@ -6,11 +6,11 @@ import { withClient } from '../connect.js';
 import type { OutputFlags } from '../flags.js';
 import { EXIT, print, printJson } from '../render/terminal.js';
 
-export async function replay(what: string, { json }: OutputFlags): Promise<number> {
+export async function replay(what: string, { json, config }: OutputFlags): Promise<number> {
   const isFile = /[\\/]|\.json$/i.test(what) || statSync(what, { throwIfNoEntry: false })?.isFile();
   const histories = isFile
     ? [readUserJson(what, 'The history')]
-    : await withClient((client) => client.workflowHistories(what));
+    : await withClient({ config }, (client) => client.workflowHistories(what));
   const runs = await replayHistories(histories);
   const problem = runs.find((run) => run.problem)?.problem;
   const events = runs.reduce((sum, run) => sum + run.events, 0);

@@ -1,10 +1,9 @@
 import type { Inspection, TaskClient } from '../../client.js';
-import { loadEnv } from '../../settings/env.js';
 import { type Limits, limitsSchema, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
 import type { TaskMemory } from '../../task/state.js';
 import { createWorker, type TaskWorker } from '../../worker.js';
-import { howToAttend, withClient } from '../connect.js';
+import { howToAttend, withTask } from '../connect.js';
 import { flagName, type OutputFlags, pickWorkerFlags } from '../flags.js';
 import { note } from '../render/terminal.js';
 import { reportEnd, seeThrough } from '../see-through.js';
@@ -12,8 +11,8 @@ import { announce, setUpAgain } from '../worker-setup.js';
 
 export type ResumeFlags = OutputFlags & Limits & { by?: string };
 
-export function readLimits({ maxSteps, maxTokens, deadline }: ResumeFlags): Limits {
-  return parse(limitsSchema, { maxSteps, maxTokens, deadline }, flagName);
+export function readLimits({ maxSteps, maxTokens, maxCost, deadline }: ResumeFlags): Limits {
+  return parse(limitsSchema, { maxSteps, maxTokens, maxCost, deadline }, flagName);
 }
 
 /**
@@ -34,9 +33,10 @@ export async function carryOn(
       `${flagName(workerFlag)} has no effect, since other workers serve this task. ${howToAttend(inspection)}`,
     );
   }
-  const setup = origin && (await setUpAgain(origin, flags, loadEnv()));
+  const setup = origin && (await setUpAgain(origin, flags));
   const worker: TaskWorker | undefined = setup && (await createWorker({ ...setup.options, queue }));
   try {
+    if ((flags.maxCost ?? inspection.task.config.maxCost) !== undefined) await worker?.assertPriced();
     const from = await change();
     note(`Task ${from.id}`, 'bold');
     if (setup && worker) announce(setup, worker);
@@ -50,8 +50,7 @@ export async function carryOn(
 
 export function resume(id: string, flags: ResumeFlags): Promise<number> {
   const limits = readLimits(flags);
-  return withClient(async (client) => {
-    const inspection = await client.inspect(id);
+  return withTask(id, flags, async (client, inspection) => {
     const { task, memory, queue } = inspection;
     if (task.status === 'completed') return reportEnd(client, task, flags);
     return carryOn(client, inspection, queue, flags, async () => {

@@ -1,9 +1,8 @@
 import { newOwnQueue } from '../../client/launching.js';
-import { TaskClient } from '../../client.js';
-import { loadEnv } from '../../settings/env.js';
 import type { TaskOptions } from '../../task/config.js';
 import { createWorker } from '../../worker.js';
-import { type OutputFlags, pickWorkerFlags, type TaskFlags } from '../flags.js';
+import { connect } from '../connect.js';
+import type { OutputFlags, TaskFlags, WorkerFlags } from '../flags.js';
 import { note } from '../render/terminal.js';
 import { seeThrough } from '../see-through.js';
 import { readTaskInput } from '../task-input.js';
@@ -18,9 +17,10 @@ export async function runTask(
 ): Promise<number> {
   const queue = newOwnQueue();
   // The worker is up before the task starts, so that a bad tool or server leaves no task behind.
+  const starting = createWorker({ ...setup.options, queue });
   const [client, worker] = await Promise.all([
-    TaskClient.connect({ queue, env: setup.options.env, onNotice: note }),
-    createWorker({ ...setup.options, queue }),
+    connect({ config: flags.config, queue, worker: () => starting }),
+    starting,
   ]);
   try {
     const { id } = await client.start(goal, options, setup.origin);
@@ -33,7 +33,7 @@ export async function runTask(
   }
 }
 
-export async function run(given: string, flags: TaskFlags & OutputFlags): Promise<number> {
+export async function run(given: string, flags: TaskFlags & WorkerFlags & OutputFlags): Promise<number> {
   const { goal, options } = await readTaskInput(given, flags);
-  return runTask(goal, options, await setUpWorker(pickWorkerFlags(flags), loadEnv()), flags);
+  return runTask(goal, options, await setUpWorker(flags), flags);
 }

@@ -3,13 +3,13 @@ import { createServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { z } from 'zod';
 import { createApp } from '../../http/app.js';
-import { isLoopback } from '../../http/guard.js';
-import { loadEnv } from '../../settings/env.js';
+import { isLoopback } from '../../settings/fetch.js';
 import { count, label, parse } from '../../task/config.js';
 import { messageOf, UsageError } from '../../task/errors.js';
-import { createWorker } from '../../worker.js';
-import { withClient } from '../connect.js';
-import { flagName, pickWorkerFlags } from '../flags.js';
+import { createWorker, type TaskWorker } from '../../worker.js';
+import { loadConfig } from '../config-file.js';
+import { connect } from '../connect.js';
+import { flagName, pickWorkerFlags, type WorkerFlags } from '../flags.js';
 import { onInterrupt } from '../interrupt.js';
 import { print } from '../render/terminal.js';
 import { announce, setUpWorker } from '../worker-setup.js';
@@ -17,9 +17,9 @@ import { keepHeapSmall, workUntilStopped } from './worker.js';
 
 const address = z.object({ host: label.default('127.0.0.1'), port: count(0, 65_535).default(7280) });
 
-export async function serve(flags: { queue?: string; worker: boolean }): Promise<number> {
+export async function serve(flags: WorkerFlags & { queue?: string; worker: boolean }): Promise<number> {
   const { host, port } = parse(address, flags, flagName);
-  const env = loadEnv();
+  const { env } = await loadConfig(flags);
   const token = env.TASK_AGENT_TOKEN?.trim();
   if (!token && !isLoopback(host))
     throw new UsageError(`Anybody who reaches ${host} could start and approve tasks. Set TASK_AGENT_TOKEN first.`);
@@ -27,24 +27,20 @@ export async function serve(flags: { queue?: string; worker: boolean }): Promise
   if (!flags.worker && workerFlag)
     throw new UsageError(`${flagName(workerFlag)} has no effect with --no-worker. Give it to the workers.`);
   keepHeapSmall();
-  const setup = flags.worker ? await setUpWorker(pickWorkerFlags(flags), env) : undefined;
+  const setup = flags.worker ? await setUpWorker(flags) : undefined;
 
-  return withClient(
-    async (client) => {
-      const server = createServer(getRequestListener(createApp({ client, token }).fetch));
-      await once(server.listen(port, host), 'listening').catch((error: unknown) => {
-        throw new UsageError(
-          `Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another --host or --port.`,
-        );
-      });
-      const worker = setup && (await createWorker({ ...setup.options, queue: flags.queue }));
-      const { signal } = onInterrupt();
-      signal.addEventListener('abort', () => server.close().closeAllConnections());
-      const bound = server.address();
-      print(`http://${host.includes(':') ? `[${host}]` : host}:${typeof bound === 'object' ? bound?.port : port}`);
-      if (setup && worker) announce(setup, worker);
-      return workUntilStopped(worker, signal);
-    },
-    { env, queue: flags.queue },
-  );
+  let starting: Promise<TaskWorker> | undefined;
+  await using client = await connect({ config: flags.config, queue: flags.queue, worker: () => starting });
+  const server = createServer(getRequestListener(createApp({ client, token }).fetch));
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    throw new UsageError(`Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another --host or --port.`);
+  });
+  starting = setup && createWorker({ ...setup.options, queue: client.queue });
+  const worker = await starting;
+  const { signal } = onInterrupt();
+  signal.addEventListener('abort', () => server.close().closeAllConnections());
+  const bound = server.address();
+  print(`http://${host.includes(':') ? `[${host}]` : host}:${typeof bound === 'object' ? bound?.port : port}`);
+  if (setup && worker) announce(setup, worker);
+  return await workUntilStopped(worker, signal);
 }

@@ -11,11 +11,11 @@ type Flags = OutputFlags & DecisionOptions;
 /** Sends something to a task, and says whether it has been accepted yet. */
 function tell(
   id: string,
-  { json }: OutputFlags,
+  { json, config }: OutputFlags,
   done: string,
   send: (client: TaskClient) => Promise<Receipt>,
 ): Promise<void> {
-  return withClient(async (client) => {
+  return withClient({ config }, async (client) => {
     const receipt = await send(client);
     const inspection = await client.inspect(id);
     const message = receipt.accepted

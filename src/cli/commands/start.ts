@@ -5,16 +5,13 @@ import { readTaskInput } from '../task-input.js';
 
 export async function start(given: string, flags: TaskFlags & OutputFlags & { queue?: string }): Promise<void> {
   const { goal, options } = await readTaskInput(given, flags);
-  await withClient(
-    async (client) => {
-      const task = await client.start(goal, options);
-      if (flags.json) printJson(task);
-      else print(task.id);
-      note(
-        `It runs when a worker serves the queue "${client.queue}". To watch: task-agent events ${task.id} --follow`,
-        'dim',
-      );
-    },
-    { queue: flags.queue },
-  );
+  await withClient(flags, async (client) => {
+    const task = await client.start(goal, options);
+    if (flags.json) printJson(task);
+    else print(task.id);
+    note(
+      `It runs when a worker serves the queue "${client.queue}". To watch: task-agent events ${task.id} --follow`,
+      'dim',
+    );
+  });
 }

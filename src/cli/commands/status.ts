@@ -3,8 +3,8 @@ import type { OutputFlags } from '../flags.js';
 import { renderTask } from '../render/task.js';
 import { note, print, printJson } from '../render/terminal.js';
 
-export function status(id: string, { json, run }: OutputFlags & { run?: string }): Promise<void> {
-  return withClient(async (client) => {
+export function status(id: string, { json, run, config }: OutputFlags & { run?: string }): Promise<void> {
+  return withClient({ config }, async (client) => {
     const inspection = await client.inspect(id);
     const task = run ? await client.status(id, { run }) : inspection.task;
     const link = client.link(id);

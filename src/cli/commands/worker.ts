@@ -1,7 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
-import { loadEnv } from '../../settings/env.js';
 import { createWorker, type TaskWorker } from '../../worker.js';
-import { pickWorkerFlags } from '../flags.js';
+import type { WorkerFlags } from '../flags.js';
 import { onInterrupt, whenAborted } from '../interrupt.js';
 import { EXIT, note } from '../render/terminal.js';
 import { announce, setUpWorker } from '../worker-setup.js';
@@ -22,10 +21,10 @@ export async function workUntilStopped(running: TaskWorker | undefined, signal: 
   return signal.reason === 'SIGINT' ? EXIT.interrupted : EXIT.ok;
 }
 
-export async function worker(flags: { queue?: string }): Promise<number> {
+export async function worker(flags: WorkerFlags & { queue?: string }): Promise<number> {
   keepHeapSmall();
-  const setup = await setUpWorker(pickWorkerFlags(flags), loadEnv());
-  const running = await createWorker({ ...setup.options, queue: flags.queue });
+  const setup = await setUpWorker(flags);
+  const running = await createWorker({ ...setup.options, queue: flags.queue ?? setup.options.queue });
   const { signal } = onInterrupt();
   announce(setup, running);
   return workUntilStopped(running, signal);

@@ -1,6 +1,7 @@
 import type { Trial } from '../../eval/run-suite.js';
 import type { Summary } from '../../eval/summary.js';
 import { line } from '../../task/text.js';
+import { formatCost } from '../../task/usage.js';
 import { indent, note, table } from './terminal.js';
 
 const BAR_WIDTH: number = 30;
@@ -29,6 +30,8 @@ export function renderSummaries(
 ): string {
   const share = (part: number, whole: number): string =>
     whole === 0 ? '-' : `${part}/${whole} (${Math.round((100 * part) / whole)}%)`;
+  const each = (total: number | undefined, trials: number): number | undefined => total && total / trials;
+  const money = (usd: number | undefined): string => (usd === undefined ? 'unknown' : formatCost(usd));
   const rows: Record<string, (summary: Summary) => string> = {
     Completed: ({ completed, doable }) => share(completed, doable),
     'Answer hits': ({ hits, doable }) => share(hits, doable),
@@ -38,6 +41,10 @@ export function renderSummaries(
     'Steps a task': ({ steps }) => steps.toFixed(1),
     'Retries a task': ({ retries }) => retries.toFixed(1),
     'Tokens a task': ({ tokens }) => tokens.toFixed(0),
+    '  cached': ({ usage, trials }) => each(usage.cachedInputTokens, trials)?.toFixed(0) ?? '-',
+    '  reasoning': ({ usage, trials }) => each(usage.reasoningTokens, trials)?.toFixed(0) ?? '-',
+    'Cost a task': ({ usage, trials }) => money(each(usage.cost, trials)),
+    'Cost in all': ({ usage }) => money(usage.cost),
     'Seconds a task': ({ seconds }) => seconds.toFixed(1),
     ...(judge && {
       [`Judged by ${judge}`]: ({ scores, trials }: Summary) => share(scores?.judged ?? 0, trials),

@@ -1,9 +1,12 @@
-import type { TaskEvent } from '../../task/events.js';
+import { wrapAnsi } from 'fast-wrap-ansi';
+import type { LiveText, TaskEvent } from '../../task/events.js';
 import { type Narration, narrate } from '../../task/narrate.js';
+import { Replies } from '../../task/replies.js';
 import type { TaskMemory } from '../../task/state.js';
-import { line, plural } from '../../task/text.js';
+import { line } from '../../task/text.js';
+import { describeUsage } from '../../task/usage.js';
 import { viewOf } from '../../task/view.js';
-import { paint, type Tone } from './terminal.js';
+import { paint, safe, type Tone } from './terminal.js';
 
 const TONES: Record<NonNullable<Narration['mood']>, Tone> = {
   good: 'green',
@@ -12,38 +15,62 @@ const TONES: Record<NonNullable<Narration['mood']>, Tone> = {
   minor: 'dim',
 };
 const FRAMES: string = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
-const ERASE_LINE: string = '\r\u001b[K';
+/** The most rows for one step's text. An answer may fill the screen. */
+const STEP_ROWS: number = 6;
 
-/** Live progress on standard error: a line for each event and, on a terminal, a status line below them. */
+/** The last rows of a text, wrapped to a width. */
+function lastRows(text: string, rows: number, width: number): string[] {
+  const lines = text.trimEnd().split('\n').slice(-rows);
+  // Only whole rows are dropped from a long line's start, so that what stays does not jitter.
+  const tails = lines.map((one) => one.slice(Math.max(0, Math.floor(one.length / width / rows) - 2) * width * rows));
+  return wrapAnsi(safe(tails.join('\n')).replaceAll('\t', '  '), width, { hard: true, trim: false })
+    .split('\n')
+    .slice(-rows);
+}
+
+/**
+ * Progress on standard error: a line for each event. On a terminal, the text that models are writing and a status line
+ * stand below those, and are drawn over again and again.
+ */
 export class Progress {
+  readonly isLive: boolean = process.stderr.isTTY === true && process.env.TERM !== 'dumb';
   private readonly timer: NodeJS.Timeout | undefined;
+  private replies: Replies = new Replies();
   private status: string = '';
   private retryAt: number = 0;
-  private frame: number = 0;
+  /** Rows above the cursor that the next drawing replaces. */
+  private drawn: number = 0;
   /** Lines that wait while a prompt has the terminal. */
   private held: string[] | undefined;
 
   constructor() {
-    if (process.stderr.isTTY && process.env.TERM !== 'dumb') this.timer = setInterval(() => this.draw(), 100).unref();
+    if (this.isLive) this.timer = setInterval(() => this.draw(), 100).unref();
   }
 
   show(event: TaskEvent, memory: TaskMemory): void {
     const { text, mood } = narrate(event, memory);
-    const { inputTokens, outputTokens } = memory.usage;
-    this.status = `${plural(inputTokens + outputTokens, 'token')} · ${viewOf(memory).nextAction}`;
+    this.replies = this.replies.with(event);
+    this.status = `${describeUsage(memory.usage)} · ${viewOf(memory).nextAction}`;
     if (event.kind === 'retry') this.retryAt = Date.now() + event.waitMs;
     if (mood !== 'minor') this.say(text, mood && TONES[mood]);
+  }
+
+  showText(text: LiveText): void {
+    const before = this.replies.all.length;
+    this.replies = this.replies.with(text);
+    // The timer draws what is added. A reply's first words, and its withdrawal, should not wait for that.
+    if (this.replies.all.length !== before) this.draw();
   }
 
   say(text: string, tone?: Tone): void {
     const painted = `${paint(tone, text)}\n`;
     if (this.held) this.held.push(painted);
-    else process.stderr.write((this.timer ? ERASE_LINE : '') + painted);
+    else process.stderr.write(this.erase() + painted);
   }
 
   /** Leaves the terminal to a prompt while it runs. */
   async aside<T>(prompt: () => Promise<T>): Promise<T> {
-    if (this.timer) process.stderr.write(ERASE_LINE);
+    process.stderr.write(this.erase());
     const held: string[] = [];
     this.held = held;
     try {
@@ -56,14 +83,39 @@ export class Progress {
 
   stop(): void {
     clearInterval(this.timer);
-    if (this.timer) process.stderr.write(ERASE_LINE);
+    this.status = '';
+    process.stderr.write(this.erase());
+  }
+
+  private erase(): string {
+    const up = this.drawn > 0 ? `\u001b[${this.drawn}A` : '';
+    this.drawn = 0;
+    return this.isLive ? `\r${up}\u001b[J` : '';
+  }
+
+  private textRows(): string[] {
+    const { columns, rows } = process.stderr;
+    const { all } = this.replies;
+    // What scrolls off the screen cannot be erased.
+    const room = Math.max(1, (rows || 24) - 4);
+    const each = Math.max(1, Math.floor(room / all.length));
+    const shown = all.flatMap(({ step, text }) => {
+      const margin = step === undefined ? '' : `  ${all.length > 1 ? `${step} ` : ''}│ `;
+      const width = Math.max(10, (columns || 80) - margin.length - 1);
+      const tail = lastRows(text, step === undefined ? each : Math.min(each, STEP_ROWS), width);
+      return tail.map((row) => paint(step === undefined ? undefined : 'dim', margin + row));
+    });
+    return shown.slice(-room);
   }
 
   private draw(): void {
     if (this.held || !this.status) return;
     const wait = Math.ceil((this.retryAt - Date.now()) / 1000);
-    const text = `${FRAMES[this.frame++ % FRAMES.length]} ${wait > 0 ? `retrying in ${wait} s · ` : ''}${this.status}`;
-    // With wrapping off, wide characters cannot push the line onto a second row that would not be erased.
-    process.stderr.write(`${ERASE_LINE}\u001b[?7l${paint('dim', line(text, 200))}\u001b[?7h`);
+    const frame = FRAMES[Math.floor(Date.now() / 100) % FRAMES.length];
+    const status = paint('dim', line(`${frame} ${wait > 0 ? `retrying in ${wait} s · ` : ''}${this.status}`, 200));
+    const rows = this.textRows();
+    // With wrapping off, wide characters cannot push a line onto a second row that would not be erased.
+    process.stderr.write(`${this.erase()}\u001b[?7l${[...rows, status].join('\n')}\u001b[?7h`);
+    this.drawn = rows.length;
   }
 }

@@ -1,6 +1,7 @@
 import type { PastEffect } from '../../client/time-travel.js';
 import type { TaskRequest } from '../../task/state.js';
 import { line, plural } from '../../task/text.js';
+import { describeUsage } from '../../task/usage.js';
 import type { Task } from '../../task/view.js';
 import { indent, localTime } from './terminal.js';
 
@@ -26,10 +27,9 @@ export function howToDecide(taskId: string, { id, kind }: TaskRequest): string {
   return `task-agent ${verbs} --request ${id}   (or skip${edit})`;
 }
 
-export function renderOutcome({ status, reason, stepCount, usage }: Task): string {
-  const tokens = plural(usage.inputTokens + usage.outputTokens, 'token');
+export function renderOutcome({ status, reason, stepCount, usage, spent }: Task): string {
   const why = reason && reason !== 'done' && reason !== status ? ` (${reason})` : '';
-  return `${status}${why} · ${plural(stepCount, 'step')} · ${plural(usage.modelCalls, 'model call')} · ${tokens}`;
+  return `${status}${why} · ${plural(stepCount, 'step')} · ${plural(usage.modelCalls, 'model call')} · ${describeUsage(usage, spent)}`;
 }
 
 function section(title: string, lines: string[]): string[] {

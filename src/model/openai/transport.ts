@@ -1,10 +1,17 @@
 import OpenAI from 'openai';
-import type { JsonObject } from '../../task/text.js';
+import type { Address, ApiName } from '../../settings/endpoint.js';
+import { patientFetch } from '../../settings/fetch.js';
+import { isObject, type JsonObject } from '../../task/text.js';
+import { EndpointError } from '../endpoint-error.js';
 import type { ModelRequest } from '../model.js';
-import { EndpointError } from './errors.js';
+import { objects, textOf } from './wire.js';
 
-/** Posts a chat completion and gives the body of a 200. Any other status is an `EndpointError`. */
-export type Send = (body: JsonObject, request: ModelRequest) => Promise<string>;
+export interface Transport {
+  /** Posts a request, and gives the body of a 200 as it arrives. Any other status is an `EndpointError`. */
+  send(api: ApiName, body: JsonObject, request: ModelRequest): Promise<AsyncIterable<string>>;
+  /** The names of the endpoint's models; none when it does not say. */
+  models(): Promise<string[]>;
+}
 
 /** The package drops error bodies of unusual shape; this keeps them. */
 class Client extends OpenAI {
@@ -14,25 +21,42 @@ class Client extends OpenAI {
 }
 
 const NO_TIMEOUT: number = 2 ** 31 - 1;
+const LIST_PATIENCE_MS: number = 3000;
 
-export async function connect(baseURL: string, apiKey: string | undefined): Promise<Send> {
-  const { EnvHttpProxyAgent, Agent, fetch } = await import('undici');
-  // Node's own fetch gives up on a silent server after 300 s; the request's signal is the only limit here.
-  const timeouts = { headersTimeout: 0, bodyTimeout: 0 };
-  const loopback = ['localhost', '127.0.0.1', '[::1]'].includes(new URL(baseURL).hostname);
-  const proxied = !loopback && Object.keys(process.env).some((name) => /^https?_proxy$/i.test(name));
+export async function connect(
+  { url, query, azure }: Address,
+  { apiKey, headers }: { apiKey?: string; headers?: Record<string, string> },
+): Promise<Transport> {
+  // Azure takes a key in a header of its own, and a token from Entra ID, which is a JWT, as a bearer's.
+  const azureKey = azure && apiKey && !apiKey.startsWith('eyJ') && { 'api-key': apiKey };
   const client = new Client({
-    baseURL,
+    baseURL: url,
     apiKey: apiKey ?? 'none',
-    defaultHeaders: apiKey ? {} : { Authorization: null },
+    defaultHeaders: { ...(!apiKey && { Authorization: null }), ...azureKey, ...headers },
     maxRetries: 0,
     timeout: NO_TIMEOUT,
     logLevel: 'off',
-    fetch,
-    fetchOptions: { dispatcher: proxied ? new EnvHttpProxyAgent(timeouts) : new Agent(timeouts) },
+    fetch: await patientFetch(url),
   });
-  return async (body, { call, signal }) => {
-    const request = client.post('/chat/completions', { body, signal, headers: { 'X-Task-Agent-Call': call } });
-    return (await request.asResponse()).text();
+  return {
+    async send(api, body, { call, signal }) {
+      const options = { body, query, signal, headers: { 'X-Task-Agent-Call': call } };
+      const deployment = api === 'responses' && azure?.deployment;
+      // A deployment's own URL has no Responses: there, the body names the deployment.
+      const request = deployment
+        ? client.post(new URL('../v1/responses', url).href, {
+            ...options,
+            query: {},
+            body: { ...body, model: deployment },
+          })
+        : client.post(api === 'chat' ? '/chat/completions' : '/responses', options);
+      const response = await request.asResponse();
+      return (response.body ?? new Blob([]).stream()).pipeThrough(new TextDecoderStream());
+    },
+    async models() {
+      const signal = AbortSignal.timeout(LIST_PATIENCE_MS);
+      const list: unknown = await client.get('/models', { query, signal }).catch(() => undefined);
+      return objects(isObject(list) ? list.data : list).flatMap(({ id }) => textOf(id).slice(0, 100) || []);
+    },
   };
 }

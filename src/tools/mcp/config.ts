@@ -1,18 +1,23 @@
 import { homedir } from 'node:os';
-import { basename, dirname, resolve } from 'node:path';
+import { basename, dirname, resolve, sep } from 'node:path';
 import dotenv from 'dotenv';
 import { z } from 'zod';
-import { type Env, passwordsIn } from '../../settings/env.js';
+import type { Env } from '../../settings/env.js';
 import { readUserFile, readUserJson } from '../../settings/files.js';
 import { duration, label, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
 import { EFFECTS, type Effect } from '../../task/state.js';
 import { isObject, type JsonObject } from '../../task/text.js';
+import { secretsIn, secretsInArguments } from './secrets.js';
+import { expander } from './variables.js';
 
 export type ServerConfig = {
   name: string;
   /** Overrides of tools' effects, by name or pattern. */
   effects: Record<string, Effect>;
+  /** Patterns. Without `includeTools`, all tools are included. */
+  includeTools?: string[];
+  excludeTools: string[];
   source?: string;
   timeoutMs: number;
   /** Values that must not show in results or errors. */
@@ -26,6 +31,16 @@ const scalar = z.union([z.string(), z.number(), z.boolean()], 'must be text').tr
 const texts = z.record(z.string(), scalar, 'must be an object of names and values').default({});
 const word = z.string('must be text').trim().toLowerCase();
 const truth = z.union([z.boolean(), z.stringbool()], 'must be true or false');
+const patterns = z.union(
+  [
+    z.array(z.string().trim()),
+    z
+      .string()
+      .trim()
+      .transform((one) => [one]),
+  ],
+  'must be a list of names, such as ["get_*"]',
+);
 
 /** Keys are in lower case. Other programs' own keys are passed over. */
 const entrySchema = z.object({
@@ -38,7 +53,10 @@ const entrySchema = z.object({
   cwd: z.string('must be a path').optional(),
   url: z.string('must be a URL').trim().optional(),
   serverurl: z.string('must be a URL').trim().optional(),
+  httpurl: z.string('must be a URL').trim().optional(),
   headers: texts,
+  includetools: patterns.optional(),
+  excludetools: patterns.default([]),
   effects: z
     .record(
       z.string(),
@@ -63,15 +81,15 @@ function lowerKeys(value: unknown, what: string): JsonObject {
   return Object.fromEntries(entries);
 }
 
-const SECRET_WORD: RegExp = /^((api)?key|token|secret|passw\w*|pwd|pat|auth|authorization|credentials?|cookie)$/i;
-
-/** A value whose name says that it is secret, and the password of any URL in it. */
-function secretsIn(name: string, value: string): string[] {
-  const named = name.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/).some((word) => SECRET_WORD.test(word));
-  return [...(named ? [value, value.replace(/^(Bearer|Basic)\s+/i, '')] : []), ...passwordsIn(value)];
+/** What the entries of one file share. */
+interface Surroundings {
+  path: string;
+  variables: Env;
+  inputs: unknown;
+  cwd: string;
 }
 
-function toServer(name: string, raw: unknown, path: string, variables: Env, cwd: string): ServerConfig[] {
+function toServer(name: string, raw: unknown, { path, variables, inputs, cwd }: Surroundings): ServerConfig[] {
   const what = `MCP server "${name}" in ${path}`;
   const fields = lowerKeys(raw, what);
   const switches = parse(
@@ -87,21 +105,14 @@ function toServer(name: string, raw: unknown, path: string, variables: Env, cwd:
     secrets.push(...secretsIn(key, value));
     return value;
   };
-  const expand = (text: string): string =>
-    text.replace(/\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}/g, (reference, key: string, fallback?: string) => {
-      const value = fallback === undefined ? variables[key] : variables[key] || fallback;
-      if (value !== undefined) return keepSecret(key, value);
-      const remedy = key.startsWith('input:')
-        ? 'Only VS Code can ask for that: refer to an environment variable instead.'
-        : `Set ${key}.`;
-      throw new UsageError(`${what} refers to ${reference}, which is not set. ${remedy}`);
-    });
+  const expand = expander(what, variables, inputs, secrets);
   const expandAll = (values: Record<string, string>): Record<string, string> =>
     Object.fromEntries(Object.entries(values).map(([key, value]) => [key, keepSecret(key, expand(value))]));
 
-  const common = { name, effects: entry.effects, source: entry.source, timeoutMs: entry.timeout * 1000, secrets };
+  const { effects, source, includetools: includeTools, excludetools: excludeTools } = entry;
+  const common = { name, effects, source, includeTools, excludeTools, timeoutMs: entry.timeout * 1000, secrets };
   const type = (entry.type ?? entry.transport)?.replace(/^streamable[-_]?http$/, 'http');
-  const address = entry.url ?? entry.serverurl;
+  const address = entry.httpurl ?? entry.url ?? entry.serverurl;
   if (type && !['stdio', 'http', 'sse'].includes(type))
     throw new UsageError(`${what} has the type "${type}". Use stdio, http or sse.`);
   if (!type && entry.command && address)
@@ -112,13 +123,15 @@ function toServer(name: string, raw: unknown, path: string, variables: Env, cwd:
       : {};
     for (const [key, value] of Object.entries(fromFile)) keepSecret(key, value);
     const env = { ...fromFile, ...expandAll(entry.env) };
+    const args = entry.args.map(expand);
+    secrets.push(...secretsInArguments(args));
     const folder = resolve(cwd, expand(entry.cwd ?? '.'));
     return [
       {
         ...common,
         transport: 'stdio',
         command: expand(entry.command),
-        args: entry.args.map((argument) => keepSecret('', expand(argument))),
+        args,
         env,
         cwd: folder,
       },
@@ -154,6 +167,8 @@ export function readMcpConfig(path: string, env: Env, cwd: string): ServerConfig
     workspaceFolder,
     workspaceFolderBasename: basename(workspaceFolder),
     userHome: homedir(),
+    pathSeparator: sep,
+    '/': sep,
   };
-  return entries.flatMap(([name, entry]) => toServer(name, entry, path, variables, cwd));
+  return entries.flatMap(([name, entry]) => toServer(name, entry, { path, variables, inputs: file.inputs, cwd }));
 }

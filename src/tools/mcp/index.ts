@@ -1,97 +1,113 @@
-import type { CallToolResult, Tool as McpTool } from '@modelcontextprotocol/sdk/types.js';
 import { type Env, loadEnv } from '../../settings/env.js';
-import { compileSchema } from '../../task/json-schema.js';
+import { prepareSchema } from '../../task/json-schema.js';
 import type { Effect } from '../../task/state.js';
-import { canonicalJson, type JsonObject } from '../../task/text.js';
-import { type AnyTool, defineTool, type ToolProvider, ToolResult } from '../tool.js';
+import { isObject, type JsonObject, line, parseJson } from '../../task/text.js';
+import { type AnyTool, defineTool, type ToolProvider } from '../tool.js';
 import { matches } from '../toolbox.js';
 import { readMcpConfig, type ServerConfig } from './config.js';
 import type { McpConnection } from './connection.js';
+import { toResult } from './result.js';
+
+/** A pattern of an entry may name a tool as its server does, or as the model is offered it. */
+function names(config: ServerConfig, pattern: string, tool: unknown): boolean {
+  return matches(pattern, String(tool)) || (pattern.includes('__') && matches(pattern, `${config.name}__${tool}`));
+}
 
 /** The entry's most specific override, or else the server's own word. With neither, the cautious `once`. */
-function effectOf({ name, annotations }: McpTool, config: ServerConfig): Effect {
+function effectOf({ name, annotations }: JsonObject, config: ServerConfig): Effect {
   const specificity = (pattern: string): number => (pattern.includes('*') ? pattern.length : Number.MAX_SAFE_INTEGER);
   const [override] = Object.entries(config.effects)
-    .filter(
-      ([pattern]) => matches(pattern, name) || (pattern.includes('__') && matches(pattern, `${config.name}__${name}`)),
-    )
+    .filter(([pattern]) => names(config, pattern, name))
     .sort(([a], [b]) => specificity(b) - specificity(a));
-  return override?.[1] ?? (annotations?.readOnlyHint ? 'read' : annotations?.idempotentHint ? 'idempotent' : 'once');
+  const { readOnlyHint, idempotentHint } = isObject(annotations) ? annotations : {};
+  return override?.[1] ?? (readOnlyHint === true ? 'read' : idempotentHint === true ? 'idempotent' : 'once');
 }
 
-function describe(part: CallToolResult['content'][number]): string {
-  const unseen = (what: string, base64: string): string =>
-    `[${what}, ${Buffer.byteLength(base64, 'base64')} bytes: not text, so not shown]`;
-  if (part.type === 'text') return part.text;
-  if (part.type === 'resource_link') return `[Resource ${part.name}: ${part.uri}]`;
-  if (part.type !== 'resource') return unseen(part.mimeType, part.data);
-  const { resource } = part;
-  return 'text' in resource
-    ? `[Resource ${resource.uri}]\n${resource.text}`
-    : unseen(`Resource ${resource.uri}`, resource.blob);
-}
-
-function saysTheSame(text: string, structured: JsonObject): boolean {
-  if (Object.keys(structured).length === 1 && Object.values(structured)[0] === text) return true;
-  try {
-    return canonicalJson(JSON.parse(text)) === canonicalJson(structured);
-  } catch {
-    return false;
-  }
-}
-
-function toResult({ content, structuredContent: structured, isError }: CallToolResult): ToolResult {
-  const parts = content.map(describe);
-  const isNews = structured && !parts.some((text) => saysTheSame(text, structured));
-  return new ToolResult([...parts, ...(isNews ? [JSON.stringify(structured)] : [])].join('\n') || '(no output)', {
-    ok: !isError,
-  });
-}
-
-async function toTool(connection: McpConnection, tool: McpTool): Promise<AnyTool> {
+/** A listed tool as one of ours, or why it cannot be used. */
+async function toTool(connection: McpConnection, listed: JsonObject): Promise<AnyTool | string> {
   const { config } = connection;
-  // One malformed schema must not cost the others: the model is shown it, and the server checks the arguments.
-  const schema = await compileSchema(tool.inputSchema, tool.name).then(
-    () => tool.inputSchema,
-    () => ({ type: 'object', description: JSON.stringify(tool.inputSchema) }),
+  const { name, description, title, execution } = listed;
+  const given = listed.inputSchema ?? {};
+  const inputSchema = typeof given === 'string' ? parseJson(given) : given;
+  if (typeof name !== 'string' || name === '') return 'it has no name';
+  if (!isObject(inputSchema) || ![inputSchema.type ?? 'object'].flat().includes('object')) {
+    return 'its inputSchema is not that of an object';
+  }
+  if (isObject(execution) && execution.taskSupport === 'required') return 'it runs only as an MCP task';
+  // A malformed schema is still worth reading: the model is shown it, and the server checks the arguments.
+  const schema = await prepareSchema(inputSchema, name).then(
+    () => inputSchema,
+    () => ({ type: 'object', description: JSON.stringify(inputSchema) }),
   );
   return defineTool<JsonObject>({
-    name: `${config.name}__${tool.name}`,
-    description: tool.description ?? tool.title ?? tool.name,
+    name: `${config.name}__${name}`,
+    description: [description, title].find((text): text is string => typeof text === 'string' && text !== '') ?? name,
     schema,
-    effect: effectOf(tool, config),
+    checksItself: true,
+    effect: effectOf(listed, config),
     source: config.source,
     timeoutMs: config.timeoutMs,
-    run: async (args, { signal }) => toResult(await connection.call(tool.name, args, signal)),
+    run: async (args, { signal }) => toResult(await connection.call({ name, inputSchema }, args, signal)),
   });
+}
+
+/** The usable tools of a listing that the entry asks for, and a notice for each thing that is amiss. */
+async function toTools(
+  connection: McpConnection,
+  listing: JsonObject[],
+): Promise<{ tools: AnyTool[]; notices: string[] }> {
+  const { config } = connection;
+  const { includeTools, excludeTools } = config;
+  const isNamed = (patterns: string[], { name }: JsonObject): boolean =>
+    patterns.some((pattern) => names(config, pattern, name));
+  const wanted = listing.filter(
+    (tool) => (!includeTools || isNamed(includeTools, tool)) && !isNamed(excludeTools, tool),
+  );
+  const made = await Promise.all(wanted.map((tool) => toTool(connection, tool)));
+  const idle = [...(includeTools ?? []), ...excludeTools].filter(
+    (pattern) => !listing.some((tool) => isNamed([pattern], tool)),
+  );
+  const notices = [
+    ...made.flatMap((why, index) =>
+      typeof why === 'string'
+        ? [`the tool ${line(JSON.stringify(wanted[index]?.name ?? ''), 100)} is left out: ${why}`]
+        : [],
+    ),
+    ...idle.map((pattern) => `"${pattern}" in includeTools or excludeTools matches none of its tools`),
+  ];
+  return {
+    tools: made.filter((tool) => typeof tool !== 'string'),
+    notices: notices.map((notice) => `MCP server "${config.name}": ${notice}.`),
+  };
 }
 
 /** The tools of the servers in an MCP file. The file is read now; the servers start with the worker. */
 export function mcpTools(file: string, env: Env = loadEnv(), cwd: string = process.cwd()): ToolProvider {
   const configs = readMcpConfig(file, env, cwd);
-  const converted = new WeakMap<McpTool, Promise<AnyTool>>();
+  const converted = new WeakMap<JsonObject[], ReturnType<typeof toTools>>();
   let connections: Promise<McpConnection[]> | undefined;
 
-  const toolsOf = async (connection: McpConnection): Promise<AnyTool[]> => {
-    const convert = (tool: McpTool): Promise<AnyTool> => {
-      const known = converted.get(tool) ?? toTool(connection, tool);
-      converted.set(tool, known);
-      return known;
-    };
-    return Promise.all((await connection.tools()).map(convert));
+  const toolsOf = async (connection: McpConnection): ReturnType<typeof toTools> => {
+    const listing = await connection.tools();
+    const known = converted.get(listing) ?? toTools(connection, listing);
+    converted.set(listing, known);
+    return known;
   };
   return {
     secrets: configs.flatMap(({ secrets }) => secrets),
-    async list() {
+    async list(onNotice) {
       connections ??= import('./connection.js').then(({ McpConnection }) =>
         configs.map((config) => new McpConnection(config)),
       );
-      const tools = (await Promise.all((await connections).map(toolsOf))).flat();
+      const found = await Promise.all((await connections).map(toolsOf));
+      for (const notice of found.flatMap(({ notices }) => notices)) onNotice?.(notice);
       // Server "a" with tool "b__c" meets server "a__b" with tool "c".
-      const names = tools.map(({ name }) => name);
-      return tools.map((tool, index) =>
-        names.indexOf(tool.name) === index ? tool : { ...tool, name: `${tool.name}_${index}` },
-      );
+      const seen = new Set<string>();
+      return found
+        .flatMap(({ tools }) => tools)
+        .map((tool, index) =>
+          seen.size < seen.add(tool.name).size ? tool : { ...tool, name: `${tool.name}_${index}` },
+        );
     },
     close: async () => void (await Promise.all((await connections)?.map((connection) => connection.close()) ?? [])),
   };

@@ -1,7 +1,8 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { stripVTControlCharacters } from 'node:util';
 import { z } from 'zod';
-import { childEnv, type Env } from '../../settings/env.js';
+import type { Env } from '../../settings/env.js';
+import { childEnv } from '../../settings/secrets.js';
 import { type AnyTool, defineTool, ToolResult } from '../tool.js';
 
 /** Output past twice this many characters loses its middle. */

@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { createContext, Script } from 'node:vm';
 import { z } from 'zod';
-import { line, plural } from '../../task/text.js';
+import { escapeRegExp, line, plural } from '../../task/text.js';
 import { type AnyTool, defineTool, ToolResult } from '../tool.js';
 import { hasSecretName, holdsPrivateKey, locate, type Place } from './paths.js';
 import { load, loadExisting, toLf } from './text-files.js';
@@ -84,7 +84,7 @@ export function readFile(root: string): AnyTool {
 
 /** The numbers of the matching lines. It runs under a time limit, since a model's pattern can backtrack for ever. */
 function matcher(pattern: string): (lines: string[]) => number[] {
-  const literal = pattern.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
+  const literal = escapeRegExp(pattern);
   const flags = pattern === pattern.toLowerCase() ? 'i' : '';
   const expressions = [literal, pattern].flatMap((source) => {
     try {

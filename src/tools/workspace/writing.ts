@@ -1,6 +1,6 @@
 import { createTwoFilesPatch } from 'diff';
 import { z } from 'zod';
-import { REDACTED } from '../../settings/env.js';
+import { REDACTED } from '../../settings/secrets.js';
 import { hash } from '../../store/artifacts.js';
 import { plural } from '../../task/text.js';
 import { type AnyTool, defineTool, ToolResult } from '../tool.js';

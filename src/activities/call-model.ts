@@ -1,0 +1,227 @@
+import { ApplicationFailure } from '@temporalio/activity';
+import { DraftWriter } from '../live/writer.js';
+import { ModelError, type ModelErrorKind, type ModelReply, promptTokens, type ReplyUsage } from '../model/model.js';
+import { type Assignment, whyUnpriced } from '../model/roster.js';
+import { withoutThinking } from '../model/thinking.js';
+import { messageOf, UsageError } from '../task/errors.js';
+import type { ModelCall } from '../task/events.js';
+import { clip, estimateTokens, line } from '../task/text.js';
+import type { TraceKeys } from '../task/trace.js';
+import { NO_USAGE, type Usage } from '../task/usage.js';
+import { alive, unlessAborted, withTimeout } from './alive.js';
+import type { Dependencies } from './dependencies.js';
+import { type Correction, type Question, type Reply, type Room, roomOf, toRequest } from './prompt.js';
+import { modelSpan } from './spans.js';
+
+/** The calls whose text is for people. The others' is JSON, or the agent's own notes. */
+const LIVE_CALLS: ModelCall[] = ['execute', 'final'];
+
+/** What the workflow says about one try at a model call. */
+export interface Try {
+  timeoutMs: number;
+  trace: TraceKeys;
+  /** A smaller prompt size to aim for, once the endpoint has called one too long. */
+  promptCap?: number;
+  correction?: Correction;
+  /** Where in the ledger the call's live text belongs. */
+  live?: { branch: string; after: number };
+  /** The task has a cost cap, so a model with no price must not be called. */
+  needsPrice?: boolean;
+}
+
+/** What a try used, and of which model. */
+export interface Bill {
+  usage: Usage;
+  model?: string;
+  /** US dollars for one token of a prompt, to estimate a later call that never reports back. */
+  inputPrice?: number;
+}
+
+export interface Answered<T> extends Bill {
+  value: T;
+  warning?: string;
+}
+
+/** The details of a model activity's failure. The workflow decides from them what comes next. */
+export interface ModelFailure extends Bill {
+  kind: ModelErrorKind;
+  message: string;
+  promptTokens: number;
+  retryAfterMs?: number;
+  contextTokens?: number;
+  reply?: string;
+  /** The kinds of call that this model makes, for which the same limits hold. */
+  sameModel?: ModelCall[];
+}
+
+function toReply(raw: ModelReply | string): Reply {
+  const reply = typeof raw === 'string' ? { text: raw } : raw;
+  if (typeof reply !== 'object' || reply === null) {
+    throw new ModelError('The model function must return text, or { text, toolCalls }.', 'final');
+  }
+  const cutOff = ['length', 'max_tokens', 'model_length', 'content_filter'].includes(reply.finishReason ?? '');
+  return { ...reply, text: withoutThinking(reply.text ?? ''), cutOff };
+}
+
+function asModelError(error: unknown): ModelError {
+  if (error instanceof ModelError) return error;
+  const hopeless = error instanceof UsageError && error.code !== 'unavailable';
+  return new ModelError(messageOf(error), hopeless ? 'final' : 'passing');
+}
+
+/** A server that cuts a prompt counts far less than was sent, or just its whole context, which is a power of two. */
+function seemsCut(sent: number, counted: number, { contextIsGuess }: Assignment): boolean {
+  const fillsAContext = [2048, 4096, 8192, 16_384, 32_768].some((size) => Math.abs(counted - size) <= 2);
+  return (sent > 3000 && counted < sent * 0.4) || (contextIsGuess && fillsAContext && sent > counted);
+}
+
+/** One try at a model call, with what it has sent and got so far. */
+class Exchange<T> {
+  private readonly warnings: string[] = [];
+  private used: ReplyUsage | undefined;
+  private streamed: string = '';
+  private sent: number = 0;
+  private reply: Reply | undefined;
+  private writer: DraftWriter | undefined;
+  private report: ((error?: string) => void) | undefined;
+
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly call: ModelCall,
+    private readonly attempt: Try,
+    private readonly assignment: Assignment,
+    private readonly prepare: (room: Room) => Question<T> | Promise<Question<T>>,
+  ) {}
+
+  async answer(signal: AbortSignal): Promise<Answered<T>> {
+    const { question, reply: given } = await this.ask(signal);
+    const reply = question.tidy?.(given) ?? given;
+    const value = await question.read(reply);
+    await this.writer?.finish(reply.text);
+    this.report?.();
+    return { ...this.bill(), value, warning: clip(this.warnings.join(' '), 2000) || undefined };
+  }
+
+  async fail(error: unknown, cancelled: boolean): Promise<ModelFailure> {
+    const { kind, hints, message } = asModelError(error);
+    const { redact } = this.deps;
+    await this.writer?.withdraw();
+    this.report?.(cancelled ? 'cancelled' : kind);
+    return {
+      ...{ ...hints, ...this.bill(), kind, promptTokens: this.sent, sameModel: this.assignment.calls },
+      message: clip(redact(message), 1500),
+      reply: this.reply && clip(redact(this.reply.text), 1500),
+    };
+  }
+
+  /** Asks again at once when the endpoint refuses a tool or their number, which is neither paid for nor a retry. */
+  private async ask(signal: AbortSignal): Promise<{ question: Question<T>; reply: Reply }> {
+    for (const { assignment } = this; ; ) {
+      const question = await this.prepare(roomOf(assignment, this.attempt.promptCap));
+      const offered = question.brief.tools?.map(({ name }) => name) ?? [];
+      try {
+        return { question, reply: await this.send(question, signal) };
+      } catch (error) {
+        const { refusedTool = '', maxTools = Number.POSITIVE_INFINITY } =
+          error instanceof ModelError ? error.hints : {};
+        const { host } = await this.deps.toolbox.list();
+        if (offered.includes(refusedTool) && host.some(({ name }) => name === refusedTool)) {
+          assignment.refusedTools.add(refusedTool);
+          const why = line(this.deps.redact(messageOf(error)), 300);
+          this.warnings.push(`The tool ${refusedTool} is left out, since the endpoint refuses its schema. ${why}`);
+        } else if (maxTools >= 3 && maxTools < offered.length) assignment.maxTools = maxTools;
+        else throw error;
+      }
+    }
+  }
+
+  private async send(question: Question<T>, signal: AbortSignal): Promise<Reply> {
+    const { deps, call, attempt, assignment } = this;
+    const { model, provider } = assignment;
+    const room = roomOf(assignment, attempt.promptCap);
+    const request = { ...(await toRequest(deps, question, assignment, room, attempt.correction)), call };
+    this.sent = promptTokens(request);
+    const place = attempt.live && { ...attempt.live, taskId: request.task.id, call, step: question.step?.id };
+    this.writer ??= place && LIVE_CALLS.includes(call) ? new DraftWriter(deps.drafts, deps.redact, place) : undefined;
+    const onText = (piece: string): void => {
+      this.streamed += piece;
+      this.writer?.write(piece);
+    };
+
+    const seconds = Math.round(attempt.timeoutMs / 100) / 10;
+    const late = new ModelError(`The model gave no whole reply within ${seconds} s (--llm-timeout).`, 'passing');
+    const inItsTurn = (): Promise<ModelReply | string> =>
+      withTimeout(signal, attempt.timeoutMs, late, async (signal) => {
+        signal.throwIfAborted();
+        this.used = { inputTokens: 0, outputTokens: 0 };
+        const made = { start: Date.now(), label: model.label, provider, request };
+        this.report = (error) =>
+          deps.tracer.report(modelSpan(attempt.trace, { ...made, usage: this.bill().usage, reply: this.reply, error }));
+        return unlessAborted(Promise.resolve(model({ ...request, signal, onText })), signal);
+      });
+    const reply = toReply(await unlessAborted(deps.inTurn(inItsTurn), signal));
+    this.reply = reply;
+    this.used = {
+      ...reply.usage,
+      inputTokens: reply.usage?.inputTokens ?? this.sent,
+      outputTokens: reply.usage?.outputTokens ?? estimateTokens(reply.text + JSON.stringify(reply.toolCalls ?? '')),
+    };
+    if (seemsCut(this.sent, this.used.inputTokens, assignment)) {
+      this.warnings.push(
+        'The endpoint counted fewer prompt tokens than were sent, so it may be cutting prompts silently. Raise its context size, or set --context-tokens to it.',
+      );
+    }
+    return reply;
+  }
+
+  private bill(): Bill {
+    if (!this.used) return { usage: NO_USAGE };
+    const { costOf, model } = this.assignment;
+    // A reply that broke off reports nothing, but is paid for as far as it got.
+    const brokeOff = !this.reply && this.streamed !== '';
+    const used = brokeOff ? { inputTokens: this.sent, outputTokens: estimateTokens(this.streamed) } : this.used;
+    const { inputTokens, outputTokens, cachedInputTokens, reasoningTokens } = used;
+    const served = this.reply?.model;
+    const thousand = costOf({ inputTokens: 1000, outputTokens: 0 }, served);
+    return {
+      usage: {
+        modelCalls: 1,
+        inputTokens,
+        outputTokens,
+        cachedInputTokens,
+        reasoningTokens,
+        cost: costOf(used, served),
+      },
+      model: model.label ?? (served && line(served, 100)),
+      inputPrice: thousand === undefined ? undefined : thousand / 1000,
+    };
+  }
+}
+
+/** Makes one model call as the whole of an activity. Every failure but a crash goes to the workflow, with its usage. */
+export function callModel<T>(
+  deps: Dependencies,
+  call: ModelCall,
+  attempt: Try,
+  prepare: (room: Room) => Question<T> | Promise<Question<T>>,
+): Promise<Answered<T>> {
+  return alive(deps.stopping, async (signal) => {
+    const roster = await deps.roster;
+    const exchange = new Exchange(deps, call, attempt, roster(call), prepare);
+    try {
+      const unpriced = attempt.needsPrice && whyUnpriced(roster);
+      if (unpriced) throw new ModelError(unpriced, 'final');
+      return await exchange.answer(signal);
+    } catch (error) {
+      const failure = await exchange.fail(error, signal.aborted);
+      throw signal.aborted ? error : ApplicationFailure.nonRetryable(failure.message, 'ModelError', failure);
+    }
+  });
+}
+
+/** The text of a reply that is of no use unless it is whole. */
+export function wholeText(reply: Reply): string {
+  if (reply.cutOff) throw new ModelError(`The reply was cut off (${reply.finishReason}). Be briefer.`, 'invalid');
+  if (reply.text === '') throw new ModelError('The reply was empty.', 'invalid');
+  return reply.text;
+}

@@ -1,0 +1,89 @@
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import { pricesSchema } from '../model/prices.js';
+import { contextSize } from '../model/roster.js';
+import { type Env, loadEnv } from '../settings/env.js';
+import type { Store } from '../store/ports.js';
+import { storeOf } from '../store/store.js';
+import { count, label, parse } from '../task/config.js';
+import { messageOf, UsageError } from '../task/errors.js';
+import { isObject, line } from '../task/text.js';
+import type { WorkerOptions } from '../worker.js';
+import { loadModule } from './load-module.js';
+
+export interface ConfigFlag {
+  config?: string;
+}
+
+function aFunction<T>(what: string = 'a function'): z.ZodType<T> {
+  return z.custom<T>((value) => typeof value === 'function', `must be ${what}`);
+}
+
+function anObject<T>(what: string): z.ZodType<T> {
+  return z.custom<T>(isObject, `must be ${what}`);
+}
+
+function listOf<T>(what: string): z.ZodType<T[]> {
+  return z.custom<T[]>((value) => Array.isArray(value) && value.every(isObject), `must be a list of ${what}`);
+}
+
+type Options = Omit<WorkerOptions, 'onTask'>;
+
+/** Enough to catch a slip of the pen. The worker checks tools and models in depth. */
+const shape: { [K in keyof Required<Options>]: z.ZodType<Options[K]> } = {
+  queue: label,
+  model: aFunction('a Model, such as aiSdkModel(…) or openaiModel({…}) makes'),
+  models: anObject('an object, such as { check: … }'),
+  contextTokens: contextSize,
+  prices: pricesSchema,
+  llmConcurrency: count(1),
+  tools: listOf('tools'),
+  allow: z.array(z.string('must be text'), 'must be a list'),
+  executor: aFunction(),
+  stepContext: aFunction(),
+  check: aFunction('a function, such as commandCheck(…) makes'),
+  spanExporters: listOf('exporters'),
+  store: anObject('a Store'),
+  sessions: anObject('a SessionStore'),
+  memories: anObject('a LongTermMemory'),
+  env: anObject('an object of variables'),
+  onNotice: aFunction(),
+};
+
+/** A config module's options, with the variables to go by. */
+export type Config = Options & { env: Env };
+
+async function read(path: string): Promise<Options> {
+  const module = await loadModule(path, '--config');
+  // TypeScript outside an ES package is compiled to CommonJS, which wraps the default export once more.
+  const given = isObject(module.default) && 'default' in module.default ? module.default.default : module.default;
+  try {
+    const options: unknown = await (typeof given === 'function' && !('label' in given) ? given() : given);
+    if (!isObject(options) || Object.keys(options).length === 0) {
+      throw new Error('it exports no options. End it with `export default { model, tools, … }`');
+    }
+    return parse(z.strictObject(shape).partial(), options);
+  } catch (error) {
+    const known = /unknown setting/.test(messageOf(error)) ? ` It can set: ${Object.keys(shape).join(', ')}.` : '';
+    throw new UsageError(`--config: ${path}: ${line(messageOf(error), 400).replace(/\.$/, '')}.${known}`);
+  }
+}
+
+/** A command may need its config for its client and for its worker, and both must get the very same store. */
+const loaded: Map<string, Promise<Options>> = new Map();
+
+/** What `--config` names. Nothing is ever loaded that is not named. */
+export async function loadConfig({ config }: ConfigFlag): Promise<Config> {
+  if (config === undefined) return { env: loadEnv() };
+  const path = resolve(config);
+  const loading = loaded.get(path) ?? read(path);
+  loaded.set(path, loading);
+  const options = await loading;
+  return { ...options, env: options.env ?? loadEnv() };
+}
+
+/** For a command that needs the store and not Temporal. */
+export async function withStore<T>(flags: ConfigFlag, work: (store: Store) => Promise<T>): Promise<T> {
+  const { env, store = storeOf(env), memories = store.memories } = await loadConfig(flags);
+  return work({ ...store, memories }).finally(() => store.close());
+}

@@ -1,0 +1,46 @@
+import { estimateTokens, line, plural } from '../task/text.js';
+
+/** The list is in every plan's prompt, so a large context is no reason to let it grow. */
+const MAX_TOKENS: number = 12_000;
+
+export const EXECUTOR_MEANS: string = "The operator's own executor carries out each step.";
+
+export interface ListedTool {
+  name: string;
+  description: string;
+  source?: string;
+}
+
+function entry({ name, description, source }: ListedTool, chars: number): string {
+  return `- ${name}${source ? ` (source: ${source})` : ''}${chars > 0 ? `: ${line(description, chars)}` : ''}`;
+}
+
+/** How many tools each server or source has. */
+function census(tools: ListedTool[]): string {
+  const counts = new Map<string, number>();
+  for (const { name, source } of tools) {
+    const group = /^(.+?)__/.exec(name)?.[1] ?? source ?? 'others';
+    counts.set(group, (counts.get(group) ?? 0) + 1);
+  }
+  return line([...counts].map(([group, count]) => `${group}: ${count}`).join(', '), 600);
+}
+
+/** The executor's tools for the planner, in as much detail as fits. `likeliest` names those that suit the goal. */
+export function describeTools(tools: ListedTool[], likeliest: () => string[], tokens: number): string {
+  if (tools.length === 0)
+    return 'The executor has no tools: it can only reason and write. Plan nothing that needs more.';
+  let room = Math.min(tokens, MAX_TOKENS);
+  for (const chars of [300, 100]) {
+    const list = tools.map((tool) => entry(tool, chars)).join('\n');
+    if (estimateTokens(list) <= room) return `The executor's tools:\n${list}`;
+  }
+
+  const first = likeliest().flatMap((name) => tools.find((tool) => tool.name === name) ?? []);
+  const entries = [...new Set([...first, ...tools])].map((tool, index) => entry(tool, index < 25 ? 160 : 0));
+  const shown = entries.filter((text) => {
+    room -= estimateTokens(text) + 1;
+    return room > 100;
+  });
+  const rest = shown.length < tools.length ? ` Only ${shown.length} are listed.` : '';
+  return `The executor has ${plural(tools.length, 'tool')} (${census(tools)}), and finds those that a step needs by itself, so plan no step for that. Name a tool in the action where you know the right one.${rest} The likeliest for this goal come first:\n${shown.join('\n')}`;
+}

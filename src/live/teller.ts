@@ -1,0 +1,102 @@
+import type { Draft } from '../store/ports.js';
+import type { LiveText, TaskEvent } from '../task/events.js';
+import type { TaskMemory } from '../task/state.js';
+
+/** A reply that a watcher has been told of, and how much of it. */
+interface Told {
+  draft: Draft;
+  length: number;
+}
+
+/** Turns a task's drafts, as they come and in any order, into deltas and discards for one watcher. Does no I/O. */
+export class Teller {
+  /** Drafts with something still to tell. */
+  private readonly pending: Map<string, Draft> = new Map();
+  /** The last reply of each call and step, for as long as it can be withdrawn. */
+  private readonly told: Map<string, Told> = new Map();
+  /** Drafts that there is no more to say of, the newest last. */
+  private readonly closed: Set<string> = new Set();
+  /** For each call and step, the last event that ended a try. A draft from before it comes too late. */
+  private readonly ended: Map<string, number> = new Map();
+
+  /** `start` is the event after which the watcher began. */
+  constructor(private readonly start: number) {}
+
+  get closedIds(): string[] {
+    return [...this.closed];
+  }
+
+  get isMidReply(): boolean {
+    return [...this.told.values()].some(({ draft }) => draft.state === 'writing');
+  }
+
+  take(draft: Draft): void {
+    const known = this.pending.get(draft.id);
+    const isNews = !known || (known.state === 'writing' && draft.text.length >= known.text.length);
+    if (isNews && !this.closed.has(draft.id)) this.pending.set(draft.id, draft);
+  }
+
+  /** What is new for a watcher who has seen the ledger up to this memory. */
+  *tell({ seq, clockStart, reason }: Pick<TaskMemory, 'seq' | 'clockStart' | 'reason'>): Generator<LiveText> {
+    const due = [...this.pending.values()].filter(
+      ({ after, branch }) => !reason && after <= seq && branch === clockStart,
+    );
+    for (const draft of due.sort((a, b) => a.at - b.at)) {
+      const { call, step, state, text } = draft;
+      const key = keyOf(draft);
+      const last = this.told.get(key);
+      const isNew = last?.draft.id !== draft.id;
+      const isPast = (this.ended.get(key) ?? 0) > draft.after || (state === 'done' && draft.after < this.start);
+      if (state !== 'writing' || (isNew && isPast)) this.close(draft);
+      if (isNew && (isPast || state === 'withdrawn')) continue;
+      // Another text for the same try means that its worker died, and that another made the call again.
+      if (isNew || state === 'withdrawn') yield* this.discard((other) => keyOf(other) === key);
+      if (state === 'withdrawn') continue;
+      const length = isNew ? 0 : last.length;
+      this.told.set(key, { draft, length: text.length });
+      if (text.length > length)
+        yield { kind: 'delta', call, ...(step !== undefined && { step }), text: text.slice(length) };
+    }
+  }
+
+  /** What an event withdraws. This comes before the event. */
+  *before(event: TaskEvent): Generator<LiveText> {
+    if (event.kind === 'rewound') {
+      yield* this.discard(() => true);
+      this.ended.clear();
+    } else if (event.kind === 'steer') {
+      // An answer to the goal as it was will not be delivered.
+      yield* this.discard(({ call }) => call === 'final');
+      this.ended.set(keyOf({ call: 'final' }), event.seq);
+    } else if (event.kind === 'final') {
+      yield* this.discard(({ state }) => state === 'writing');
+    } else if (event.kind === 'model' || event.kind === 'retry') {
+      const key = keyOf(event);
+      // Its end was lost on the way, so what the watcher has is not the reply.
+      yield* this.discard((draft) => keyOf(draft) === key && draft.state === 'writing');
+      this.told.delete(key);
+      this.ended.delete(key);
+      this.ended.set(key, event.seq);
+      for (const old of [...this.ended.keys()].slice(0, -100)) this.ended.delete(old);
+    }
+  }
+
+  private *discard(matches: (draft: Draft) => boolean): Generator<LiveText> {
+    for (const [key, { draft }] of this.told) {
+      if (!matches(draft)) continue;
+      this.told.delete(key);
+      this.close(draft);
+      yield { kind: 'discard', call: draft.call, ...(draft.step !== undefined && { step: draft.step }) };
+    }
+  }
+
+  private close({ id }: Draft): void {
+    this.pending.delete(id);
+    this.closed.add(id);
+    for (const old of [...this.closed].slice(0, -500)) this.closed.delete(old);
+  }
+}
+
+function keyOf({ call, step }: Pick<Draft, 'call' | 'step'>): string {
+  return `${call} ${step}`;
+}

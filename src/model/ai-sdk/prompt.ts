@@ -1,0 +1,56 @@
+import { listOf } from '../../task/schema-tree.js';
+import { isObject, type JsonObject } from '../../task/text.js';
+import { argumentsToEcho } from '../json-reply.js';
+import type { Message, ModelRequest, ToolCall } from '../model.js';
+
+function callPart({ id, name, arguments: args }: ToolCall): JsonObject {
+  return { type: 'tool-call', toolCallId: id, toolName: name, input: JSON.parse(argumentsToEcho(args)) };
+}
+
+/** The turn as the model wrote it, with its signed reasoning, if it was this model's. Otherwise its text and calls. */
+function assistantParts(message: Message & { role: 'assistant' }, source: string): JsonObject[] {
+  const calls = (message.toolCalls ?? []).map(callPart);
+  const echoed = message.echo?.source === source ? listOf(message.echo.parts).filter(isObject) : [];
+  const places = echoed.filter(({ type }) => type === 'tool-call');
+  if (calls.length > 0 && places.length === calls.length) {
+    return echoed.map((part) => ({ ...part, ...calls[places.indexOf(part)] }));
+  }
+  return [...(message.content ? [{ type: 'text', text: message.content }] : []), ...calls];
+}
+
+/**
+ * Where a prompt's cached start should end: after the system message and, in a step, which the next turn will extend,
+ * after this turn's last message and the one before's. Writing to a cache costs extra, so other prompts stop there.
+ */
+function breakpoints({ call, messages, tools }: ModelRequest): number[] {
+  const turnEnds = messages.flatMap(({ role }, index) => (role === 'assistant' ? [index - 1] : []));
+  const grows = call === 'execute' && tools !== undefined;
+  return [
+    messages.findIndex(({ role }) => role === 'system'),
+    ...(grows ? [...turnEnds.slice(-1), messages.length - 1] : []),
+  ];
+}
+
+/** A request's messages in the AI SDK's form. `cacheMark` is the provider's way to ask for caching, if it needs asking. */
+export function toPrompt(request: ModelRequest, source: string, cacheMark: JsonObject | undefined): JsonObject[] {
+  const { messages } = request;
+  const calls = messages.flatMap((message) => (message.role === 'assistant' && message.toolCalls) || []);
+  const names = new Map(calls.map(({ id, name }) => [id, name]));
+  const marked = cacheMark ? breakpoints(request) : [];
+  const contentOf = (message: Message): unknown => {
+    if (message.role === 'assistant') return assistantParts(message, source);
+    if (message.role !== 'tool')
+      return message.role === 'system' ? message.content : [{ type: 'text', text: message.content }];
+    const { toolCallId, content: value } = message;
+    return [{ type: 'tool-result', toolCallId, toolName: names.get(toolCallId), output: { type: 'text', value } }];
+  };
+
+  const prompt: JsonObject[] = [];
+  for (const [index, message] of messages.entries()) {
+    // Gemini wants all the results of one turn in one message.
+    const earlier = message.role === 'tool' && prompt.at(-1)?.role === 'tool' ? prompt.pop() : undefined;
+    const content = earlier ? [earlier.content, contentOf(message)].flat() : contentOf(message);
+    prompt.push({ role: message.role, content, ...(marked.includes(index) && { providerOptions: cacheMark }) });
+  }
+  return prompt;
+}

@@ -1,0 +1,86 @@
+import { isObject, type JsonObject } from '../../task/text.js';
+import { ModelError, type ModelReply, type ReplyUsage } from '../model.js';
+
+function count(value: unknown): number | undefined {
+  return typeof value === 'number' ? value : undefined;
+}
+
+function readUsage({ usage, providerMetadata }: JsonObject): ReplyUsage | undefined {
+  if (!isObject(usage)) return undefined;
+  // Version 2 of the provider interface has plain numbers, where later ones have a breakdown.
+  const { inputTokens, outputTokens, cachedInputTokens, reasoningTokens } = usage;
+  const input = isObject(inputTokens) ? inputTokens : { total: inputTokens, cacheRead: cachedInputTokens };
+  const output = isObject(outputTokens) ? outputTokens : { total: outputTokens, reasoning: reasoningTokens };
+  const total = count(input.total);
+  if (!total) return undefined;
+  const { gateway } = isObject(providerMetadata) ? providerMetadata : {};
+  return {
+    inputTokens: total,
+    outputTokens: count(output.total) ?? 0,
+    cachedInputTokens: count(input.cacheRead),
+    cacheWriteTokens: count(input.cacheWrite),
+    reasoningTokens: count(output.reasoning),
+    cost: (isObject(gateway) && Number(gateway.cost)) || undefined,
+  };
+}
+
+/** What a provider says of a part, such as a signature, may come with any of its pieces, and must go back with it. */
+function addMetadata(part: JsonObject, metadata: unknown): void {
+  for (const [provider, fields] of Object.entries(isObject(metadata) ? metadata : {})) {
+    const all = isObject(part.providerOptions) ? part.providerOptions : {};
+    part.providerOptions = { ...all, [provider]: Object.assign({}, all[provider], fields) };
+  }
+}
+
+/** Reads the stream of an AI SDK model. What it throws for an error in the stream is that error itself. */
+export async function readStream(
+  stream: AsyncIterable<unknown>,
+  onText?: (piece: string) => void,
+): Promise<ModelReply> {
+  const parts: JsonObject[] = [];
+  const open = new Map<string, JsonObject>();
+  const toolCalls: NonNullable<ModelReply['toolCalls']> = [];
+  let text = '';
+  let model: string | undefined;
+  let finish: JsonObject | undefined;
+
+  for await (const piece of stream) {
+    if (!isObject(piece)) continue;
+    const [, type, phase] = /^(text|reasoning)-(start|delta|end)$/.exec(String(piece.type)) ?? [];
+    if (type) {
+      const key = `${type} ${piece.id}`;
+      const part = (phase !== 'start' && open.get(key)) || { type, text: '' };
+      if (open.get(key) !== part) parts.push(part);
+      open.set(key, part);
+      const delta = typeof piece.delta === 'string' ? piece.delta : '';
+      part.text = String(part.text) + delta;
+      addMetadata(part, piece.providerMetadata);
+      if (type !== 'text' || delta === '') continue;
+      text += delta;
+      onText?.(delta);
+    } else if (piece.type === 'tool-call' && !piece.providerExecuted) {
+      const place: JsonObject = { type: 'tool-call' };
+      addMetadata(place, piece.providerMetadata);
+      parts.push(place);
+      toolCalls.push({ id: String(piece.toolCallId), name: String(piece.toolName), arguments: piece.input });
+    } else if (piece.type === 'response-metadata' && typeof piece.modelId === 'string') model = piece.modelId;
+    else if (piece.type === 'finish') finish = piece;
+    else if (piece.type === 'error') throw piece.error;
+  }
+
+  const given = finish?.finishReason;
+  const { unified, raw } = isObject(given) ? given : { unified: given, raw: given };
+  // A provider closes a stream that was cut with a finish of its own, which has no reason from the server.
+  if (!finish || unified === 'unknown' || (unified === 'other' && !raw)) {
+    throw new ModelError("The provider's stream ended early.", 'passing');
+  }
+  if (unified === 'error') {
+    const isMalformed = /malformed|function.call/i.test(String(raw));
+    throw new ModelError(`The provider broke off its reply (${raw}).`, isMalformed ? 'invalid' : 'passing');
+  }
+  return {
+    ...{ text, toolCalls, model, usage: readUsage(finish) },
+    finishReason: String(unified).replace('-', '_'),
+    echo: { parts: parts.filter((part) => part.type !== 'text' || part.text !== '') },
+  };
+}

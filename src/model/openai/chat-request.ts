@@ -1,0 +1,59 @@
+import { isObject, type JsonObject } from '../../task/text.js';
+import { argumentsToEcho } from '../json-reply.js';
+import type { Message, ModelRequest } from '../model.js';
+import { isStrict } from '../portable-schema.js';
+import { formatToSend, toolsToSend } from '../schema-quirks.js';
+import { type Quirks, type Target, without } from './wire.js';
+
+function toWire(message: Message, { source }: Target, { refused }: Quirks): JsonObject {
+  if (message.role === 'tool') return { role: 'tool', tool_call_id: message.toolCallId, content: message.content };
+  if (message.role !== 'assistant' || !message.toolCalls?.length)
+    return { role: message.role, content: message.content };
+
+  const echo = message.echo?.source === source && !refused.has('echo') ? message.echo : {};
+  const extras: unknown[] = Array.isArray(echo.calls) ? echo.calls : [];
+  return {
+    ...(isObject(echo.message) && echo.message),
+    role: 'assistant',
+    content: message.content || null,
+    tool_calls: message.toolCalls.map((call, index) => ({
+      id: call.id,
+      type: 'function',
+      function: { name: call.name, arguments: argumentsToEcho(call.arguments) },
+      extra_content: extras[index] ?? undefined,
+    })),
+  };
+}
+
+/** For a model with no system role. Its template wants the roles to take turns, so the two texts become one. */
+function withoutSystemRole(messages: Message[]): Message[] {
+  const [first, second, ...rest] = messages;
+  if (first?.role !== 'system') return messages;
+  return second?.role === 'user'
+    ? [{ role: 'user', content: `${first.content}\n\n${second.content}` }, ...rest]
+    : [{ role: 'user', content: first.content }, ...messages.slice(1)];
+}
+
+function responseFormat(request: ModelRequest, quirks: Quirks): JsonObject | undefined {
+  const format = formatToSend(request, quirks);
+  if (!format?.schema) return format && { type: 'json_object' };
+  return { type: 'json_schema', json_schema: { name: request.call, ...format, strict: isStrict(format.schema) } };
+}
+
+export function toChatBody(request: ModelRequest, target: Target, quirks: Quirks): JsonObject {
+  const { refused } = quirks;
+  const tools = toolsToSend(request, quirks).map((tool) => ({ type: 'function', function: tool }));
+  const messages = refused.has('system') ? withoutSystemRole(request.messages) : request.messages;
+  const body: JsonObject = {
+    model: target.model,
+    messages: messages.map((message) => toWire(message, target, quirks)),
+    tools: tools.length > 0 ? tools : undefined,
+    response_format: responseFormat(request, quirks),
+    stream: true,
+    stream_options: { include_usage: true },
+    ...target.extraBody,
+    ...(quirks.toolsWithoutReasoning && tools.length > 0 && { reasoning_effort: 'none' }),
+  };
+  if (refused.has('max_tokens')) body.max_completion_tokens ??= body.max_tokens;
+  return without(body, [...refused, ...(body.stream && !refused.has('stream') ? [] : ['stream_options'])]);
+}

@@ -1,0 +1,57 @@
+import { isObject, type JsonObject } from '../../task/text.js';
+import { argumentsToEcho } from '../json-reply.js';
+import type { Message, ModelRequest, ToolCall } from '../model.js';
+import { isStrict } from '../portable-schema.js';
+import { formatToSend, toolsToSend } from '../schema-quirks.js';
+import { objects, type Quirks, type Target, without } from './wire.js';
+
+function callItem({ id, name, arguments: args }: ToolCall): JsonObject {
+  return { type: 'function_call', call_id: id, name, arguments: argumentsToEcho(args) };
+}
+
+function toItems(message: Message, { source }: Target, { refused }: Quirks): JsonObject[] {
+  const { role, content } = message;
+  if (role === 'tool') return [{ type: 'function_call_output', call_id: message.toolCallId, output: content }];
+  if (role !== 'assistant') return [{ role: role === 'system' && refused.has('system') ? 'user' : role, content }];
+
+  const calls = (message.toolCalls ?? []).map(callItem);
+  const echoed = message.echo?.source === source && !refused.has('echo') ? objects(message.echo.items) : [];
+  const places = echoed.filter(({ type }) => type === 'function_call');
+  // Reasoning is valid only in its own place, before the very items that followed it.
+  if (calls.length > 0 && places.length === calls.length) {
+    return echoed.map((item) => ({ ...item, ...calls[places.indexOf(item)] }));
+  }
+  return [...(content ? [{ type: 'message', role, content }] : []), ...calls];
+}
+
+function textFormat(request: ModelRequest, quirks: Quirks): JsonObject | undefined {
+  const format = formatToSend(request, quirks);
+  if (!format?.schema) return format && { type: 'json_object' };
+  return { type: 'json_schema', name: request.call, ...format, strict: isStrict(format.schema) };
+}
+
+function joined(...parts: unknown[]): JsonObject | undefined {
+  const whole = without(Object.assign({}, ...parts.filter(isObject)), []);
+  return Object.keys(whole).length > 0 ? whole : undefined;
+}
+
+/** No state stays with the provider, so that a rewind, or another worker, needs nothing but the messages. */
+export function toResponsesBody(request: ModelRequest, target: Target, quirks: Quirks): JsonObject {
+  // An extra body may have been written for Chat Completions, which has other names for these.
+  const { max_tokens, max_completion_tokens, reasoning_effort: effort, verbosity, ...extra } = target.extraBody;
+  // Tools are strict by default here, which few real schemas can meet.
+  const tools = toolsToSend(request, quirks).map((tool) => ({ type: 'function', ...tool, strict: false }));
+  const body = {
+    model: target.model,
+    input: request.messages.flatMap((message) => toItems(message, target, quirks)),
+    tools: tools.length > 0 ? tools : undefined,
+    stream: true,
+    store: false,
+    include: ['reasoning.encrypted_content'],
+    max_output_tokens: max_completion_tokens ?? max_tokens,
+    ...without(extra, ['stream_options']),
+    reasoning: joined({ effort }, extra.reasoning),
+    text: joined({ verbosity, format: textFormat(request, quirks) }, extra.text),
+  };
+  return without(body, quirks.refused);
+}

@@ -1,0 +1,26 @@
+import { parseJson } from '../task/text.js';
+import { withoutCode } from './markdown-code.js';
+
+/** A tag that is followed by a space and a small letter is the subject of a sentence. */
+const OPENS: RegExp = /^\s*<(think|thinking|THINK)>/;
+const IS_ABOUT_THE_TAG: RegExp = /^\s*<\w+> [a-z]/;
+/** A closing tag that ends a thought: on a line of its own, right after a sentence, or right before JSON. */
+const ENDS_A_THOUGHT: RegExp =
+  /^<\/think(?:ing)?>(?=[ \t]*\r?\n)|(?<=[.!?。！？]\n?)<\/think(?:ing)?>(?![ ,.;:)"'])|<\/think(?:ing)?>(?=\s*\{)/im;
+
+/** The reply without the reasoning that some models put before it. A reply that only mentions the tags stays whole. */
+export function withoutThinking(text: string): string {
+  const [, tag] = OPENS.exec(text) ?? [];
+  if (tag) {
+    const close = new RegExp(`(?<!\`)</${tag}>|</${tag}>(?!\`)`).exec(text);
+    if (close) return text.slice(close.index + close[0].length).trim();
+    return IS_ABOUT_THE_TAG.test(text) ? text.trim() : '';
+  }
+  if (!/<\/think/i.test(text) || parseJson(text) !== undefined) return text.trim();
+
+  // Some chat templates put the opening tag into the prompt, so that the reply has only the closing one.
+  const prose = withoutCode(text);
+  const close = ENDS_A_THOUGHT.exec(prose);
+  const isOwn = close && !/<think(?:ing)?>/i.test(prose.slice(0, close.index));
+  return (isOwn && text.slice(close.index + close[0].length).trim()) || text.trim();
+}

@@ -1,0 +1,16 @@
+export function isLoopback(hostname: string): boolean {
+  return /^(localhost|127(\.\d{1,3}){3}|\[?::1\]?)$/i.test(hostname);
+}
+
+/**
+ * A `fetch` for one server. Node's own gives up on a silent server after 300 s, and ignores `HTTP_PROXY`. This one
+ * waits until the request's signal aborts, and uses the proxy that the environment names for all but loopback.
+ */
+export async function patientFetch(server: string): Promise<typeof fetch> {
+  const undici = await import('undici');
+  const timeouts = { headersTimeout: 0, bodyTimeout: 0 };
+  const hasProxy = Object.entries(process.env).some(([name, value]) => value && /^https?_proxy$/i.test(name));
+  const proxied = hasProxy && !isLoopback(new URL(server).hostname);
+  const dispatcher = proxied ? new undici.EnvHttpProxyAgent(timeouts) : new undici.Agent(timeouts);
+  return (url, init) => undici.fetch(url, { ...init, dispatcher });
+}

@@ -1,0 +1,116 @@
+import {
+  Client,
+  isJSONRPCRequest,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  SSEClientTransport,
+  SseError,
+  StreamableHTTPClientTransport,
+  type Transport,
+} from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { patientFetch } from '../../settings/fetch.js';
+import { VERSION } from '../../settings/version.js';
+import { isObject } from '../../task/text.js';
+import type { ServerConfig } from './config.js';
+
+/** `npx` may have to download a server first. */
+const START_PATIENCE_MS: number = 60_000;
+const MAX_MESSAGE_BYTES: number = 256_000_000;
+
+/** The `data` of the error that stands in for a reply whose stream ended without it. */
+const STREAM_LOST = { taskAgent: 'stream lost' } as const;
+
+export function isStreamLost(error: unknown): boolean {
+  return error instanceof ProtocolError && isObject(error.data) && error.data.taskAgent === STREAM_LOST.taskAgent;
+}
+
+/** The SDK lets a request wait for ever when its stream breaks and cannot be resumed. This fails that request alone. */
+class HttpTransport extends StreamableHTTPClientTransport {
+  override send(...[message, options]: Parameters<StreamableHTTPClientTransport['send']>): Promise<void> {
+    if (!isJSONRPCRequest(message) || options?.onRequestStreamEnd) return super.send(message, options);
+    const error = { code: -32_603, message: 'its stream ended with no reply', data: STREAM_LOST };
+    // After a reply, the client no longer knows the id, and passes this over.
+    const onRequestStreamEnd = (): void => this.onmessage?.({ jsonrpc: '2.0', id: message.id, error });
+    return super.send(message, { ...options, onRequestStreamEnd });
+  }
+}
+
+/** The HTTP status behind an error, if it has one. */
+export function statusOf(error: unknown): number | undefined {
+  if (error instanceof SdkHttpError) return error.status;
+  if (error instanceof SseError) return error.code;
+  return (
+    Number(error instanceof Error && /^Error POSTing to endpoint \(HTTP (\d+)\)/.exec(error.message)?.[1]) || undefined
+  );
+}
+
+export interface Listeners {
+  onStderr(text: string): void;
+  onToolsChanged(): void;
+}
+
+/** `auto` asks first whether the server speaks the newest revision. `legacy` begins with the older handshake. */
+async function open(transport: Transport, mode: 'auto' | 'legacy', { onToolsChanged }: Listeners): Promise<Client> {
+  const listChanged = { tools: { autoRefresh: false, debounceMs: 0, onChanged: onToolsChanged } };
+  const client = new Client({ name: 'task-agent', version: VERSION }, { versionNegotiation: { mode }, listChanged });
+  // Some servers tell of changes without having said that they would.
+  client.setNotificationHandler('notifications/tools/list_changed', onToolsChanged);
+  let timer: NodeJS.Timeout | undefined;
+  const tooLate = new Promise<never>((_, reject) => {
+    timer = setTimeout(() => reject(new Error('it did not answer within a minute')), START_PATIENCE_MS);
+  });
+  try {
+    await Promise.race([client.connect(transport, { timeout: 2 * START_PATIENCE_MS }), tooLate]);
+  } catch (error) {
+    await transport.close().catch(() => undefined);
+    throw error;
+  } finally {
+    clearTimeout(timer);
+  }
+  // On the oldest transport, one stream carries every reply. Closing is what fails the calls that wait on it.
+  client.onerror = (error) => void (error instanceof SseError && client.close());
+  return client;
+}
+
+/** Connects by whichever revision and transport the server has. */
+export async function connect(config: ServerConfig, listeners: Listeners): Promise<Client> {
+  if (config.transport === 'stdio') {
+    const start = (mode: 'auto' | 'legacy'): Promise<Client> => {
+      // The SDK passes on only a few harmless variables, such as PATH and HOME, beside the entry's own.
+      const { command, args, env, cwd } = config;
+      const transport = new StdioClientTransport({
+        command,
+        args,
+        env,
+        cwd,
+        stderr: 'pipe',
+        maxBufferSize: MAX_MESSAGE_BYTES,
+      });
+      transport.stderr?.on('data', (chunk) => listeners.onStderr(String(chunk)));
+      return open(transport, mode, listeners);
+    };
+    // Asking first would start every server twice, so only one that refuses the older handshake is asked.
+    return start('legacy').catch((error: unknown) =>
+      error instanceof ProtocolError ? start('auto') : Promise.reject(error),
+    );
+  }
+
+  const url = new URL(config.url);
+  const options = { requestInit: { headers: config.headers }, fetch: await patientFetch(config.url) };
+  const bySse = (): Promise<Client> => open(new SSEClientTransport(url, options), 'legacy', listeners);
+  if (config.transport === 'sse') return bySse();
+  const byHttp = (mode: 'auto' | 'legacy'): Promise<Client> => open(new HttpTransport(url, options), mode, listeners);
+  return byHttp('auto')
+    .catch((error: unknown) => {
+      const chokedOnTheQuestion = error instanceof SdkError && error.code === SdkErrorCode.EraNegotiationFailed;
+      return chokedOnTheQuestion ? byHttp('legacy') : Promise.reject(error);
+    })
+    .catch((error: unknown) =>
+      [400, 404, 405].includes(statusOf(error) ?? 0)
+        ? bySse().catch(() => Promise.reject(error))
+        : Promise.reject(error),
+    );
+}

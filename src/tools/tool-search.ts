@@ -1,0 +1,130 @@
+import { z } from 'zod';
+import { termsOf } from '../store/terms.js';
+import { estimateTokens, line } from '../task/text.js';
+import { type AnyTool, defineTool, type OfferedTool } from './tool.js';
+
+/** Tools that one search finds, and that a step is offered ahead for its action. */
+const FOUND: number = 10;
+
+interface Words {
+  name: Set<string>;
+  all: Set<string>;
+}
+const indexed: WeakMap<AnyTool, Words> = new WeakMap();
+
+function words(text: string): string[] {
+  return termsOf(text.replace(/(?<=[a-z])(?=[A-Z])|[_.-]+/g, ' '));
+}
+
+function wordsOf({ tool }: OfferedTool): Words {
+  const name = indexed.get(tool)?.name ?? new Set(words(tool.name));
+  const known = indexed.get(tool) ?? { name, all: new Set([...name, ...words(tool.description.slice(0, 600))]) };
+  indexed.set(tool, known);
+  return known;
+}
+
+/** The tools that share words with the query, best first. A rare word counts more, and so does one in the name. */
+export function rankTools(tools: OfferedTool[], query: string): OfferedTool[] {
+  const text = query.slice(0, 4000);
+  const weights = [...new Set(words(text))].map((word) => {
+    const holders = tools.filter((tool) => wordsOf(tool).all.has(word)).length;
+    return { word, weight: Math.log(1 + tools.length / (1 + holders)) };
+  });
+  const named = new Set(text.match(/[\w-]+/g));
+  const score = (tool: OfferedTool): number => {
+    const { name, all } = wordsOf(tool);
+    const shared = weights.reduce(
+      (sum, { word, weight }) => sum + weight * (name.has(word) ? 2 : Number(all.has(word))),
+      0,
+    );
+    return shared / (1 + name.size / 50) + (named.has(tool.name) ? 1000 : 0);
+  };
+  return tools
+    .map((tool) => ({ tool, score: score(tool) }))
+    .filter(({ score }) => score > 0)
+    .sort((a, b) => b.score - a.score)
+    .map(({ tool }) => tool);
+}
+
+/** The tools of a step's source and those with none. A source that no tool has narrows nothing. */
+export function forSource(tools: OfferedTool[], source: string | undefined): OfferedTool[] {
+  if (!source || !tools.some(({ tool }) => tool.source === source)) return tools;
+  return tools.filter(({ tool }) => !tool.source || tool.source === source);
+}
+
+/** Offered when there are more tools than a request can take. `source` is filled in from the step. */
+export function searchTool(name: string, list: () => Promise<OfferedTool[]>): AnyTool {
+  return defineTool({
+    name,
+    description:
+      'You have many more tools than are listed here. This finds them by keywords, and those that it finds can be called from your next turn on. Search before you conclude that no tool can do something.',
+    schema: z.looseObject({
+      query: z.string().min(1).describe("What the tool should do, such as 'create calendar event', or its name"),
+    }),
+    effect: 'read',
+    async run({ query, source }) {
+      const tools = forSource(await list(), typeof source === 'string' ? source : undefined);
+      const found = rankTools(tools, query);
+      if (found.length === 0) return `None of the ${tools.length} tools has those words. Try others, in English too.`;
+      const lines = found.slice(0, FOUND).map(({ name, tool }) => `- ${name}: ${line(tool.description, 200)}`);
+      const more =
+        found.length > FOUND ? [`${found.length - FOUND} more match less well. Other words find others.`] : [];
+      return ['You can now call:', ...lines, ...more].join('\n');
+    },
+    subject: () => '',
+  });
+}
+
+/** The names in a result of the search tool, best first. */
+export function namesFound(result: string): string[] {
+  return [...result.matchAll(/^- ([\w-]+):/gm)].map(([, name = '']) => name);
+}
+
+/** How many tools a request may offer, and how many tokens they may take. */
+export interface ToolRoom {
+  count: number;
+  tokens: number;
+}
+
+const sizes: WeakMap<object, number> = new WeakMap();
+
+function tokensOf({ name, tool, parameters }: OfferedTool): number {
+  const tokens = sizes.get(parameters) ?? estimateTokens(JSON.stringify([name, tool.description, parameters])) + 12;
+  sizes.set(parameters, tokens);
+  return tokens;
+}
+
+function thatFit(tools: OfferedTool[], room: ToolRoom): OfferedTool[] {
+  let { count, tokens } = room;
+  return [...new Set(tools)].filter((tool) => {
+    if (count < 1 || tokensOf(tool) > tokens) return false;
+    count--;
+    tokens -= tokensOf(tool);
+    return true;
+  });
+}
+
+export function allFit(tools: OfferedTool[], room: ToolRoom): boolean {
+  return thatFit(tools, room).length === tools.length;
+}
+
+/**
+ * The tools to offer when not all fit. A step starts with the best for its action and a few of the host's own, and
+ * gains those that it `wants`, the newest first. New ones go last, which keeps the start of the prompt the same.
+ */
+export function chooseTools(
+  tools: OfferedTool[],
+  { always, action, wants }: { always: OfferedTool[]; action: string; wants: string[] },
+  room: ToolRoom,
+): OfferedTool[] {
+  const left = {
+    count: room.count - always.length,
+    tokens: always.reduce((tokens, tool) => tokens - tokensOf(tool), room.tokens),
+  };
+  const own = tools.filter(({ provided }) => !provided);
+  const likely = [...rankTools(tools, action).slice(0, FOUND), ...(own.length <= 3 * FOUND ? own : [])];
+  const start = thatFit(likely, { count: Math.ceil(left.count / 2), tokens: left.tokens / 2 });
+  const wanted = wants.flatMap((name) => tools.find((tool) => tool.name === name) ?? []);
+  const kept = new Set(thatFit([...wanted, ...start], left));
+  return [...always, ...new Set([...start, ...wanted.toReversed()].filter((tool) => kept.has(tool)))];
+}
