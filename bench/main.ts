@@ -1,6 +1,7 @@
 // npm run bench -- [SCENARIO…]
 import { cpus, totalmem } from 'node:os';
 import { longTask, recall, recovery, waiting } from './endurance.js';
+import { liveText, toolStart } from './models.js';
 import { prepare } from './prepare.js';
 import { Rig, type Row } from './rig.js';
 import { latency, overhead, prompts, startUp, throughput } from './speed.js';
@@ -11,6 +12,8 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   throughput,
   prompts,
   start: startUp,
+  live: liveText,
+  tools: toolStart,
   waiting,
   long: longTask,
   recovery,

@@ -36,7 +36,13 @@ testWithData('endpoint-replies.jsonl')('every recorded reply is read rightly', a
   );
   for (record of records) {
     const read = await model(request()).then(
-      ({ text, toolCalls, finishReason }) => ({
+      ({ text, toolCalls, finishReason, usage }) => ({
+        usage: usage && [
+          usage.inputTokens,
+          usage.outputTokens,
+          usage.cachedInputTokens ?? 0,
+          usage.reasoningTokens ?? 0,
+        ],
         text: text || undefined,
         toolCalls:
           toolCalls.length > 0
@@ -46,7 +52,14 @@ testWithData('endpoint-replies.jsonl')('every recorded reply is read rightly', a
       }),
       (error) => ({ error: error.name === 'ModelError' }),
     );
-    expect({ model: record.model, ...read }).toEqual({ model: record.model, ...record.expect });
+    // The records do not say what usage to expect, so it is read here another way: the last figure of each name.
+    const last = (name) => Number([...record.body.matchAll(new RegExp(`"${name}": ?(\\d+)`, 'g'))].at(-1)?.[1] ?? 0);
+    const [input, total] = [last('prompt_tokens'), last('total_tokens')];
+    const usage =
+      input > 0 && !record.expect.error
+        ? [input, total - input, last('(?:num_)?cached_tokens'), last('reasoning_tokens')]
+        : undefined;
+    expect({ model: record.model, ...read }).toEqual({ model: record.model, ...record.expect, usage });
   }
   expect(records).toHaveLength(70);
 });
@@ -90,7 +103,7 @@ test('a refused parameter is renamed or dropped, and remembered', async () => {
   expect(bodies()[3]).toEqual({ model: 'm', messages: expect.anything(), stream: true, max_completion_tokens: 5 });
 });
 
-test('schema keywords that llama.cpp cannot take stay out of the request, but properties of those names stay in', async () => {
+test('a bound that llama.cpp cannot take stays out of the request, but a pattern and a property of that name stay in', async () => {
   const { model, bodies } = await modelFor(() => '{}');
   await model(
     request({
@@ -98,12 +111,15 @@ test('schema keywords that llama.cpp cannot take stay out of the request, but pr
     }),
   );
   expect(bodies()[0].response_format.json_schema).toMatchObject({ strict: false });
-  expect(bodies()[0].response_format.json_schema.schema.properties).toEqual({ pattern: { type: 'string' } });
+  expect(bodies()[0].response_format.json_schema.schema.properties).toEqual({
+    pattern: { type: 'string', pattern: '^a' },
+  });
 });
 
 test('reasoning goes back with its tool calls, to the model that sent it and to no other', async () => {
   const thinking = {
     reasoning_content: 'hm',
+    reasoning: 'as Ollama calls it',
     tool_calls: [{ id: 'a', function: { name: 't', arguments: '' }, extra_content: { sig: 1 } }],
   };
   const { model, bodies, server } = await modelFor(() => thinking);
@@ -113,9 +129,10 @@ test('reasoning goes back with its tool calls, to the model that sent it and to 
   await openaiModel({ model: 'other', baseUrl: server.url })(request({ messages }));
   expect(bodies()[1].messages[0]).toMatchObject({
     reasoning_content: 'hm',
+    reasoning: 'as Ollama calls it',
     tool_calls: [{ extra_content: { sig: 1 }, function: { arguments: '{}' } }],
   });
-  expect(JSON.stringify(bodies()[2])).not.toMatch(/reasoning_content|extra_content/);
+  expect(JSON.stringify(bodies()[2])).not.toMatch(/reasoning|extra_content/);
 });
 
 test.each([

@@ -56,7 +56,7 @@ export type Config = Options & { env: Env };
 async function read(path: string): Promise<Options> {
   const module = await loadModule(path, '--config');
   // TypeScript outside an ES package is compiled to CommonJS, which wraps the default export once more.
-  const given = isObject(module.default) && 'default' in module.default ? module.default.default : module.default;
+  const given = isObject(module.default) && module.default.__esModule ? module.default.default : module.default;
   try {
     const options: unknown = await (typeof given === 'function' && !('label' in given) ? given() : given);
     if (!isObject(options) || Object.keys(options).length === 0) {

@@ -7,6 +7,7 @@ import {
 } from '@temporalio/client';
 import { codeOf, UsageError } from '../task/errors.js';
 import { line } from '../task/text.js';
+import { channelArgs } from '../temporal/channel.js';
 import { type Target, unreachable } from '../temporal/target.js';
 
 /** gRPC's codes. */
@@ -25,13 +26,11 @@ export interface Temporal {
 
 export async function connect(target: Target): Promise<Temporal> {
   const { namespace } = target;
-  // The default back-off would leave a client waiting long after a restarted server is back.
-  const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 200, 'grpc.max_reconnect_backoff_ms': 1000 };
   let connection: Connection;
   try {
     connection = await Connection.connect({
       ...target.connection,
-      channelArgs,
+      channelArgs: channelArgs(target.connection.address),
       connectTimeout: target.embedded ? 15_000 : 3000,
     });
   } catch (error) {

@@ -65,8 +65,10 @@ function readMarkup(markup: string): Calls {
   const bare = markup.replace(/^\[TOOL_\w+\]|\[(END_)?TOOL_REQUEST\]/g, '');
   // The form is told by how it starts, since an argument's value may hold any other.
   if (/^(\s*(<[^<>=]*>|functools))*\s*[[{]/.test(bare) && !/^[^[{]*(tool▁|tool_call_begin)/.test(bare)) {
-    const found = balancedSpans(bare).map(jsonCalls);
-    return found.every((calls) => calls.length > 0) ? found.flat() : [];
+    const spans = balancedSpans(bare);
+    const found = spans.map(jsonCalls);
+    const rest = spans.reduce((text, span) => text.replace(span, ''), bare).replace(/<[^<>]*>|^functools|[\s,;]/g, '');
+    return rest === '' && found.every((calls) => calls.length > 0) ? found.flat() : [];
   }
   const tagged = taggedCalls(markup);
   return tagged.length > 0 ? tagged : /^[^{]*<(parameter|arg_key)/.test(markup) ? [] : namedCalls(markup);

@@ -1,8 +1,8 @@
-import { parseJson } from '../task/text.js';
+import { escapeRegExp, parseJson } from '../task/text.js';
 import { withoutCode } from './markdown-code.js';
 
+const OPENS: RegExp = /^\s*(<think>|<thinking>|\[THINK\])/i;
 /** A tag that is followed by a space and a small letter is the subject of a sentence. */
-const OPENS: RegExp = /^\s*<(think|thinking|THINK)>/;
 const IS_ABOUT_THE_TAG: RegExp = /^\s*<\w+> [a-z]/;
 /** A closing tag that ends a thought: on a line of its own, right after a sentence, or right before JSON. */
 const ENDS_A_THOUGHT: RegExp =
@@ -12,7 +12,8 @@ const ENDS_A_THOUGHT: RegExp =
 export function withoutThinking(text: string): string {
   const [, tag] = OPENS.exec(text) ?? [];
   if (tag) {
-    const close = new RegExp(`(?<!\`)</${tag}>|</${tag}>(?!\`)`).exec(text);
+    const closing = escapeRegExp(`${tag[0]}/${tag.slice(1)}`);
+    const close = new RegExp(`(?<!\`)${closing}|${closing}(?!\`)`, 'i').exec(text);
     if (close) return text.slice(close.index + close[0].length).trim();
     return IS_ABOUT_THE_TAG.test(text) ? text.trim() : '';
   }

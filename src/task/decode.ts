@@ -41,8 +41,6 @@ function decodeAt(given: unknown, schemas: unknown[], root: JsonObject): unknown
   if (types.size > 0 && !types.has(typeOf(given))) {
     const meant = typeof given === 'string' ? spelled(given.trim()) : undefined;
     if (types.has(typeOf(meant)) && !(meant instanceof InexactNumber)) value = meant;
-    // Not a fraction: 1.10 and 1.1 are one number, but two versions.
-    else if (types.has('string') && Number.isSafeInteger(given)) value = String(given);
   }
   if (Array.isArray(value)) {
     const schemaAt = ({ prefixItems, items }: JsonObject, index: number): unknown =>
@@ -67,8 +65,9 @@ function decodeAt(given: unknown, schemas: unknown[], root: JsonObject): unknown
 }
 
 /**
- * What a model meant by a value, where the schema leaves one meaning: "3" for a number, an array as a string, 42 for a
- * text, null for a field that is left out. An `InexactNumber` becomes its digits where text is allowed, or else stays.
+ * What a model meant by a value, where the schema leaves one meaning: "3" for a number, an array as a string, null for
+ * a field that is left out. Not 42 for a text, which may have been "042". An `InexactNumber` becomes its digits where
+ * text is allowed, or else stays.
  */
 export function decode(value: unknown, schema: JsonObject): unknown {
   return decodeAt(value, [schema], schema);

@@ -7,6 +7,7 @@ import { type Env, homeOf } from '../settings/env.js';
 import { childEnv } from '../settings/secrets.js';
 import { UsageError } from '../task/errors.js';
 import { line } from '../task/text.js';
+import { channelArgs } from './channel.js';
 import { withLock } from './lock.js';
 import { freePort, runsWith } from './processes.js';
 import { temporalProgram } from './program.js';
@@ -184,7 +185,8 @@ export class EmbeddedServer {
       import('@temporalio/client'),
       import('@temporalio/common/time'),
     ]);
-    const connection = Connection.lazy({ address: `127.0.0.1:${port}`, interceptors: [] });
+    const address = `127.0.0.1:${port}`;
+    const connection = Connection.lazy({ address, channelArgs: channelArgs(address), interceptors: [] });
     const service = connection.workflowService;
     const retention = RETENTION_DAYS * 86_400_000;
     try {

@@ -26,11 +26,14 @@ function wordsOf({ tool }: OfferedTool): Words {
 /** The tools that share words with the query, best first. A rare word counts more, and so does one in the name. */
 export function rankTools(tools: OfferedTool[], query: string): OfferedTool[] {
   const text = query.slice(0, 4000);
-  const weights = [...new Set(words(text))].map((word) => {
+  const mentioned = new Set(text.match(/[\w-]+/g));
+  const named = new Set(tools.map(({ name }) => name).filter((name) => /[_-]/.test(name) && mentioned.has(name)));
+  // The words of a name that was given in full say nothing about other tools.
+  const rest = text.replace(/[\w-]+/g, (word) => (named.has(word) ? '' : word));
+  const weights = [...new Set(words(rest))].map((word) => {
     const holders = tools.filter((tool) => wordsOf(tool).all.has(word)).length;
     return { word, weight: Math.log(1 + tools.length / (1 + holders)) };
   });
-  const named = new Set(text.match(/[\w-]+/g));
   const score = (tool: OfferedTool): number => {
     const { name, all } = wordsOf(tool);
     const shared = weights.reduce(

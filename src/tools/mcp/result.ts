@@ -11,7 +11,8 @@ function toJson(value: unknown): string {
   return JSON.stringify(value, marked);
 }
 
-function describe(part: unknown): string {
+/** Nothing for a kind of content that this code does not know. */
+function describe(part: unknown): string | undefined {
   const unseen = (what: unknown, base64: string): string =>
     `[${what}, ${Buffer.byteLength(base64, 'base64')} bytes: not text, so not shown]`;
   const { type, text, data, mimeType, name, uri, resource } = isObject(part) ? part : { text: part };
@@ -20,7 +21,7 @@ function describe(part: unknown): string {
   if (typeof data === 'string') return unseen(mimeType, data);
   if (isObject(resource) && typeof resource.text === 'string') return `[Resource ${resource.uri}]\n${resource.text}`;
   if (isObject(resource) && typeof resource.blob === 'string') return unseen(`Resource ${resource.uri}`, resource.blob);
-  return toJson(part);
+  return undefined;
 }
 
 function saysTheSame(text: string, structured: unknown): boolean {
@@ -41,6 +42,9 @@ export function toResult({
   ...rest
 }: JsonObject): ToolResult {
   const parts = (typeof content === 'string' ? [content] : listOf(content)).map(describe);
+  if (!parts.every((part) => part !== undefined)) {
+    return new ToolResult(toJson({ content, structuredContent }), { ok: isError !== true });
+  }
   const structured = structuredContent ?? (parts.length === 0 && Object.keys(rest).length > 0 ? rest : undefined);
   const isNews = structured !== undefined && !parts.some((text) => saysTheSame(text, structured));
   return new ToolResult([...parts, ...(isNews ? [toJson(structured)] : [])].join('\n') || '(no output)', {
