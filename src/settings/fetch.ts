@@ -1,6 +1,4 @@
-export function isLoopback(hostname: string): boolean {
-  return /^(localhost|127(\.\d{1,3}){3}|\[?::1\]?)$/i.test(hostname);
-}
+import { isLoopback } from './loopback.js';
 
 /**
  * A `fetch` for one server. Node's own gives up on a silent server after 300 s, and ignores `HTTP_PROXY`. This one

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { z } from 'zod';
 import { createApp } from '../../http/app.js';
-import { isLoopback } from '../../settings/fetch.js';
+import { isLoopback } from '../../settings/loopback.js';
 import { count, label, parse } from '../../task/config.js';
 import { messageOf, UsageError } from '../../task/errors.js';
 import { createWorker, type TaskWorker } from '../../worker.js';
