@@ -286,3 +286,22 @@ test.each([
     usage: { inputTokens: 7, cachedInputTokens: 2, outputTokens: 3 },
   });
 });
+
+test.each([
+  [
+    { inputTokens: 4, cachedInputTokens: 800, outputTokens: 1, totalTokens: 5 },
+    { anthropic: { cacheCreationInputTokens: 200 } },
+    { inputTokens: 1004, cacheWriteTokens: 200, outputTokens: 1 },
+  ],
+  [
+    { inputTokens: 4, outputTokens: 10, reasoningTokens: 500, totalTokens: 514 },
+    { google: {} },
+    { inputTokens: 4, outputTokens: 510 },
+  ],
+])('tokens that interface v2 lists apart are counted: %j', async (usage, providerMetadata, expected) => {
+  const doStream = async () => ({
+    stream: ReadableStream.from([{ type: 'finish', finishReason: 'stop', usage, providerMetadata }]),
+  });
+  const model = aiSdkModel({ specificationVersion: 'v2', provider: 'p', modelId: 'm', doStream });
+  expect((await model(request())).usage).toMatchObject(expected);
+});

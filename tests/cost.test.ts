@@ -170,6 +170,17 @@ test('--config brings a model, prices, tools and a store, and resume remembers i
   );
 });
 
+test('a config that is compiled to CommonJS has its own copy of the package, whose errors and keys count all the same', async () => {
+  const server = await endpoint((_, { send }) => send(401, { error: { message: 'No.' } }));
+  const options = `{ model: 'm', baseUrl: '${server.url}', apiKey: 'key-in-the-config' }`;
+  const cwd = folder({
+    'agent.ts': `import { fakeModel, openaiModel } from ${library};
+      export default { model: fakeModel(), models: { final: openaiModel(${options}) }, executor: () => ({ answer: 'key-in-the-config' }) };`,
+  });
+  const task = (await cli(['run', 'goal', '--config', 'agent.ts', '--json'], { cwd })).json();
+  expect([server.requests.length, task.findings[0]]).toEqual([1, '[redacted]']);
+});
+
 test('eval takes its models from the config, and shows the cost', async () => {
   const cwd = folder({
     'suite.yaml': '- goal: What is 17 * 23?\n  expected: 391',
@@ -188,6 +199,8 @@ test('bad settings for models are one clear line and exit 2, and leave no task',
     'typo.cjs': 'module.exports = { modle: 1 }',
     'kind.mjs': 'export default { models: { chek: "m" } }',
     'raw.mjs': 'export default { models: { check: { doStream() {} } } }',
+    'stray.mjs': 'export default { models: { check: { modle: "m" } } }',
+    'own.mjs': 'export default { model: () => "" }',
     'price.mjs': 'export default { prices: { mock: { input: "2" } } }',
   });
   const id = unique();
@@ -208,6 +221,8 @@ test('bad settings for models are one clear line and exit 2, and leave no task',
     [['--config', 'typo.cjs'], {}, /unknown setting modle\. It can set: queue, model/],
     [['--config', 'kind.mjs'], {}, /"chek" is no kind of call/],
     [['--config', 'raw.mjs'], {}, /models\.check must be a Model.*aiSdkModel/],
+    [['--config', 'stray.mjs'], {}, /models\.check has the unknown setting modle/],
+    [['--config', 'own.mjs', '--model-for', 'check=m'], {}, /has a model of its own/],
     [['--config', 'price.mjs'], {}, /prices\.mock\.input must be US dollars/],
   ];
   for (const [flags, variables, message] of cases) {

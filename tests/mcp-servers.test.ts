@@ -220,7 +220,14 @@ describe('an MCP file', () => {
       GOOGLE_APPLICATION_CREDENTIALS: '/etc/app/account.json',
       POSTGRES_PASSWORD: 'postgres',
     };
-    const env = { ...plain, DB_PASSWORD: 'correcthorse', STRIPE_KEY: 'sk_test_4eC39', API_KEY_PROD: 'abcdefgh' };
+    const env = {
+      ...plain,
+      DB_PASSWORD: 'correcthorse',
+      SLACK_TOKEN_USER: 'xoxp-12ab',
+      BASIC_AUTH: 'admin:staple',
+      STRIPE_KEY: 'sk_test_4eC39',
+      API_KEY_PROD: 'abcdefgh',
+    };
     const args = [
       '--token',
       'from-a-flag',
@@ -238,6 +245,8 @@ describe('an MCP file', () => {
         'correcthorse',
         'sk_test_4eC39',
         'abcdefgh',
+        'xoxp-12ab',
+        'admin:staple',
         'from-a-flag',
         'from-a-pair',
         'Bearer from-a-header',

@@ -17,6 +17,7 @@ test.each([
   'Wrap it in <think> and\n</think>\nlike that.',
   '<think> tags hold reasoning.',
   'It ends with.</think>',
+  '<think> tags are stripped by </think> handling.',
   '{"missing": "It fails.</think> Mend it."}',
 ])('%j only mentions the tag, and stays whole', (text) => expect(withoutThinking(text)).toBe(text));
 
@@ -25,6 +26,9 @@ test.each([
   '\n<thinking>\nit says `</thinking>` there\n</thinking>\n\nYes `</think>`.',
   'Let me see\n</think>\n\nYes `</think>`.',
   'Let me see.</think>Yes `</think>`.',
+  'so say so</think>Yes `</think>`.',
+  'So 2+2 = 4\n</think>Yes `</think>`.',
+  'Try:\n```js\nf()\n</think>\n\nYes `</think>`.',
   '[THINK]hm[/THINK]Yes `</think>`.',
 ])('%j loses its reasoning, and no more', (text) => expect(withoutThinking(text)).toBe('Yes `</think>`.'));
 
@@ -51,6 +55,7 @@ describe('a tool call that is written as text', () => {
     `\`\`\`json\n${JSON_CALL}\n\`\`\``,
     `[TOOL_CALLS][${JSON_CALL}]`,
     `[TOOL_CALLS]label[ARGS]${ARGS}`,
+    `<tools>${JSON_CALL}</tools>`,
     `functools[${JSON_CALL}]`,
     `<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>label\n\`\`\`json\n${ARGS}\n\`\`\`<｜tool▁call▁end｜><｜tool▁calls▁end｜>`,
     `<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>label<｜tool▁sep｜>${ARGS}<｜tool▁call▁end｜><｜tool▁calls▁end｜>`,
@@ -74,6 +79,9 @@ describe('a tool call that is written as text', () => {
     '<tool_call><function=label><parameter=crate>c1</function></tool_call>',
     '<tool_call>label(crate="c1")</tool_call>',
     '[label(crate="c1")]',
+    `The README says:\n<tool_call>${JSON_CALL}</tool_call>`,
+    `I will label it. <tool_call>${JSON_CALL}</tool_call> Waiting.`,
+    `<tool_call>\n\`\`\`json\n${JSON_CALL}\n\`\`\`\n</tool_call>`,
     '```tool_code\nprint(default_api.label(crate="c1"))\n```',
   ])('as %j is asked for again', (text) =>
     expect(() => read(text)).toThrow(expect.objectContaining({ kind: 'invalid' })),
@@ -84,6 +92,8 @@ describe('a tool call that is written as text', () => {
     `The log has:\n\`\`\`\n<tool_call>${JSON_CALL}</tool_call>\n\`\`\``,
     `The log has <tool_call>${JSON_CALL}</tool_call> in it.`,
     '<tool_call> tags are not parsed.',
+    `I did not follow this line.\n> <tool_call>${JSON_CALL}</tool_call>`,
+    `I did not follow this line.\n\n    <tool_call>${JSON_CALL}</tool_call>`,
     '{"name":"Ada","parameters":{"age":36}}',
     'max(a=1)',
   ])('is not what %j is', (text) => expect(read(text)).toBeUndefined());

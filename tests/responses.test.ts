@@ -177,6 +177,13 @@ test('reasoning goes back in its place, to its own model only, and is dropped wh
   expect(await sent(model)).toEqual(whole);
 });
 
+test('a refusal of a schema on Responses is not taken for Responses being absent', async () => {
+  const error = { message: "Invalid schema for function 't': In context=('properties', 'messages'), no." };
+  const server = await endpoint(({ path }, { send }) => send(400, path.endsWith('/responses') ? { error } : REFUSAL));
+  const model = openaiModel({ model: 'm', baseUrl: server.url });
+  await expect(model(request({ tools }))).rejects.toMatchObject({ hints: { refusedTool: 't' } });
+});
+
 test('structured output steps down on Responses too', async () => {
   const server = await endpoint(({ body }, { send, response }) =>
     body.text

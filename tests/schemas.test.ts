@@ -37,6 +37,12 @@ test.each([
     ['a'],
     [1],
   ],
+  [
+    draft(7, { deprecated: 'use t', ...object({ $ref: 'http://json-schema.org/draft-07/schema#' }) }),
+    { a: {} },
+    { a: 1 },
+  ],
+  [draft(4, { definitions: { n: { id: '#n', type: 'number' } }, ...object({ $ref: '#n' }) }), { a: 1 }, { a: '1' }],
   [{ type: 'string', nullable: true }, null, 1],
   [
     { type: 'object', properties: { id: { type: 'string' }, nullable: { type: 'boolean' } }, required: ['id'] },
@@ -116,4 +122,21 @@ test('only a schema that strict mode can take is called strict', () => {
   const closed = (a) => portableSchema(object(a, { required: ['a'], additionalProperties: false }));
   const kinds = [{ type: ['string', 'null'] }, { type: 'array' }, { type: 'object' }];
   expect(kinds.map((a) => isStrict(closed(a)))).toEqual([true, false, false]);
+});
+
+test.each([
+  { anyOf: [object({ type: 'integer' }), { type: 'object', properties: { b: { $ref: '#/anyOf/0/properties/a' } } }] },
+  {
+    type: 'object',
+    properties: { a: { oneOf: [{ type: 'integer' }, { type: 'null' }] }, b: { $ref: '#/properties/a/oneOf/0' } },
+  },
+  { type: 'object', properties: { a: { $anchor: 'n', type: 'integer' }, b: { $ref: '#n' } } },
+])('a reference into a part that moves still leads there: %j', async (schema) => {
+  const validate = await compileSchema(portableParameters(schema), 'It');
+  expect([validate({ b: 1 }), validate({ b: 'x' })]).toEqual([undefined, '/b must be integer']);
+});
+
+test('the problems with a union are those of the branch that its tag chose', async () => {
+  const validate = await compileSchema(z.toJSONSchema(union), 'It');
+  expect(validate({ kind: 'bank' })).toBe("the value must have required property 'iban'");
 });

@@ -103,7 +103,9 @@ test("a step starts with the tools that its action speaks of, and a search stays
   });
   const task = await (await agentWith({ model, tools })).run('goal', { mode: 'fixed' });
   expect(offered(callsOf(model, 'execute')[0]).slice(0, 3)).toEqual(['search_more_tools', 'get_lead', 'export_coupon']);
-  expect(task.toolCalls[0].result).toMatch(/^You can now call:\n- merge_invoice: (?![\s\S]*scans)/);
+  expect(task.toolCalls[0].result).toMatch(
+    /^You can now call:\n- merge_invoice: (?![\s\S]*_scans).*No tool has the words: scans.*made of these: search, list/s,
+  );
 });
 
 async function runAgainst(refuse, tools, tasks = 1) {
@@ -124,7 +126,7 @@ async function runAgainst(refuse, tools, tasks = 1) {
 
 test('a tool that the endpoint still refuses is named and left out from then on', async () => {
   const refuse = (tools) =>
-    tools.some(({ name }) => name === 'odd') && "Invalid schema for function 'odd': it must include less.";
+    tools.some(({ name }) => name === 'odd') && "Invalid 'tools[1].function.description': it must include less.";
   const { done, sent } = await runAgainst(refuse, [reader('good'), reader('odd')], 2);
   expect(done).toMatchObject([
     {

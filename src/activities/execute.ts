@@ -15,7 +15,7 @@ import { findTool, type Tools } from '../tools/toolbox.js';
 import { type Answered, callModel, type Try } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
 import { type Approval, inspect } from './inspect.js';
-import type { Reply, Room } from './prompt.js';
+import { type Reply, type Room, toolShare } from './prompt.js';
 import { keep } from './texts.js';
 import { loadTurns, pairResults, saveTurn } from './transcript.js';
 
@@ -113,7 +113,7 @@ function toolsOfStep(
 ): OfferedTool[] {
   const usable = forSource(tools.host, step.source).filter(({ name }) => !room.refusedTools.has(name));
   const reader = hasArtifact ? [tools.readArtifact] : [];
-  const share = { count: room.maxTools, tokens: room.tokens / 2 };
+  const share = toolShare(room);
   if (usable.length === 0 || allFit([...usable, ...reader], share)) return [...usable, ...reader];
   const wants = turns
     .toReversed()

@@ -3,6 +3,7 @@ import { type Message, ModelError, type ModelReply, type ModelRequest, promptTok
 import type { Assignment } from '../model/roster.js';
 import type { Card } from '../task/card.js';
 import { estimateTokens, plural } from '../task/text.js';
+import type { ToolRoom } from '../tools/tool-search.js';
 import type { Dependencies } from './dependencies.js';
 import { wholeCard } from './texts.js';
 
@@ -43,6 +44,10 @@ export function roomOf({ contextTokens, maxTools, refusedTools }: Assignment, pr
     maxTools,
     refusedTools,
   };
+}
+
+export function toolShare({ maxTools, tokens }: Room): ToolRoom {
+  return { count: maxTools, tokens: tokens / 2 };
 }
 
 /** A question as a request that fits the room. */

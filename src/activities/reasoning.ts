@@ -20,11 +20,11 @@ import { compileSchema } from '../task/json-schema.js';
 import { type Ending, SUMMARY_CHARS } from '../task/limits.js';
 import type { Executing } from '../task/state.js';
 import { clip, type JsonObject, type Text } from '../task/text.js';
-import { rankTools } from '../tools/tool-search.js';
+import { allFit, rankTools } from '../tools/tool-search.js';
 import { type Answered, callModel, type Try, wholeText } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
 import { whoExecutes } from './lifecycle.js';
-import type { Question } from './prompt.js';
+import { type Question, roomOf, toolShare } from './prompt.js';
 import { keep } from './texts.js';
 
 type Call<Input, Output> = (input: Input & { card: Card }, attempt: Try) => Promise<Answered<Output>>;
@@ -63,12 +63,14 @@ export function reasoningActivities(deps: Dependencies): ReasoningActivities {
   return {
     plan: ({ card, ...facts }, attempt) =>
       callModel(deps, 'plan', attempt, async ({ tokens }) => {
-        const { refusedTools } = (await deps.roster)('execute');
-        const tools = (await deps.toolbox.list()).host.filter(({ name }) => !refusedTools.has(name));
+        const executing = roomOf((await deps.roster)('execute'), undefined);
+        const tools = (await deps.toolbox.list()).host.filter(({ name }) => !executing.refusedTools.has(name));
         const likeliest = (): string[] => rankTools(tools, card.goal.text).map(({ name }) => name);
         const entries = tools.map(({ name, tool }) => ({ name, description: tool.description, source: tool.source }));
         const means =
-          deps.executor && tools.length === 0 ? EXECUTOR_MEANS : describeTools(entries, likeliest, tokens / 4);
+          deps.executor && tools.length === 0
+            ? EXECUTOR_MEANS
+            : describeTools(entries, likeliest, tokens / 4, !allFit(tools, toolShare(executing)));
         const brief = planBrief(facts, means);
         return forJson(card, brief, facts.mayAsk ? shapes.asking : shapes.silent, { executor: whoExecutes(deps) });
       }),

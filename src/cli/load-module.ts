@@ -15,6 +15,8 @@ export async function loadModule(path: string, flag: string): Promise<JsonObject
     }
     return await import(pathToFileURL(path).href);
   } catch (error) {
-    throw new UsageError(`${flag}: ${path} cannot be loaded: ${line(messageOf(error), 400)}`);
+    const isCommonJs = /outside a module|Unexpected token 'export'/.test(messageOf(error));
+    const cause = isCommonJs ? 'Node takes it for CommonJS. Name it .mjs or .ts.' : line(messageOf(error), 400);
+    throw new UsageError(`${flag}: ${path} cannot be loaded: ${cause}`);
   }
 }

@@ -2,7 +2,7 @@ import type { Env } from '../settings/env.js';
 import { mcpTools } from '../tools/mcp/index.js';
 import { MissingInput } from '../tools/mcp/variables.js';
 import type { ToolProvider } from '../tools/tool.js';
-import { safe } from './render/terminal.js';
+import { EXIT, safe } from './render/terminal.js';
 
 /** Asked once for a command, however many workers it starts. They are never recorded, so `resume` asks again. */
 const answers: Env = {};
@@ -16,9 +16,14 @@ export async function mcpToolsAsking(file: string, env: Env, cwd: string): Promi
       if (!(error instanceof MissingInput && process.stdin.isTTY && process.stderr.isTTY)) throw error;
       const { id, variable, description, password } = error.input;
       const clack = await import('@clack/prompts');
-      const question = { output: process.stderr, message: safe(`${description ?? id} (or set ${variable})`) };
+      const question = {
+        output: process.stderr,
+        message: safe(`${description ?? id} (or set ${variable})`),
+        validate: (text?: string) => (text ? undefined : 'Give a value.'),
+      };
       const answer = await (password ? clack.password(question) : clack.text(question));
-      if (typeof answer !== 'string' || answer === '') throw error;
+      // The prompt takes Ctrl-C for itself.
+      if (typeof answer !== 'string') process.exit(EXIT.interrupted);
       answers[variable] = answer;
     }
   }

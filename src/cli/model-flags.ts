@@ -54,7 +54,15 @@ export function chooseModels(flags: WorkerFlags, config: Config): ChosenModels {
   }
 
   const own = flags.llm === 'openai' ? undefined : config.model;
-  const endpoint = own && names.size === 0 ? undefined : requireEndpoint(config.env);
+  if (own && names.size > 0) {
+    throw new UsageError(
+      "--model-for names a model at the environment's endpoint, but the config module has a model of its own. Give the other one in its `models`.",
+    );
+  }
+  const byName = Object.values(config.models ?? {}).some(
+    (choice) => typeof (typeof choice === 'object' ? choice.model : choice) === 'string',
+  );
+  const endpoint = own && !byName ? undefined : requireEndpoint(config.env);
   const models = { ...config.models, ...Object.fromEntries(names) };
   for (const [call, size] of sizes) {
     const { contextTokens } = parse(sizeFlag, { contextTokens: toNumber(size) }, () => `--context-tokens-for ${call}`);
@@ -65,7 +73,7 @@ export function chooseModels(flags: WorkerFlags, config: Config): ChosenModels {
   const main = own ? nameOf(own) : `${endpoint?.model} at ${endpoint?.baseUrl}`;
   return {
     options: { model: own ?? endpointModels(config.env)(), models },
-    name: [main, ...others].join('; '),
+    name: [main, ...others].join('; ') + (own && endpoint ? ` (those given by name at ${endpoint.baseUrl})` : ''),
     recorded: { baseUrl: endpoint?.baseUrl, model: endpoint?.model, api: endpoint?.api },
   };
 }

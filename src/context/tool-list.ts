@@ -25,14 +25,22 @@ function census(tools: ListedTool[]): string {
   return line([...counts].map(([group, count]) => `${group}: ${count}`).join(', '), 600);
 }
 
-/** The executor's tools for the planner, in as much detail as fits. `likeliest` names those that suit the goal. */
-export function describeTools(tools: ListedTool[], likeliest: () => string[], tokens: number): string {
+/** The executor's tools for the planner, in as much detail as fits. `likeliest` names those that suit the goal, and `searches` says that a step is not offered them all. */
+export function describeTools(
+  tools: ListedTool[],
+  likeliest: () => string[],
+  tokens: number,
+  searches: boolean,
+): string {
   if (tools.length === 0)
     return 'The executor has no tools: it can only reason and write. Plan nothing that needs more.';
   let room = Math.min(tokens, MAX_TOKENS);
+  const advice = searches
+    ? `\nThere are too many for the executor to see at once. Name in each action the tools that it needs; it can search for others, so plan no step for that.`
+    : '';
   for (const chars of [300, 100]) {
     const list = tools.map((tool) => entry(tool, chars)).join('\n');
-    if (estimateTokens(list) <= room) return `The executor's tools:\n${list}`;
+    if (estimateTokens(list) <= room) return `The executor's tools:\n${list}${advice}`;
   }
 
   const first = likeliest().flatMap((name) => tools.find((tool) => tool.name === name) ?? []);
@@ -42,5 +50,5 @@ export function describeTools(tools: ListedTool[], likeliest: () => string[], to
     return room > 100;
   });
   const rest = shown.length < tools.length ? ` Only ${shown.length} are listed.` : '';
-  return `The executor has ${plural(tools.length, 'tool')} (${census(tools)}), and finds those that a step needs by itself, so plan no step for that. Name a tool in the action where you know the right one.${rest} The likeliest for this goal come first:\n${shown.join('\n')}`;
+  return `The executor has ${plural(tools.length, 'tool')} (${census(tools)}).${rest} The likeliest for this goal come first:\n${shown.join('\n')}${advice}`;
 }

@@ -1,3 +1,4 @@
+import { brand } from '../task/brand.js';
 import { isObject, line, parseJson } from '../task/text.js';
 import { ModelError } from './model.js';
 
@@ -38,6 +39,8 @@ export class EndpointError extends Error {
     this.status = (status === 200 && stated.find((inner) => inner >= 400 && inner < 600)) || status;
   }
 }
+
+brand(EndpointError, 'EndpointError');
 
 function retryAfterMs({ headers, body }: EndpointError): number | undefined {
   const value = headers?.get('retry-after') ?? /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1] ?? '';

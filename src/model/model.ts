@@ -1,3 +1,4 @@
+import { brand } from '../task/brand.js';
 import type { ModelCall } from '../task/events.js';
 import { estimateTokens, type JsonObject } from '../task/text.js';
 import type { Usage } from '../task/usage.js';
@@ -113,6 +114,8 @@ export class ModelError extends Error {
     super(message);
   }
 }
+
+brand(ModelError, 'ModelError');
 
 export function messageTokens(message: Message): number {
   const extra = message.role === 'assistant' ? JSON.stringify([message.toolCalls, message.echo]) : '';

@@ -56,20 +56,43 @@ function portableNode(given: JsonObject): JsonObject {
   const tuple = [given.prefixItems, given.items].find(Array.isArray);
   if (tuple) node.items = anyOf([...tuple, given.items, given.additionalItems]);
   else if (typeof node.items === 'boolean') node.items = {};
-  if (node.oneOf && !node.anyOf) [node.anyOf, node.oneOf] = [node.oneOf, undefined];
+  if (node.oneOf && node.anyOf) node.allOf = [...listOf(node.allOf), { anyOf: node.oneOf }];
+  [node.anyOf, node.oneOf] = [node.anyOf ?? node.oneOf, undefined];
   if (node.const !== undefined) [node.enum, node.const] = [[node.const], undefined];
   if (Array.isArray(node.enum) && node.enum.every((value) => typeof value === 'string')) node.type ??= 'string';
   if (isObject(node.properties)) {
     const kept = Object.entries(node.properties).filter(([, child]) => child !== false);
     node.properties = Object.fromEntries(kept.map(([name, child]) => [name, child === true ? {} : child]));
-    node.required &&= listOf(node.required).filter((name) => kept.some(([known]) => known === name));
+    if (node.type === 'object')
+      node.required &&= listOf(node.required).filter((name) => kept.some(([known]) => known === name));
   }
   return withOneType(node);
 }
 
+/** Parts of a schema are about to move, so a reference to one gets a copy of it among the definitions. */
+function withPlainRefs(root: JsonObject): JsonObject {
+  const anchors = new Map<string, JsonObject>();
+  mapSchemas(root, (node) => anchors.set(String(node.$anchor ? `#${node.$anchor}` : node.$id), node) && node);
+  const names = new Map<string, string>();
+  const copies: JsonObject = {};
+  const redirect = (node: JsonObject): JsonObject => {
+    const ref = String(node.$ref);
+    const target = node.$ref && (resolveRef(root, ref) ?? anchors.get(ref));
+    if (!isObject(target) || /^#(\/(\$defs|definitions)\/[^/]+)?$/.test(ref)) return node;
+    const name = names.get(ref) ?? `part_${names.size + 1}`;
+    if (!names.has(ref)) {
+      names.set(ref, name);
+      copies[name] = mapSchemas({ ...target, $defs: undefined, definitions: undefined }, redirect);
+    }
+    return { ...node, $ref: `#/$defs/${name}` };
+  };
+  const redirected = mapSchemas(root, redirect);
+  return names.size > 0 ? { ...redirected, $defs: Object.assign(copies, redirected.$defs) } : root;
+}
+
 /** The schema of a reply. */
 export function portableSchema(schema: JsonObject): JsonObject {
-  return withoutBlanks(mapSchemas(modernise(schema), portableNode));
+  return withoutBlanks(mapSchemas(withPlainRefs(modernise(schema)), portableNode));
 }
 
 /** A field that may be left out need not be nullable too, which spares most tools a union. */

@@ -69,6 +69,11 @@ export function createRoster(options: ModelOptions, byName: (name?: string) => M
     const choice: ModelChoice = models[call] ?? {};
     const entry: ModelLimits & { model?: Model | string } =
       isObject(choice) && !('doStream' in choice) ? choice : { model: choice };
+    const stray = Object.keys(entry).find((key) => !['model', ...Object.keys(limitsSchema.shape)].includes(key));
+    if (stray)
+      throw new UsageError(
+        `models.${call} has the unknown setting ${stray}. It takes model, contextTokens and maxTools.`,
+      );
     const model = toModel(entry.model ?? options.model, entry.model === undefined ? 'model' : `models.${call}`);
     const isMain = entry.model === undefined || model === options.model;
     const size = entry.contextTokens ?? (isMain ? options.contextTokens : undefined) ?? model.contextTokens;

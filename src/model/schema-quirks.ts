@@ -66,7 +66,11 @@ export function learnSchemas(known: SchemaQuirks, used: SchemaQuirks, { call }: 
 }
 
 function blamedTool(tools: ToolOffer[], { body, message }: EndpointError): ToolOffer | undefined {
-  if (!/schema|parameters|declarations/i.test(body) || /failed_generation/.test(body)) return undefined;
+  if (
+    !/schema|parameters|declarations|tools\W{1,3}\d+\W{1,3}(function|custom|description|name)/i.test(body) ||
+    /failed_generation/.test(body)
+  )
+    return undefined;
   const quoted = /(?:function|tool) ['"`]([\w-]+)['"`]/i.exec(message)?.[1];
   const index = /function_?declarations\W{1,3}(\d+)/i.exec(body)?.[1] ?? /\btools\W{1,3}(\d+)/.exec(body)?.[1];
   // llama.cpp names no tool, but quotes the part that it could not read.

@@ -1,13 +1,13 @@
 import { isObject, parseJson } from '../task/text.js';
 import { balancedSpans, readArguments } from './json-reply.js';
-import { withoutCode } from './markdown-code.js';
 import { ModelError, type ModelReply } from './model.js';
+import { withoutQuotations } from './quotations.js';
 
 type Calls = NonNullable<ModelReply['toolCalls']>;
 
 /** How model families open a tool call, which reaches us as text when the server has no parser for it. */
 const OPENERS: string[] = [
-  String.raw`<(?:\w+:)?(?:tool_calls?|tool_use|function_calls?|toolcall)>(?=\s*(?:[<{[]|[\w.-]+\s*[<{(]))`,
+  String.raw`<(?:\w+:)?(?:tools|tool_calls?|tool_use|function_calls?|toolcall)>(?=\s*(?:[<{[]|_{6}|\x60{3}|[\w.-]+\s*[<{(]))`,
   '<function=[\\w.-]+>',
   '<invoke name="',
   String.raw`\[TOOL_(?:CALLS|REQUEST)\](?=\s*[[{]|[\w.-]+[[{])`,
@@ -27,6 +27,8 @@ const TAGGED: RegExp =
 const ARGUMENT: RegExp =
   /<(?:parameter=|(?:｜DSML｜)?parameter name="|arg_key>)([\w.-]+)(?:<\/arg_key>\s*<arg_value|[^>]*)>\n?([\s\S]*?)\n?<\/(?:(?:｜DSML｜)?parameter|arg_value)>/g;
 
+const MAX_TAGS: number = 500;
+
 /** `{"name": …, "arguments": …}`, alone or in a list. Nothing unless all of it is that. */
 function jsonCalls(json: string): Calls {
   const items = readArguments(`{"calls":${json}}`)?.calls;
@@ -41,6 +43,8 @@ function jsonCalls(json: string): Calls {
 }
 
 function taggedCalls(markup: string): Calls {
+  // Each tag that is never closed would be searched to the end of the text.
+  if ((markup.match(/<[^/\s][^<>]*>/g)?.length ?? 0) > MAX_TAGS) return [];
   const calls = [...markup.matchAll(TAGGED)].map(([, name = '', body = '']) => ({
     name,
     arguments: Object.fromEntries([...body.matchAll(ARGUMENT)].map(([, key, value]) => [key, value])),
@@ -76,12 +80,12 @@ function readMarkup(markup: string): Calls {
 
 /** Where the markup of a tool call starts in a reply, or -1. */
 export function callMarkupAt(text: string): number {
-  return OPENER.test(text) ? withoutCode(text).search(OPENER) : -1;
+  return OPENER.test(text) ? withoutQuotations(text).search(OPENER) : -1;
 }
 
 function askAgain(): never {
   throw new ModelError(
-    'It holds a tool call as plain text, so nothing was run. Make the call through the tool interface, and stop to wait for its result. To quote such markup, put it in backticks.',
+    'It holds a tool call as plain text, so nothing was run. Make the call through the tool interface, with no other text, and stop to wait for its result. To quote such markup, put it in backticks.',
     'invalid',
   );
 }
@@ -93,12 +97,14 @@ function askAgain(): never {
 export function readTextCalls(text: string, tools: string[]): { text: string; toolCalls: Calls } | undefined {
   const start = callMarkupAt(text);
   if (start >= 0) {
-    const markup = text.slice(start);
+    const [before, markup] = [text.slice(0, start), text.slice(start)];
     const endsTheReply = /[>}\]]$/.test(markup);
-    const inASentence = /[^\n]$/.test(text.slice(0, start).replace(/[ \t]+$/, ''));
-    if (inASentence && !endsTheReply) return undefined;
-    const toolCalls = endsTheReply ? readMarkup(markup) : [];
-    return toolCalls.length > 0 ? { text: text.slice(0, start).trim(), toolCalls } : askAgain();
+    const startsASentence = /(^|[.!?。！？])$/.test(before.trimEnd());
+    const sharesItsLine = before.slice(before.lastIndexOf('\n') + 1).trim() !== '';
+    if (sharesItsLine && !startsASentence && !endsTheReply) return undefined;
+    // After words such as "The file says:", it may be a quotation, and running it would obey that file.
+    const toolCalls = endsTheReply && startsASentence ? readMarkup(markup) : [];
+    return toolCalls.length > 0 ? { text: before.trim(), toolCalls } : askAgain();
   }
 
   // With no markup, only the name of a tool tells a call from an answer that happens to be JSON or code.

@@ -1,12 +1,12 @@
 import { escapeRegExp, parseJson } from '../task/text.js';
-import { withoutCode } from './markdown-code.js';
+import { withoutQuotations } from './quotations.js';
 
 const OPENS: RegExp = /^\s*(<think>|<thinking>|\[THINK\])/i;
 /** A tag that is followed by a space and a small letter is the subject of a sentence. */
 const IS_ABOUT_THE_TAG: RegExp = /^\s*<\w+> [a-z]/;
-/** A closing tag that ends a thought: on a line of its own, right after a sentence, or right before JSON. */
+/** A closing tag that is not set off like a word of a sentence, by a space or a quotation mark. */
 const ENDS_A_THOUGHT: RegExp =
-  /^<\/think(?:ing)?>(?=[ \t]*\r?\n)|(?<=[.!?。！？]\n?)<\/think(?:ing)?>(?![ ,.;:)"'])|<\/think(?:ing)?>(?=\s*\{)/im;
+  /(?<![ \t"'(/“‘])<\/think(?:ing)?>(?![,.;:)"'”’])|<\/think(?:ing)?>(?=\r?\n\r?\n|\s*\{)/i;
 
 /** The reply without the reasoning that some models put before it. A reply that only mentions the tags stays whole. */
 export function withoutThinking(text: string): string {
@@ -14,13 +14,13 @@ export function withoutThinking(text: string): string {
   if (tag) {
     const closing = escapeRegExp(`${tag[0]}/${tag.slice(1)}`);
     const close = new RegExp(`(?<!\`)${closing}|${closing}(?!\`)`, 'i').exec(text);
-    if (close) return text.slice(close.index + close[0].length).trim();
-    return IS_ABOUT_THE_TAG.test(text) ? text.trim() : '';
+    if (IS_ABOUT_THE_TAG.test(text) && (!close || /^ \S+ [a-z]/.test(text.slice(close.index - 1)))) return text.trim();
+    return close ? text.slice(close.index + close[0].length).trim() : '';
   }
   if (!/<\/think/i.test(text) || parseJson(text) !== undefined) return text.trim();
 
   // Some chat templates put the opening tag into the prompt, so that the reply has only the closing one.
-  const prose = withoutCode(text);
+  const prose = withoutQuotations(text);
   const close = ENDS_A_THOUGHT.exec(prose);
   const isOwn = close && !/<think(?:ing)?>/i.test(prose.slice(0, close.index));
   return (isOwn && text.slice(close.index + close[0].length).trim()) || text.trim();

@@ -1,5 +1,5 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
-import { UsageError } from '../task/errors.js';
+import { messageOf, UsageError } from '../task/errors.js';
 import { isObject, type JsonObject, line } from '../task/text.js';
 import type { Env } from './env.js';
 import { parseUserJson } from './files.js';
@@ -71,9 +71,15 @@ export function checkHeaders(headers: unknown, what: string): Record<string, str
   return Object.fromEntries(entries);
 }
 
-function jsonSetting(env: Env, name: string): unknown {
+function jsonSetting(env: Env, name: string, example: string): unknown {
   const text = env[name]?.trim();
-  return text ? parseUserJson(text, name) : undefined;
+  try {
+    return text ? parseUserJson(text, name) : undefined;
+  } catch (error) {
+    throw new UsageError(
+      `${messageOf(error).replace(/ on line 1\./, '.')} Write it in single quotes, as ${name}='${example}'`,
+    );
+  }
 }
 
 /** The endpoint that the environment names, if any. `OPENAI_API_KEY` is never sent to a `TASK_AGENT_OPENAI_BASE_URL`. */
@@ -94,8 +100,8 @@ export function findEndpoint(env: Env): Endpoint | undefined {
   if (apiKey && !/^[!-~]+$/.test(apiKey)) {
     throw new UsageError(`${prefix}_API_KEY has a space or a character that no key has. Copy it again.`);
   }
-  const headers = jsonSetting(env, 'TASK_AGENT_OPENAI_HEADERS');
-  const extraBody = jsonSetting(env, 'TASK_AGENT_OPENAI_EXTRA_BODY');
+  const headers = jsonSetting(env, 'TASK_AGENT_OPENAI_HEADERS', '{"X-Team":"billing"}');
+  const extraBody = jsonSetting(env, 'TASK_AGENT_OPENAI_EXTRA_BODY', '{"temperature":0}');
   if (extraBody !== undefined && !isObject(extraBody)) {
     throw new UsageError('TASK_AGENT_OPENAI_EXTRA_BODY must be a JSON object, such as {"temperature":0}.');
   }

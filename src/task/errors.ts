@@ -1,3 +1,5 @@
+import { brand } from './brand.js';
+
 export type UsageErrorCode = 'invalid' | 'not_found' | 'conflict' | 'unavailable';
 
 /** The caller can mend this: bad input, a missing setting, or a refused action. The message names the remedy. */
@@ -11,6 +13,8 @@ export class UsageError extends Error {
     super(message);
   }
 }
+
+brand(UsageError, 'UsageError');
 
 export function messageOf(error: unknown): string {
   if (typeof error !== 'object' || error === null) return String(error);

@@ -1,4 +1,4 @@
-import type { Ajv, Options, ValidateFunction } from 'ajv';
+import type { Ajv, ErrorObject, Options, ValidateFunction } from 'ajv';
 import { messageOf, UsageError } from './errors.js';
 import { modernise, someSchema } from './schema-tree.js';
 import type { JsonObject } from './text.js';
@@ -33,11 +33,25 @@ type Draft = new (options: Options) => Ajv;
 /** Compiling a draft's own schema is what makes a new Ajv slow, so one for each draft judges all schemas. */
 const judges: Map<Draft, Ajv> = new Map();
 
+/** Where a union's tag chose a branch, what the other branches would have wanted only misleads. */
+function ofChosenBranches(errors: ErrorObject[]): ErrorObject[] {
+  const branchOf = ({ schemaPath }: ErrorObject): string | undefined =>
+    /^.*?\/(?:one|any)Of\/\d+/.exec(schemaPath)?.[0];
+  const otherTag = errors.filter(
+    ({ keyword, schemaPath }) => /^(const|enum)$/.test(keyword) && /Of\/\d+\/properties\/[^/]+\/\w+$/.test(schemaPath),
+  );
+  const ruledOut = new Set(otherTag.map(branchOf));
+  const chosen = errors.filter((error) => !ruledOut.has(branchOf(error)) && !/^(one|any)Of$/.test(error.keyword));
+  return ruledOut.size > 0 && chosen.some(branchOf) ? chosen : errors;
+}
+
 function describe(validate: ValidateFunction): string {
-  const problems = (validate.errors ?? []).slice(0, 8).map(({ instancePath, message, params }) => {
-    const extra: unknown = params.additionalProperty ?? params.allowedValues;
-    return `${instancePath || 'the value'} ${message}${extra ? ` (${String(extra)})` : ''}`;
-  });
+  const problems = ofChosenBranches(validate.errors ?? [])
+    .slice(0, 8)
+    .map(({ instancePath, message, params }) => {
+      const extra: unknown = params.additionalProperty ?? params.allowedValues ?? params.allowedValue;
+      return `${instancePath || 'the value'} ${message}${extra ? ` (${String(extra)})` : ''}`;
+    });
   return problems.join('; ');
 }
 
@@ -49,7 +63,12 @@ export async function prepareSchema(schema: JsonObject, what: string): Promise<(
   const wrong = (problem: string): UsageError => new UsageError(`${what} is not a valid JSON Schema: ${problem}`);
   const body = modernise(schema);
   // The drafts differ on tuples and on anchors, so the one that understands the schema reads it.
-  const isOld = someSchema(body, ({ items, $id }) => Array.isArray(items) || /#./.test(String($id)));
+  const isOld =
+    /draft-0\d/.test(String(schema.$schema)) ||
+    someSchema(
+      body,
+      ({ items, $id, $ref }) => Array.isArray(items) || /#./.test(String($id)) || /draft-07/.test(String($ref)),
+    );
   const Draft: Draft = isOld ? (await import('ajv')).Ajv : (await import('ajv/dist/2020.js')).Ajv2020;
   const judge = judges.get(Draft) ?? new Draft(OPTIONS);
   judges.set(Draft, judge);

@@ -47,7 +47,8 @@ export function resolveRef(root: JsonObject, ref: unknown): unknown {
   return keys.slice(1).reduce(step, root);
 }
 
-function moderniseNode({ $schema: _s, $async: _a, $recursiveAnchor: _r, id: _i, ...node }: JsonObject): JsonObject {
+function moderniseNode({ $schema: _s, $async: _a, $recursiveAnchor: _r, id, ...node }: JsonObject): JsonObject {
+  if (typeof id === 'string' && /^#./.test(id)) node.$id ??= id;
   for (const [flag, bound] of Object.entries({ exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' })) {
     if (typeof node[flag] !== 'boolean') continue;
     if (node[flag] && node[bound] !== undefined) node[flag] = node[bound];

@@ -1,10 +1,12 @@
 import { z } from 'zod';
 import { termsOf } from '../store/terms.js';
-import { estimateTokens, line } from '../task/text.js';
+import { propertiesOf } from '../task/schema-tree.js';
+import { estimateTokens, isObject, line, someOf } from '../task/text.js';
 import { type AnyTool, defineTool, type OfferedTool } from './tool.js';
 
 /** Tools that one search finds, and that a step is offered ahead for its action. */
 const FOUND: number = 10;
+const VOCABULARY: number = 300;
 
 interface Words {
   name: Set<string>;
@@ -16,11 +18,37 @@ function words(text: string): string[] {
   return termsOf(text.replace(/(?<=[a-z])(?=[A-Z])|[_.-]+/g, ' '));
 }
 
-function wordsOf({ tool }: OfferedTool): Words {
-  const name = indexed.get(tool)?.name ?? new Set(words(tool.name));
-  const known = indexed.get(tool) ?? { name, all: new Set([...name, ...words(tool.description.slice(0, 600))]) };
-  indexed.set(tool, known);
-  return known;
+function wordsOf({ tool, parameters }: OfferedTool): Words {
+  const known = indexed.get(tool);
+  if (known) return known;
+  const fields = Object.entries(propertiesOf(parameters)).map(
+    ([field, schema]) => `${field} ${(isObject(schema) && schema.description) || ''}`,
+  );
+  const name = new Set(words(tool.name));
+  const found = {
+    name,
+    all: new Set([...name, ...words(`${tool.description.slice(0, 600)} ${fields.join(' ').slice(0, 400)}`)]),
+  };
+  indexed.set(tool, found);
+  return found;
+}
+
+/** The words that the tools' names are made of, the commonest first: what a search can hope to find. */
+function vocabulary(tools: OfferedTool[]): string {
+  const uses = new Map<string, number>();
+  for (const word of tools.flatMap(
+    ({ name }) =>
+      name
+        .replace(/(?<=[a-z])(?=[A-Z])/g, '_')
+        .toLowerCase()
+        .match(/[a-z]{3,}/g) ?? [],
+  )) {
+    uses.set(word, (uses.get(word) ?? 0) + 1);
+  }
+  return someOf(
+    [...uses].sort((a, b) => b[1] - a[1]).map(([word]) => word),
+    VOCABULARY,
+  );
 }
 
 /** The tools that share words with the query, best first. A rare word counts more, and so does one in the name. */
@@ -68,11 +96,17 @@ export function searchTool(name: string, list: () => Promise<OfferedTool[]>): An
     async run({ query, source }) {
       const tools = forSource(await list(), typeof source === 'string' ? source : undefined);
       const found = rankTools(tools, query);
-      if (found.length === 0) return `None of the ${tools.length} tools has those words. Try others, in English too.`;
-      const lines = found.slice(0, FOUND).map(({ name, tool }) => `- ${name}: ${line(tool.description, 200)}`);
-      const more =
-        found.length > FOUND ? [`${found.length - FOUND} more match less well. Other words find others.`] : [];
-      return ['You can now call:', ...lines, ...more].join('\n');
+      const isKnown = (word: string): boolean =>
+        words(word).every((term) => tools.some((tool) => wordsOf(tool).all.has(term)));
+      const unknown = query.split(/\s+/, 30).filter((word) => !isKnown(word));
+      const lines = [
+        found.length > 0 ? 'You can now call:' : `None of the ${tools.length} tools matches.`,
+        ...found.slice(0, FOUND).map(({ name, tool }) => `- ${name}: ${line(tool.description, 200)}`),
+        found.length > FOUND && `${found.length - FOUND} more match less well.`,
+        unknown.length > 0 && `No tool has the words: ${unknown.join(', ')}.`,
+        (unknown.length > 0 || found.length === 0) && `The tools' names are made of these: ${vocabulary(tools)}.`,
+      ];
+      return lines.filter(Boolean).join('\n');
     },
     subject: () => '',
   });

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { brand } from '../task/brand.js';
 import type { Effect } from '../task/state.js';
 import type { JsonObject } from '../task/text.js';
 
@@ -93,6 +94,9 @@ export class ToolResult {
 export class ToolInterrupted extends Error {
   override readonly name: string = 'ToolInterrupted';
 }
+
+brand(ToolResult, 'ToolResult');
+brand(ToolInterrupted, 'ToolInterrupted');
 
 /** The host's own test of a task. A task is `completed` only once it passes; its output goes to the next plan. */
 export type Check = (

@@ -49,11 +49,14 @@ const KEY_VARIABLES: Record<string, string[]> = {
   anthropic: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN'],
 };
 
+function keyVariables(model: AiSdkLanguageModel): string[] {
+  const [provider = ''] = model.provider.split('.');
+  return KEY_VARIABLES[provider] ?? [`${provider.toUpperCase().replace(/\W/g, '_')}_API_KEY`];
+}
+
 /** The interface does not tell a model's key. The official providers keep their headers here, and read these variables. */
 function keysOf(model: AiSdkLanguageModel): string[] {
-  const [provider = ''] = model.provider.split('.');
-  const variables = KEY_VARIABLES[provider] ?? [`${provider.toUpperCase().replace(/\W/g, '_')}_API_KEY`];
-  const keys = variables.flatMap((name) => process.env[name] || []);
+  const keys = keyVariables(model).flatMap((name) => process.env[name] || []);
   const headers = 'config' in model && isObject(model.config) ? model.config.headers : undefined;
   try {
     // An asynchronous one would fetch a token.
@@ -81,7 +84,7 @@ function asModelError(error: unknown, provider: string): ModelError {
   if (error instanceof ModelError) return error;
   const isSetUp = error instanceof Error && /^AI_(Load|Invalid(Argument|Prompt)|NoSuch|Unsupported)/.test(error.name);
   return isSetUp
-    ? new ModelError(messageOf(error), 'final')
+    ? new ModelError(`${messageOf(error)}${/^AI_Load/.test(error.name) ? ' Providers do not read .env.' : ''}`, 'final')
     : new ModelError(`The call to ${provider} failed: ${messageOf(rootCause(error))}`, 'passing');
 }
 
@@ -103,7 +106,7 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
   const keys = keysOf(languageModel);
   declareSecrets(keys);
   const remedies: Remedies = {
-    key: `Check the key of the provider ${provider}.`,
+    key: `Check the key of the provider, which is usually ${keyVariables(languageModel)[0]}.`,
     model: `Check the model's name (now "${modelId}") and the provider's URL.`,
     other: 'Check the settings given to the provider and to aiSdkModel.',
   };

@@ -5,15 +5,35 @@ function count(value: unknown): number | undefined {
   return typeof value === 'number' ? value : undefined;
 }
 
+/** Version 2 of the provider interface has plain numbers, and leaves it to each provider what they include. */
+function breakdown(usage: JsonObject, { anthropic, bedrock }: JsonObject): Record<'input' | 'output', JsonObject> {
+  const { inputTokens, outputTokens } = usage;
+  if (isObject(inputTokens) && isObject(outputTokens)) return { input: inputTokens, output: outputTokens };
+  const [given = 0, written = 0, all = 0, cacheRead] = [
+    inputTokens,
+    outputTokens,
+    usage.totalTokens,
+    usage.cachedInputTokens,
+  ].map(count);
+  const cacheWrite = count(
+    isObject(anthropic)
+      ? anthropic.cacheCreationInputTokens
+      : isObject(bedrock) && isObject(bedrock.usage) && bedrock.usage.cacheWriteInputTokens,
+  );
+  const total = given + (anthropic || bedrock ? (cacheRead ?? 0) + (cacheWrite ?? 0) : 0);
+  return {
+    input: { total, cacheRead, cacheWrite },
+    output: { total: Math.max(written, all - total), reasoning: usage.reasoningTokens },
+  };
+}
+
 function readUsage({ usage, providerMetadata }: JsonObject): ReplyUsage | undefined {
   if (!isObject(usage)) return undefined;
-  // Version 2 of the provider interface has plain numbers, where later ones have a breakdown.
-  const { inputTokens, outputTokens, cachedInputTokens, reasoningTokens } = usage;
-  const input = isObject(inputTokens) ? inputTokens : { total: inputTokens, cacheRead: cachedInputTokens };
-  const output = isObject(outputTokens) ? outputTokens : { total: outputTokens, reasoning: reasoningTokens };
+  const metadata = isObject(providerMetadata) ? providerMetadata : {};
+  const { input, output } = breakdown(usage, metadata);
   const total = count(input.total);
   if (!total) return undefined;
-  const { gateway } = isObject(providerMetadata) ? providerMetadata : {};
+  const { gateway } = metadata;
   return {
     inputTokens: total,
     outputTokens: count(output.total) ?? 0,

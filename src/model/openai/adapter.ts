@@ -125,7 +125,9 @@ class Endpoint {
         : undefined;
     return {
       key: `Check TASK_AGENT_OPENAI_API_KEY${this.options.headers ? ' and TASK_AGENT_OPENAI_HEADERS' : ''}.`,
-      model: wrongApi ?? `Check TASK_AGENT_OPENAI_MODEL (now "${model}") and TASK_AGENT_OPENAI_BASE_URL.${list}`,
+      model:
+        wrongApi ??
+        `Check the name "${model}", in TASK_AGENT_OPENAI_MODEL or --model-for, and TASK_AGENT_OPENAI_BASE_URL.${list}`,
       other: wrongApi ?? 'Check the TASK_AGENT_OPENAI_* settings.',
     };
   }

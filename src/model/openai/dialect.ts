@@ -28,6 +28,7 @@ export function lacksResponses(error: unknown): boolean {
   if (error instanceof WrongReply) return true;
   if (!(error instanceof EndpointError)) return false;
   if ([404, 405, 501].includes(error.status) && !isUnknownModel(error) && !/\bitem\b/i.test(error.message)) return true;
+  if (/schema|\btools\W/i.test(error.message)) return false;
   const said = /\bresponses\b|(unknown|unsupported|invalid|no such) (endpoint|route|path|url)|['"`]messages['"`]/i;
   return error.status >= 400 && error.status < 500 && error.status !== 429 && said.test(error.message);
 }

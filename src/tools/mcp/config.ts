@@ -98,6 +98,11 @@ function toServer(name: string, raw: unknown, { path, variables, inputs, cwd }: 
     (key) => `${what}: "${key}"`,
   );
   if (switches.disabled || !switches.enabled) return [];
+  // Other programs' keys are passed over, but a slip in one of these would offer tools that were meant to be hidden.
+  const slip = Object.keys(fields).find(
+    (key) => /^(in|ex)cluded?[-_]?tools?$/.test(key) && !(key in entrySchema.shape),
+  );
+  if (slip) throw new UsageError(`${what} has the key "${slip}". Did you mean "${slip.slice(0, 7)}Tools"?`);
   const entry = parse(entrySchema, fields, (key) => `${what}: "${key}"`);
 
   const secrets: string[] = [];

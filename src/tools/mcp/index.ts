@@ -73,6 +73,7 @@ async function toTools(
         ? [`the tool ${line(JSON.stringify(wanted[index]?.name ?? ''), 100)} is left out: ${why}`]
         : [],
     ),
+    ...(includeTools?.length === 0 ? ['includeTools is empty, so none of its tools is offered'] : []),
     ...idle.map((pattern) => `"${pattern}" in includeTools or excludeTools matches none of its tools`),
   ];
   return {

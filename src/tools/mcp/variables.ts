@@ -19,7 +19,9 @@ export class MissingInput extends UsageError {
     what: string,
     readonly input: Input,
   ) {
-    super(`${what} needs the input "${input.id}". Set ${input.variable}, or give the input a "default".`);
+    super(
+      `${what} needs the input "${input.id}". Set ${input.variable} in the environment (not in .env), or run this at a terminal to be asked.`,
+    );
   }
 }
 
