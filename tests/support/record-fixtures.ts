@@ -1,17 +1,14 @@
 // npm run record-fixtures: records a history of each kind of task, and a store file, for this version.
 // Run it for each release, and never change or delete what an earlier release recorded.
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { gzipSync } from 'node:zlib';
 import { Client, Connection } from '@temporalio/client';
-import { historyToJSON } from '@temporalio/common/proto-utils';
 import Libsql from 'libsql';
 import { createAgent, ModelError, scriptedModel, sqliteStore } from '../../src/index.js';
-import { VERSION } from '../../src/settings/version.js';
 import { EmbeddedServer } from '../../src/temporal/embedded.js';
+import { newFixture, saveFixture } from './fixtures.js';
 
-const out = join(import.meta.dirname, '../fixtures/released', VERSION);
 const env = { TASK_AGENT_HOME: mkdtempSync(join(tmpdir(), 'task-agent-record-')) };
 const server = new EmbeddedServer(env, { dynamicConfig: ['limit.historyCount.suggestContinueAsNew=150'] });
 const { address } = await server.start();
@@ -86,10 +83,6 @@ await client.resume('waiting', { by });
 await waiting('cancelled');
 await client.cancel('cancelled');
 
-/** Nothing of the recording machine stays in a fixture. */
-const anonymous = (key, value) =>
-  /^(identity|stackTrace)$/.test(key) ? '' : typeof value === 'string' ? value.replace(/^\d+@.*/, 'worker') : value;
-mkdirSync(out, { recursive: true });
 const ids = [
   'replan',
   'fixed',
@@ -106,15 +99,9 @@ const ids = [
   'waiting',
   'cancelled',
 ];
-for (const id of ids) {
-  const histories = (await client.workflowHistories(id)).map((history) =>
-    JSON.parse(historyToJSON(history), anonymous),
-  );
-  writeFileSync(join(out, `${id}.json.gz`), gzipSync(JSON.stringify({ task: await client.status(id), histories })));
-}
+for (const id of ids) saveFixture(id, await client.status(id), await client.workflowHistories(id));
 await Promise.all([agent.close(0), hosted.close(0), raw.connection.close()]);
 await server.stop();
-rmSync(join(out, 'store.db'), { force: true });
-new Libsql(storePath).prepare('VACUUM INTO ?').run([join(out, 'store.db')]);
+new Libsql(storePath).prepare('VACUUM INTO ?').run([newFixture('store.db')]);
 rmSync(env.TASK_AGENT_HOME, { recursive: true });
 process.exit(0);
