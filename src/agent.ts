@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { attend, type RequestHandler } from './attend.js';
-import { isOwnQueue, newOwnQueue } from './client/launching.js';
+import { isOwnQueue, newOwnQueue } from './client/launch.js';
 import type { Sender } from './client/signals.js';
 import { TaskClient } from './client.js';
 import { loadEnv } from './settings/env.js';
@@ -9,6 +8,7 @@ import { messageOf } from './task/errors.js';
 import type { LiveText, TaskEvent } from './task/events.js';
 import type { TaskMemory } from './task/state.js';
 import type { Task } from './task/view.js';
+import { type RequestHandler, watchTask } from './watch-task.js';
 import { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';
 
 const REMEMBERED_ENDINGS: number = 50;
@@ -67,9 +67,9 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
       .inspect(taskId)
       .then(({ memory, initial }) => {
         const justBegun = isNew || (memory.createdAt >= startedAt && memory.stepCount === 0 && !memory.reason);
-        const attendant = { onRequest, onError, signal: closed.signal };
-        return attend(client, endings.get(taskId) ?? (justBegun ? initial : memory), {
-          ...attendant,
+        const watcher = { onRequest, onError, signal: closed.signal };
+        return watchTask(client, endings.get(taskId) ?? (justBegun ? initial : memory), {
+          ...watcher,
           onEvent: (event) => onEvent?.({ ...event, taskId }),
           onDelta: onDelta && ((text) => onDelta({ ...text, taskId })),
         });

@@ -1,9 +1,10 @@
-import { awaitEnd } from './client/ending.js';
+import { awaitEnd } from './client/await-end.js';
 import type { History } from './client/folded-run.js';
 import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js';
-import { isOwnQueue, launch, newOwnQueue, newTaskId } from './client/launching.js';
+import { isOwnQueue, launch, newOwnQueue, newTaskId } from './client/launch.js';
 import { type ListOptions, listRuns, listTasks } from './client/listing.js';
 import { chainOf, RecordedRun } from './client/recorded-run.js';
+import { resolveRequest, resolveTask } from './client/resolve-artifacts.js';
 import {
   assertOpen,
   awaitEvent,
@@ -28,21 +29,21 @@ import {
   revisionAt,
   type TaskHistory,
 } from './client/time-travel.js';
-import { wholeRequest, wholeTask } from './client/whole.js';
 import { withLiveText } from './live/with-live-text.js';
 import { type Env, loadEnv } from './settings/env.js';
-import { stow, unstow } from './store/artifacts.js';
+import { offload, resolveText } from './store/artifacts.js';
 import type { Store } from './store/ports.js';
 import { storeOf } from './store/store.js';
 import { type LimitOptions, label, limitsSchema, parse, type TaskOptions, taskInputSchema } from './task/config.js';
 import { UsageError } from './task/errors.js';
 import type { LiveText, TaskEvent } from './task/events.js';
-import { admit, goBackSchema, type Revision } from './task/input.js';
+import { admit } from './task/input.js';
+import { type JsonObject, withoutBlanks } from './task/json.js';
 import { limitReached, spentBudget } from './task/limits.js';
 import { reopen } from './task/memory.js';
 import { SHARED_QUEUE } from './task/protocol.js';
+import { goBackSchema, type Revision } from './task/revision.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
-import { type JsonObject, withoutBlanks } from './task/text.js';
 import type { Task, TaskSummary } from './task/view.js';
 import { findTarget, watchEmbedded } from './temporal/target.js';
 
@@ -85,7 +86,7 @@ export interface Rewound {
 }
 
 /** A task as it stands, with where it runs. */
-export interface Inspection {
+export interface TaskSnapshot {
   task: Task;
   /** The workflow's own state, for folding further events with `apply`. */
   memory: TaskMemory;
@@ -131,9 +132,9 @@ export class TaskClient implements AsyncDisposable {
   async start(goal: string, options: TaskOptions = {}, origin?: JsonObject): Promise<Task> {
     const admitted = await admit({ ...options, goal }, options.id ?? newTaskId(), new Date().toISOString());
     await this.assertCapHolds(admitted.config, this.queue);
-    const memory = { ...admitted, goal: await stow(this.store.artifacts, goal) };
+    const memory = { ...admitted, goal: await offload(this.store.artifacts, goal) };
     await reaching(this.temporal, launch(this.temporal, this.queue, { cause: 'start', memory, origin }));
-    return wholeTask(this.store.artifacts, admitted);
+    return resolveTask(this.store.artifacts, admitted);
   }
 
   async status(id: string, { run }: { run?: string } = {}): Promise<Task> {
@@ -141,7 +142,7 @@ export class TaskClient implements AsyncDisposable {
   }
 
   /** @internal */
-  async inspect(id: string): Promise<Inspection> {
+  async inspect(id: string): Promise<TaskSnapshot> {
     const run = await this.read(id);
     const { memory, initial, queue, origin } = run;
     return { task: await this.view(run), memory, initial, cursor: formatCursor(cursorOf(memory)), queue, origin };
@@ -327,13 +328,13 @@ export class TaskClient implements AsyncDisposable {
   }
 
   /** @internal A request from an event, with its arguments and preview whole. Those of `status` already are. */
-  wholeRequest(request: TaskRequest): Promise<TaskRequest> {
-    return wholeRequest(this.store.artifacts, request);
+  resolveRequest(request: TaskRequest): Promise<TaskRequest> {
+    return resolveRequest(this.store.artifacts, request);
   }
 
   /** A large text that the task keeps outside its history. */
   artifact(id: string): Promise<string> {
-    return unstow(this.store.artifacts, { text: '', artifact: id });
+    return resolveText(this.store.artifacts, { text: '', artifact: id });
   }
 
   /** The task's page in Temporal's Web UI, where the UI's address is known. */
@@ -383,6 +384,6 @@ export class TaskClient implements AsyncDisposable {
       cancelRequested && 'It is being cancelled.',
     ];
     const warnings = [...memory.warnings, ...notes.flatMap((note) => (note && !closed ? [note] : []))];
-    return wholeTask(this.store.artifacts, { ...memory, warnings });
+    return resolveTask(this.store.artifacts, { ...memory, warnings });
   }
 }

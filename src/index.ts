@@ -1,5 +1,4 @@
 export { type Agent, type AgentOptions, createAgent, type TaskHandle } from './agent.js';
-export type { RequestContext, RequestHandler } from './attend.js';
 export type { ListOptions } from './client/listing.js';
 export type { Choice, DecisionOptions, Receipt } from './client/signals.js';
 export type { Branch, PastEffect, PastStep, TaskHistory } from './client/time-travel.js';
@@ -57,4 +56,5 @@ export {
   ToolResult,
 } from './tools/tool.js';
 export { commandCheck, workspaceTools } from './tools/workspace/index.js';
+export type { RequestContext, RequestHandler } from './watch-task.js';
 export { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';

@@ -1,7 +1,7 @@
 import { Worker } from '@temporalio/worker';
 import { messageOf, UsageError } from './task/errors.js';
+import { isObject } from './task/json.js';
 import { WORKFLOW_TYPE } from './task/protocol.js';
-import { isObject } from './task/text.js';
 import { runtime } from './temporal/runtime.js';
 import { WORKFLOW_BUNDLE } from './worker.js';
 

@@ -13,7 +13,7 @@ const LAYERS = [
   ['activities'],
   ['workflows'],
   ['client', 'worker'],
-  ['attend', 'replay'],
+  ['watch-task', 'replay'],
   ['agent'],
   ['http', 'eval', 'console'],
   ['cli', 'index'],

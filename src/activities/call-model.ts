@@ -5,11 +5,12 @@ import { type Assignment, whyUnpriced } from '../model/roster.js';
 import { withoutThinking } from '../model/thinking.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import type { ModelCall } from '../task/events.js';
-import { clip, estimateTokens, line } from '../task/text.js';
+import { clip, line } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
 import type { TraceKeys } from '../task/trace.js';
 import { NO_USAGE, type Usage } from '../task/usage.js';
-import { alive, unlessAborted, withTimeout } from './alive.js';
 import type { Dependencies } from './dependencies.js';
+import { unlessAborted, withHeartbeat, withTimeout } from './heartbeat.js';
 import { type Correction, type Question, type Reply, type Room, roomOf, toRequest } from './prompt.js';
 import { modelSpan } from './spans.js';
 
@@ -205,7 +206,7 @@ export function callModel<T>(
   attempt: Try,
   prepare: (room: Room) => Question<T> | Promise<Question<T>>,
 ): Promise<Answered<T>> {
-  return alive(deps.stopping, async (signal) => {
+  return withHeartbeat(deps.stopping, async (signal) => {
     const roster = await deps.roster;
     const exchange = new Exchange(deps, call, attempt, roster(call), prepare);
     try {

@@ -2,14 +2,14 @@ import { Context } from '@temporalio/activity';
 import { hash } from '../store/artifacts.js';
 import type { EffectLog, EffectRow } from '../store/ports.js';
 import { messageOf } from '../task/errors.js';
+import { canonicalJson, type JsonObject } from '../task/json.js';
 import type { EarlierCall, Effect, EffectPosition } from '../task/state.js';
-import { canonicalJson, type JsonObject } from '../task/text.js';
 import type { TraceKeys } from '../task/trace.js';
 import { ToolInterrupted } from '../tools/tool.js';
-import { execution, unlessAborted, withTimeout } from './alive.js';
 import type { Dependencies } from './dependencies.js';
+import { execution, unlessAborted, withTimeout } from './heartbeat.js';
+import { offloadResult } from './offload.js';
 import { toolSpan } from './spans.js';
-import { keep } from './texts.js';
 
 const DEFAULT_TIMEOUT_MS: number = 3_600_000;
 /** How long an aborted call gets to wind down, or to finish after all. */
@@ -142,7 +142,7 @@ export async function perform(
       if (signal.aborted || error instanceof ToolInterrupted) throw error;
       return { ok: false, text: `Error: ${messageOf(error)}` };
     });
-    const outcome = { ...notes, ...(await keep(deps, text)) };
+    const outcome = { ...notes, ...(await offloadResult(deps, text)) };
     // History is about to hold the outcome too, so a failure here only makes a later rewind more cautious.
     if (logged) await log.finish(taskId, row.id, outcome).catch(() => undefined);
     return outcome;

@@ -3,20 +3,21 @@ import { fit, type Turn, turnMessages } from '../context/step-context.js';
 import { readArguments } from '../model/json-reply.js';
 import type { Message, ToolCall } from '../model/model.js';
 import { readTextCalls } from '../model/text-calls.js';
-import { stowArguments } from '../store/artifacts.js';
+import { offloadArguments } from '../store/artifacts.js';
 import type { Card } from '../task/card.js';
 import { decode } from '../task/decode.js';
 import { whyInexact } from '../task/exact-numbers.js';
+import { isObject, type JsonObject } from '../task/json.js';
 import type { Arguments, Effect, StepProgress } from '../task/state.js';
-import { clip, isObject, type JsonObject, line, type Text } from '../task/text.js';
+import { clip, line, type Text } from '../task/text.js';
 import type { OfferedTool } from '../tools/tool.js';
 import { allFit, chooseTools, forSource, namesFound } from '../tools/tool-search.js';
 import { findTool, type Tools } from '../tools/toolbox.js';
 import { type Answered, callModel, type Try } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
 import { type Approval, inspect } from './inspect.js';
+import { offloadResult } from './offload.js';
 import { type Reply, type Room, toolShare } from './prompt.js';
-import { keep } from './texts.js';
 import { loadTurns, pairResults, saveTurn } from './transcript.js';
 
 const MAX_CALLS_A_TURN: number = 32;
@@ -64,7 +65,7 @@ function withIds({ toolCalls = [] }: Reply, taken: Set<string>): ToolCall[] {
 async function toOutcome(deps: Dependencies, { text, cutOff, finishReason }: Reply): Promise<Outcome> {
   if (cutOff) return { ok: false, text: `The reply was cut off (${finishReason}): ${clip(text, 1000)}` };
   if (text === '') return { ok: false, text: 'The executor gave no answer.' };
-  return { ok: !FAILED.test(text), ...(await keep(deps, text.replace(FAILED, '') || text)) };
+  return { ok: !FAILED.test(text), ...(await offloadResult(deps, text.replace(FAILED, '') || text)) };
 }
 
 /** The arguments as given if they are valid, or else decoded if that makes them so. */
@@ -98,9 +99,9 @@ async function toWanted(
     return { ...bare, problem: `The call was not made: ${inexact}. If the tool takes neither, it cannot be made.` };
   const args = call.name === tools.search.name && source ? { ...meant, source } : meant;
   const found = await inspect(deps, tools, call.name, args, task, trustPreview);
-  const stowed = await stowArguments(deps.store.artifacts, args);
-  if ('problem' in found) return { ...bare, ...stowed, problem: found.problem };
-  return { ...bare, ...stowed, effect: found.offered.effect, approval: found.approval };
+  const offloaded = await offloadArguments(deps.store.artifacts, args);
+  if ('problem' in found) return { ...bare, ...offloaded, problem: found.problem };
+  return { ...bare, ...offloaded, effect: found.offered.effect, approval: found.approval };
 }
 
 /** The step's tools: all of its source if they fit, or else the search tool, the likeliest, and those that it found. */

@@ -1,10 +1,10 @@
-import { type ActingActivities, actingActivities } from './acting.js';
 import type { Answered, Try } from './call-model.js';
+import { type ActingActivities, actingActivities } from './call-tool.js';
 import type { Dependencies } from './dependencies.js';
 import { type ExecuteInput, execute, type TurnResult } from './execute.js';
 import { type LifecycleActivities, lifecycleActivities } from './lifecycle.js';
+import { type MemoryActivities, memoryActivities } from './memories.js';
 import { type ReasoningActivities, reasoningActivities } from './reasoning.js';
-import { type MemoryActivities, memoryActivities } from './remembering.js';
 
 export interface ModelActivities extends ReasoningActivities {
   execute(input: ExecuteInput, attempt: Try): Promise<Answered<TurnResult>>;

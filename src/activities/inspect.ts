@@ -1,10 +1,11 @@
 import { messageOf } from '../task/errors.js';
-import { clip, type JsonObject, jsonBytes, someOf } from '../task/text.js';
+import { type JsonObject, jsonBytes } from '../task/json.js';
+import { clip, someOf } from '../task/text.js';
 import type { OfferedTool, Preview, TaskContext } from '../tools/tool.js';
 import { rankTools } from '../tools/tool-search.js';
 import { findTool, type Tools } from '../tools/toolbox.js';
 import type { Dependencies } from './dependencies.js';
-import { keep } from './texts.js';
+import { offloadResult } from './offload.js';
 
 /** What a request shows of a call, beside its arguments. */
 export interface Approval {
@@ -62,7 +63,7 @@ export async function inspect(
   } catch (error) {
     if (trustPreview) return refuse(messageOf(error));
   }
-  const shown = preview && (await keep(deps, preview.text));
+  const shown = preview && (await offloadResult(deps, preview.text));
   const approval = { schema: schemaToShow(offered), preview: shown?.text, previewArtifact: shown?.artifact };
   return { offered, args, approval: { ...approval, basis: preview?.basis } };
 }

@@ -1,12 +1,13 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import { stow } from '../store/artifacts.js';
+import { offload } from '../store/artifacts.js';
 import { UsageError } from '../task/errors.js';
-import { admit, type Revision, revisionSchema } from '../task/input.js';
+import { admit } from '../task/input.js';
+import type { JsonObject } from '../task/json.js';
 import { fromResetReason, SPENT_MEMO } from '../task/protocol.js';
+import { type Revision, revisionSchema } from '../task/revision.js';
 import type { Executing, TaskMemory } from '../task/state.js';
-import type { JsonObject } from '../task/text.js';
-import { execution } from './alive.js';
 import type { Dependencies } from './dependencies.js';
+import { execution } from './heartbeat.js';
 
 export function whoExecutes({ executor }: Dependencies): Executing {
   return executor ? (executor.effect ?? 'idempotent') : 'model';
@@ -65,7 +66,7 @@ export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
       const memory = await admit(input, taskId, at).catch((error: unknown) => {
         throw error instanceof UsageError ? ApplicationFailure.nonRetryable(error.message, 'invalid_input') : error;
       });
-      return { ...memory, goal: await stow(deps.store.artifacts, memory.goal.text) };
+      return { ...memory, goal: await offload(deps.store.artifacts, memory.goal.text) };
     },
 
     readReset,

@@ -2,10 +2,11 @@ import { type Brief, buildPrompt, essentialTokens, withCorrection } from '../con
 import { type Message, ModelError, type ModelReply, type ModelRequest, promptTokens } from '../model/model.js';
 import type { Assignment } from '../model/roster.js';
 import type { Card } from '../task/card.js';
-import { estimateTokens, plural } from '../task/text.js';
+import { plural } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
 import type { ToolRoom } from '../tools/tool-search.js';
 import type { Dependencies } from './dependencies.js';
-import { wholeCard } from './texts.js';
+import { resolveCard } from './offload.js';
 
 export type Reply = ModelReply & { text: string; cutOff: boolean };
 
@@ -59,7 +60,7 @@ export async function toRequest<T>(
   correction: Correction | undefined,
 ): Promise<Omit<ModelRequest, 'call' | 'signal'>> {
   const { brief, step, extend } = question;
-  const card = await wholeCard(deps, question.card);
+  const card = await resolveCard(deps, question.card);
   const essential = essentialTokens(card, brief);
   if (essential > besideTheReply(contextTokens)) {
     const goal = plural(estimateTokens(card.goal.text), 'token');

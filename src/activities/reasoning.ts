@@ -10,22 +10,23 @@ import {
 import { checkShape, type Plan, planShape, type ReplyShape, type Retry, verifyShape } from '../context/replies.js';
 import { describeTools, EXECUTOR_MEANS } from '../context/tool-list.js';
 import { readJson } from '../model/json-reply.js';
-import { stow } from '../store/artifacts.js';
+import { offload } from '../store/artifacts.js';
 import type { Card } from '../task/card.js';
 import { decode } from '../task/decode.js';
 import type { CardNotes } from '../task/events.js';
 import type { CheckClaim } from '../task/evidence.js';
 import { whyInexact } from '../task/exact-numbers.js';
+import type { JsonObject } from '../task/json.js';
 import { compileSchema } from '../task/json-schema.js';
-import { type Ending, SUMMARY_CHARS } from '../task/limits.js';
+import { SUMMARY_CHARS, type TaskEnding } from '../task/limits.js';
 import type { Executing } from '../task/state.js';
-import { clip, type JsonObject, type Text } from '../task/text.js';
+import { clip, type Text } from '../task/text.js';
 import { allFit, rankTools } from '../tools/tool-search.js';
 import { type Answered, callModel, type Try, wholeText } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
 import { whoExecutes } from './lifecycle.js';
+import { offloadResult } from './offload.js';
 import { type Question, roomOf, toolShare } from './prompt.js';
-import { keep } from './texts.js';
 
 type Call<Input, Output> = (input: Input & { card: Card }, attempt: Try) => Promise<Answered<Output>>;
 
@@ -36,7 +37,7 @@ export interface ReasoningActivities {
   check: Call<object, CheckClaim & CardNotes & { hostCheck: boolean }>;
   verify: Call<{ step: { id: number; action: string }; failure: string; effects: string[] }, Retry>;
   compress: Call<object, string>;
-  final: Call<{ ending: Ending; schema?: JsonObject }, Text>;
+  final: Call<{ ending: TaskEnding; schema?: JsonObject }, Text>;
 }
 
 /** A call for JSON. `facts` about the worker go back with the reply, which saves the workflow asking for them. */
@@ -100,8 +101,8 @@ export function reasoningActivities(deps: Dependencies): ReasoningActivities {
         // JSON that is cut short is no JSON, so it waits for a store that is down.
         read: async (reply) =>
           schema
-            ? stow(deps.store.artifacts, await readOutput(wholeText(reply), schema))
-            : keep(deps, wholeText(reply)),
+            ? offload(deps.store.artifacts, await readOutput(wholeText(reply), schema))
+            : offloadResult(deps, wholeText(reply)),
       })),
   };
 }

@@ -1,5 +1,5 @@
 import type { Message, ModelReply, ModelRequest } from '../model/model.js';
-import type { JsonObject } from '../task/text.js';
+import type { JsonObject } from '../task/json.js';
 import { type TraceKeys, usageAttributes } from '../task/trace.js';
 import type { Usage } from '../task/usage.js';
 import type { Span } from '../traces/tracer.js';

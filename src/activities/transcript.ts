@@ -1,11 +1,11 @@
 import { NOT_RUN } from '../context/prompts.js';
 import type { Turn } from '../context/step-context.js';
 import type { ToolCall } from '../model/model.js';
-import { unstow } from '../store/artifacts.js';
+import { resolveText } from '../store/artifacts.js';
 import type { ArtifactStore } from '../store/ports.js';
 import type { Card } from '../task/card.js';
+import type { JsonObject } from '../task/json.js';
 import type { CallResult } from '../task/state.js';
-import type { JsonObject } from '../task/text.js';
 
 /**
  * One turn as the store keeps it. History holds only its id, so a step's transcript is written once, however many
@@ -27,7 +27,7 @@ export async function saveTurn(artifacts: ArtifactStore, turn: StoredTurn): Prom
 
 export async function loadTurns(artifacts: ArtifactStore, ids: string[]): Promise<StoredTurn[]> {
   const load = async (id: string): Promise<string> =>
-    id.startsWith('{') ? id : unstow(artifacts, { text: '', artifact: id });
+    id.startsWith('{') ? id : resolveText(artifacts, { text: '', artifact: id });
   return (await Promise.all(ids.map(load))).map((json) => JSON.parse(json));
 }
 

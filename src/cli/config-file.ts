@@ -7,7 +7,8 @@ import type { Store } from '../store/ports.js';
 import { storeOf } from '../store/store.js';
 import { count, label, parse } from '../task/config.js';
 import { messageOf, UsageError } from '../task/errors.js';
-import { isObject, line } from '../task/text.js';
+import { isObject } from '../task/json.js';
+import { line } from '../task/text.js';
 import type { WorkerOptions } from '../worker.js';
 import { loadModule } from './load-module.js';
 

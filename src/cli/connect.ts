@@ -1,7 +1,7 @@
-import { isOwnQueue } from '../client/launching.js';
-import { type ClientOptions, type Inspection, TaskClient } from '../client.js';
+import { isOwnQueue } from '../client/launch.js';
+import { type ClientOptions, TaskClient, type TaskSnapshot } from '../client.js';
+import { isObject } from '../task/json.js';
 import { SHARED_QUEUE } from '../task/protocol.js';
-import { isObject } from '../task/text.js';
 import { type ConfigFlag, loadConfig } from './config-file.js';
 import { note } from './render/terminal.js';
 
@@ -23,7 +23,7 @@ export async function withClient<T>(
 export async function withTask<T>(
   id: string,
   flags: ConfigFlag,
-  work: (client: TaskClient, inspection: Inspection) => Promise<T>,
+  work: (client: TaskClient, inspection: TaskSnapshot) => Promise<T>,
 ): Promise<T> {
   await using client = await connect({ config: flags.config });
   const inspection = await client.inspect(id);
@@ -33,11 +33,11 @@ export async function withTask<T>(
 }
 
 /** What to run so that somebody works on the task. */
-export function howToAttend({
+export function howToGetAWorker({
   task,
   queue,
   origin,
-}: Pick<Inspection, 'queue' | 'origin'> & { task: { id: string } }): string {
+}: Pick<TaskSnapshot, 'queue' | 'origin'> & { task: { id: string } }): string {
   if (origin) return `Run: task-agent resume ${task.id}`;
   if (isOwnQueue(queue)) return `The program that started it can go on with agent.resume('${task.id}').`;
   return queue === SHARED_QUEUE

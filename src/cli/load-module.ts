@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { messageOf, UsageError } from '../task/errors.js';
-import { type JsonObject, line } from '../task/text.js';
+import type { JsonObject } from '../task/json.js';
+import { line } from '../task/text.js';
 
 /** The exports of the JavaScript or TypeScript module that a flag names. */
 export async function loadModule(path: string, flag: string): Promise<JsonObject> {

@@ -1,11 +1,11 @@
-import type { RequestContext, RequestHandler } from '../attend.js';
 import type { Choice } from '../client/signals.js';
 import { parseUserJson } from '../settings/files.js';
 import { forward } from '../task/abort.js';
 import { messageOf } from '../task/errors.js';
 import { assertExactText } from '../task/exact-numbers.js';
+import { isObject, type JsonObject } from '../task/json.js';
 import type { TaskRequest } from '../task/state.js';
-import { isObject, type JsonObject } from '../task/text.js';
+import type { RequestContext, RequestHandler } from '../watch-task.js';
 import type { Progress } from './render/progress.js';
 import { howToDecide, renderRequest } from './render/task.js';
 import { indent, paint, safe, type Tone } from './render/terminal.js';

@@ -1,5 +1,5 @@
 import { UsageError } from '../task/errors.js';
-import { isObject } from '../task/text.js';
+import { isObject } from '../task/json.js';
 import type { AnyTool } from '../tools/tool.js';
 import { loadModule } from './load-module.js';
 

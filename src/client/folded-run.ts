@@ -5,11 +5,11 @@ import { configSchema } from '../task/config.js';
 import type { TaskEvent } from '../task/events.js';
 import { assembleAnswer } from '../task/fallbacks.js';
 import { admit } from '../task/input.js';
-import type { Ending } from '../task/limits.js';
+import { isObject, type JsonObject } from '../task/json.js';
+import type { TaskEnding } from '../task/limits.js';
 import { apply, createMemory } from '../task/memory.js';
 import { isLaunch, LEDGER_MEMO } from '../task/protocol.js';
 import type { TaskMemory } from '../task/state.js';
-import { isObject, type JsonObject } from '../task/text.js';
 
 export type History = temporal.api.history.v1.IHistory;
 type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
@@ -43,7 +43,7 @@ function bareMemory(id: string, input: unknown, at: string): TaskMemory {
 }
 
 /** How Temporal says that a run ended. It has the last word when the ledger has no end of its own. */
-function closing(event: HistoryEvent): (Ending & { status: 'failed' | 'cancelled' }) | undefined {
+function closing(event: HistoryEvent): (TaskEnding & { status: 'failed' | 'cancelled' }) | undefined {
   const terminated = event.workflowExecutionTerminatedEventAttributes;
   const failure = event.workflowExecutionFailedEventAttributes?.failure;
   if (terminated) {

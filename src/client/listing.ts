@@ -1,9 +1,9 @@
 import { optionalTsToMs } from '@temporalio/common/time';
 import proto, { type temporal } from '@temporalio/proto';
+import { isObject } from '../task/json.js';
 import { hasEnded } from '../task/memory.js';
 import { SUMMARY_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
 import type { TaskStatus } from '../task/state.js';
-import { isObject } from '../task/text.js';
 import type { TaskSummary } from '../task/view.js';
 import { decode } from './folded-run.js';
 import type { Temporal } from './temporal.js';

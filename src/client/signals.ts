@@ -2,15 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { QueryNotRegisteredError } from '@temporalio/client';
-import { stowArguments } from '../store/artifacts.js';
+import { offloadArguments } from '../store/artifacts.js';
 import type { ArtifactStore } from '../store/ports.js';
 import { readSignal, whyNotOpen } from '../task/decisions.js';
 import { UsageError } from '../task/errors.js';
 import type { EventBody } from '../task/events.js';
+import type { JsonObject } from '../task/json.js';
 import { compileSchema } from '../task/json-schema.js';
 import { PING_QUERY, type SignalName } from '../task/protocol.js';
 import type { TaskMemory, TaskRequest } from '../task/state.js';
-import type { JsonObject } from '../task/text.js';
 import { cursorOf, follow } from './follow.js';
 import type { RecordedRun } from './recorded-run.js';
 import { isNotFound, type Temporal } from './temporal.js';
@@ -163,6 +163,6 @@ export async function decide(
     if (problem)
       throw new UsageError(`The edited arguments do not fit ${request.tool}: ${problem}. The request is still open.`);
   }
-  const payload = { ...fields, ...(args && (await stowArguments(artifacts, args))), id: request.id };
+  const payload = { ...fields, ...(args && (await offloadArguments(artifacts, args))), id: request.id };
   return { ...(await send(temporal, run, decision, payload)), request: request.id };
 }

@@ -1,5 +1,6 @@
 import { type Card, renderCard } from '../task/card.js';
-import { clip, estimateTokens } from '../task/text.js';
+import { clip } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
 import { asData } from './fence.js';
 
 function last<T>(items: T[], count: number): T[] {

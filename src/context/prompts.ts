@@ -1,9 +1,10 @@
 import { type Message, promptTokens, type ToolOffer } from '../model/model.js';
 import type { Card } from '../task/card.js';
-import type { Ending } from '../task/limits.js';
+import type { JsonObject } from '../task/json.js';
+import type { TaskEnding } from '../task/limits.js';
 import type { StepProgress } from '../task/state.js';
 import { describeCall } from '../task/steps.js';
-import { clip, type JsonObject, plural } from '../task/text.js';
+import { clip, plural } from '../task/text.js';
 import type { Task } from '../task/view.js';
 import { fitCard } from './budget.js';
 import { asData, DATA_RULE } from './fence.js';
@@ -160,7 +161,7 @@ Drop what the goal does not need. Add nothing. Reply with the summary alone, in 
   ask: 'Write the summary.',
 };
 
-export function finalBrief({ reason, detail }: Ending, schema: JsonObject | undefined): Brief {
+export function finalBrief({ reason, detail }: TaskEnding, schema: JsonObject | undefined): Brief {
   const role = `You write an agent's final answer for the person who set the goal.
 Rest it on the findings alone, and keep their figures, names and sources. Lead with the answer itself.
 Never say that something was done unless the findings show it, and mention what failed or was skipped where it matters.`;

@@ -2,8 +2,9 @@ import { z } from 'zod';
 import { type Reading, readJson } from '../model/json-reply.js';
 import type { CardNotes } from '../task/events.js';
 import type { CheckClaim } from '../task/evidence.js';
+import { isObject, type JsonObject, jsonBytes } from '../task/json.js';
 import type { PlannedStep } from '../task/state.js';
-import { clip, isObject, type JsonObject, jsonBytes, line } from '../task/text.js';
+import { clip, line } from '../task/text.js';
 
 /** A JSON reply: the schema that the model is shown, and a reader that accepts whatever has one meaning. */
 export interface ReplyShape<T> {

@@ -1,5 +1,6 @@
 import { type Message, messageTokens, type ToolCall } from '../model/model.js';
-import { clip, type JsonObject, line } from '../task/text.js';
+import type { JsonObject } from '../task/json.js';
+import { clip, line } from '../task/text.js';
 import { asData } from './fence.js';
 
 /** One turn of a step: what the model said and called, each call with its result, so the two cannot be parted. */

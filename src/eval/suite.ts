@@ -6,7 +6,8 @@ import { z } from 'zod';
 import { parseUserJson, readUserFile } from '../settings/files.js';
 import { count, label, parse, taskInputSchema } from '../task/config.js';
 import { messageOf, UsageError } from '../task/errors.js';
-import { isObject, line } from '../task/text.js';
+import { isObject } from '../task/json.js';
+import { line } from '../task/text.js';
 
 export const DEFAULT_SUITE: string = fileURLToPath(new URL('../../suites/default.yaml', import.meta.url));
 

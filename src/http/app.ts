@@ -3,7 +3,7 @@ import { bodyLimit } from 'hono/body-limit';
 import type { TaskClient } from '../client.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import { assertExact, parseExact } from '../task/exact-numbers.js';
-import { isObject } from '../task/text.js';
+import { isObject } from '../task/json.js';
 import { addConsole } from './console-page.js';
 import { guard } from './guard.js';
 import { openApiDocument } from './openapi.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { VERSION } from '../settings/version.js';
-import type { JsonObject } from '../task/text.js';
+import type { JsonObject } from '../task/json.js';
 import { API, ROUTES, type Route } from './routes.js';
 
 const ERRORS = {

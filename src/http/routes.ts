@@ -4,7 +4,7 @@ import type { Choice, Receipt } from '../client/signals.js';
 import type { TaskClient } from '../client.js';
 import { parse, type TaskInput } from '../task/config.js';
 import { codeOf, UsageError } from '../task/errors.js';
-import { goBackSchema } from '../task/input.js';
+import { goBackSchema } from '../task/revision.js';
 import type { Task } from '../task/view.js';
 import { streamEvents } from './events.js';
 import {
@@ -23,7 +23,7 @@ import {
 
 export const API: string = '/api/agent-tasks';
 
-export interface Call {
+export interface RouteContext {
   c: Context;
   client: TaskClient;
   /** The `:id` of the path. */
@@ -41,14 +41,14 @@ export interface Route {
   input: z.ZodObject;
   gives: Partial<Record<200 | 202 | 204, string>>;
   streams?: boolean;
-  handle(call: Call, input: unknown): Promise<Response>;
+  handle(call: RouteContext, input: unknown): Promise<Response>;
 }
 
 function route<S extends z.ZodObject>(
   line: `${'GET' | 'POST'} /${string}`,
   about: Pick<Route, 'summary' | 'gives' | 'streams'>,
   input: S,
-  handle: (call: Call, input: z.output<S>) => Promise<Response>,
+  handle: (call: RouteContext, input: z.output<S>) => Promise<Response>,
 ): Route {
   const [method, path = ''] = line.split(' ');
   return {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { count, jsonObject, label, limitsSchema, shortText, taskId, taskInputSchema } from '../task/config.js';
-import { goBackSchema } from '../task/input.js';
+import { goBackSchema } from '../task/revision.js';
 import { TASK_STATUSES } from '../task/state.js';
 
 const by = label.optional().describe('who does it, for the record');

@@ -1,4 +1,5 @@
-import { isObject, line } from '../task/text.js';
+import { isObject } from '../task/json.js';
+import { line } from '../task/text.js';
 import type { Model, ModelReply, ModelRequest } from './model.js';
 
 const LABEL: string = '[scripted model]';

@@ -1,6 +1,7 @@
 import { brand } from '../task/brand.js';
 import type { ModelCall } from '../task/events.js';
-import { estimateTokens, type JsonObject } from '../task/text.js';
+import type { JsonObject } from '../task/json.js';
+import { estimateTokens } from '../task/tokens.js';
 import type { Usage } from '../task/usage.js';
 
 export interface ToolCall {

@@ -1,4 +1,5 @@
-import { type JsonObject, line } from '../task/text.js';
+import type { JsonObject } from '../task/json.js';
+import { line } from '../task/text.js';
 import type { EndpointError } from './endpoint-error.js';
 import { ModelError, type ModelRequest, type ToolOffer } from './model.js';
 import { hasPatterns, portableParameters, portableSchema, withoutPatterns } from './portable-schema.js';

@@ -1,4 +1,5 @@
-import { escapeRegExp, parseJson } from '../task/text.js';
+import { parseJson } from '../task/json.js';
+import { escapeRegExp } from '../task/text.js';
 import { withoutQuotations } from './quotations.js';
 
 const OPENS: RegExp = /^\s*(<think>|<thinking>|\[THINK\])/i;

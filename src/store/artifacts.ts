@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { UsageError } from '../task/errors.js';
+import { type JsonObject, jsonBytes } from '../task/json.js';
 import type { Arguments } from '../task/state.js';
-import { clip, INLINE_BYTES, type JsonObject, jsonBytes, line, type Text } from '../task/text.js';
+import { clip, INLINE_BYTES, line, type Text } from '../task/text.js';
 import type { Database } from './database.js';
 import type { ArtifactStore } from './ports.js';
 
@@ -34,13 +35,13 @@ export function excerpt(text: string, note: string): string {
 }
 
 /** The text as history may carry it: itself, or an excerpt of a new artifact. */
-export async function stow(artifacts: ArtifactStore, text: string): Promise<Text> {
+export async function offload(artifacts: ArtifactStore, text: string): Promise<Text> {
   if (text.length <= INLINE_BYTES && jsonBytes(text) <= INLINE_BYTES) return { text };
   const artifact = await artifacts.put(text);
   return { text: excerpt(text, `${text.length} characters in all, kept whole as artifact ${artifact}`), artifact };
 }
 
-export async function unstow(artifacts: ArtifactStore, { text, artifact }: Text): Promise<string> {
+export async function resolveText(artifacts: ArtifactStore, { text, artifact }: Text): Promise<string> {
   if (artifact === undefined) return text;
   const whole = await artifacts.get(artifact);
   if (whole !== undefined) return whole;
@@ -50,7 +51,7 @@ export async function unstow(artifacts: ArtifactStore, { text, artifact }: Text)
   );
 }
 
-export async function stowArguments(artifacts: ArtifactStore, args: JsonObject): Promise<Arguments> {
+export async function offloadArguments(artifacts: ArtifactStore, args: JsonObject): Promise<Arguments> {
   if (jsonBytes(args) <= INLINE_BYTES / 2) return { args };
   const preview = Object.entries(args)
     .slice(0, 8)
@@ -61,9 +62,9 @@ export async function stowArguments(artifacts: ArtifactStore, args: JsonObject):
   return { args: Object.fromEntries(preview), argsArtifact: await artifacts.put(JSON.stringify(args)) };
 }
 
-export async function unstowArguments(
+export async function resolveArguments(
   artifacts: ArtifactStore,
   { args, argsArtifact }: Arguments,
 ): Promise<JsonObject> {
-  return argsArtifact ? JSON.parse(await unstow(artifacts, { text: '', artifact: argsArtifact })) : args;
+  return argsArtifact ? JSON.parse(await resolveText(artifacts, { text: '', artifact: argsArtifact })) : args;
 }

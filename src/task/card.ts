@@ -1,6 +1,7 @@
+import type { JsonObject } from './json.js';
 import type { Finding, StepStatus, TaskMemory } from './state.js';
 import { describeCall, isOpen } from './steps.js';
-import { type JsonObject, line, type Text } from './text.js';
+import { line, type Text } from './text.js';
 
 /** The part of TaskMemory that prompts are built from. It is all that a model activity receives of the task. */
 export interface Card {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { UsageError } from './errors.js';
-import { INLINE_BYTES, jsonBytes } from './text.js';
+import { jsonBytes } from './json.js';
+import { INLINE_BYTES } from './text.js';
 
 export const MAX_GOAL_BYTES: number = 1_000_000;
 

@@ -1,8 +1,9 @@
 import type { Limits } from './config.js';
 import type { Attribution, Decision, EventBody } from './events.js';
+import { isObject, type JsonObject, jsonBytes } from './json.js';
 import type { SignalName } from './protocol.js';
 import type { TaskMemory, TaskRequest } from './state.js';
-import { INLINE_BYTES, isObject, type JsonObject, jsonBytes, line } from './text.js';
+import { INLINE_BYTES, line } from './text.js';
 
 /** Guidance stays in every prompt word for word, so it cannot be without end. */
 const MAX_GUIDANCE_BYTES: number = 64_000;

@@ -1,6 +1,6 @@
 import { InexactNumber, isExact, parseExact } from './exact-numbers.js';
+import { isObject, type JsonObject } from './json.js';
 import { listOf, propertiesOf, resolveRef } from './schema-tree.js';
-import { isObject, type JsonObject } from './text.js';
 
 const NUMBER: RegExp = /^-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$/i;
 

@@ -1,5 +1,5 @@
 import type { Limits } from './config.js';
-import type { Revision } from './input.js';
+import type { Revision } from './revision.js';
 import type {
   Arguments,
   PlannedStep,

@@ -1,4 +1,4 @@
-import { type Ending, SUMMARY_CHARS } from './limits.js';
+import { SUMMARY_CHARS, type TaskEnding } from './limits.js';
 import type { Finding, TaskMemory } from './state.js';
 import { clip, line } from './text.js';
 
@@ -11,7 +11,7 @@ export function truncateFindings(summary: string, findings: Finding[]): string {
 }
 
 /** The answer when the model cannot write one: how the task ended, and what it found. */
-export function assembleAnswer({ findings, findingsSummary }: TaskMemory, { reason, detail }: Ending): string {
+export function assembleAnswer({ findings, findingsSummary }: TaskMemory, { reason, detail }: TaskEnding): string {
   const head =
     reason === 'done'
       ? 'The goal was met, but the model could not write the answer.'

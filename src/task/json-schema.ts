@@ -1,7 +1,7 @@
 import type { Ajv, ErrorObject, Options, ValidateFunction } from 'ajv';
 import { messageOf, UsageError } from './errors.js';
+import type { JsonObject } from './json.js';
 import { modernise, someSchema } from './schema-tree.js';
-import type { JsonObject } from './text.js';
 
 /** Says what is wrong with a value, or nothing when it fits. */
 export type Validator = (value: unknown) => string | undefined;

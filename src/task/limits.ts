@@ -1,9 +1,11 @@
+import { newest } from './lists.js';
 import type { Finding, Reason, TaskMemory } from './state.js';
-import { estimateTokens, newest, plural } from './text.js';
+import { plural } from './text.js';
+import { estimateTokens } from './tokens.js';
 import { formatCost, totalTokens } from './usage.js';
 
 /** Why a task ends. */
-export interface Ending {
+export interface TaskEnding {
   reason: Reason;
   detail?: string;
 }
@@ -33,7 +35,7 @@ export function spentBudget({
 }
 
 /** The limit that forbids another call now, if any. `planning` adds those that forbid another step. */
-export function limitReached(memory: TaskMemory, now: number, planning: boolean = false): Ending | undefined {
+export function limitReached(memory: TaskMemory, now: number, planning: boolean = false): TaskEnding | undefined {
   const { config } = memory;
   const budget = spentBudget(memory);
   if (budget) return { reason: 'budget', detail: budget.detail };

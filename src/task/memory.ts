@@ -1,9 +1,10 @@
 import type { Limits, TaskConfig } from './config.js';
 import type { EventOf, TaskEvent } from './events.js';
+import type { JsonObject } from './json.js';
 import { addFiles, applyNotes, openError, resolveErrors } from './notes.js';
 import type { StepState, TaskMemory, TaskStatus } from './state.js';
 import { applyExecute, applyPlan, applyStep, applyTool, applyVerify, dropPlan, withProgress } from './steps.js';
-import { type JsonObject, line, type Text } from './text.js';
+import { line, type Text } from './text.js';
 import { addUsage, NO_USAGE, roundCost } from './usage.js';
 
 export interface NewTask {

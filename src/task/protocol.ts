@@ -1,7 +1,7 @@
 import type { Limits } from './config.js';
-import type { Revision } from './input.js';
+import { isObject, type JsonObject } from './json.js';
+import type { Revision } from './revision.js';
 import type { TaskMemory } from './state.js';
-import { isObject, type JsonObject } from './text.js';
 
 /** What the workflow and its clients agree on. */
 export const WORKFLOW_TYPE: string = 'taskWorkflow';

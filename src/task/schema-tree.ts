@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from './text.js';
+import { isObject, type JsonObject } from './json.js';
 
 /** Keywords that hold a schema or a list of them, and those that hold schemas by name. */
 const SCHEMAS: Set<string> = new Set(

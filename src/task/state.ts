@@ -1,5 +1,6 @@
 import type { TaskConfig } from './config.js';
-import type { JsonObject, Text } from './text.js';
+import type { JsonObject } from './json.js';
+import type { Text } from './text.js';
 import type { Usage } from './usage.js';
 
 export const TASK_STATUSES = [

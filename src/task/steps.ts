@@ -1,8 +1,10 @@
 import { UsageError } from './errors.js';
 import type { EventOf } from './events.js';
+import { fingerprint } from './fingerprint.js';
+import { newest } from './lists.js';
 import { openError, resolveErrors } from './notes.js';
 import { STEP_STATUSES, type StepProgress, type StepState, type TaskMemory, type ToolCallRecord } from './state.js';
-import { clip, fingerprint, line, newest } from './text.js';
+import { clip, line } from './text.js';
 
 /** The most steps that run together. */
 export const MAX_ROUND: number = 16;

@@ -1,8 +1,9 @@
 import type { TaskConfig } from './config.js';
+import type { JsonObject } from './json.js';
 import { hasEnded } from './memory.js';
 import type { Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, ToolCallRecord } from './state.js';
 import { isOpen } from './steps.js';
-import { type JsonObject, line } from './text.js';
+import { line } from './text.js';
 import type { Usage } from './usage.js';
 
 /** A task as JSON: the same from the CLI, the library and the API. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import type { JsonObject } from '../task/json.js';
 import { prepareSchema } from '../task/json-schema.js';
 import { someSchema } from '../task/schema-tree.js';
-import type { JsonObject } from '../task/text.js';
 import type { AnyTool, Checked, ToolArguments } from './tool.js';
 
 function isZod(schema: AnyTool['schema']): schema is z.ZodType {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ArtifactStore } from '../store/ports.js';
-import { escapeRegExp, INLINE_BYTES, jsonBytes } from '../task/text.js';
+import { jsonBytes } from '../task/json.js';
+import { escapeRegExp, INLINE_BYTES } from '../task/text.js';
 import { type AnyTool, defineTool } from './tool.js';
 
 const PAGE_CHARS: number = 12_000;

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { termsOf } from '../store/terms.js';
+import { isObject } from '../task/json.js';
 import { propertiesOf } from '../task/schema-tree.js';
-import { estimateTokens, isObject, line, someOf } from '../task/text.js';
+import { line, someOf } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
 import { type AnyTool, defineTool, type OfferedTool } from './tool.js';
 
 /** Tools that one search finds, and that a step is offered ahead for its action. */

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { brand } from '../task/brand.js';
+import type { JsonObject } from '../task/json.js';
 import type { Effect } from '../task/state.js';
-import type { JsonObject } from '../task/text.js';
 
 export interface TaskContext {
   taskId: string;

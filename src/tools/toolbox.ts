@@ -1,8 +1,8 @@
 import { hash } from '../store/artifacts.js';
 import type { ArtifactStore } from '../store/ports.js';
 import { messageOf, UsageError } from '../task/errors.js';
+import { isObject } from '../task/json.js';
 import { EFFECTS } from '../task/state.js';
-import { isObject } from '../task/text.js';
 import { compileArguments } from './arguments.js';
 import { readArtifactTool } from './read-artifact.js';
 import type { AnyTool, OfferedTool, ToolArguments, ToolProvider } from './tool.js';

@@ -3,8 +3,8 @@ import { cardOf } from '../task/card.js';
 import { progressOf, stepOf } from '../task/steps.js';
 import { line, plural } from '../task/text.js';
 import { inside } from '../task/trace.js';
-import { acting, whyFailed } from './activities.js';
-import { callModel } from './model-calls.js';
+import { callModel } from './call-model.js';
+import { acting, whyFailed } from './proxies.js';
 import { Handover, type Run } from './run.js';
 import { askAboutRepeat, runCalls } from './tool-calls.js';
 

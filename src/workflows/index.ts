@@ -3,11 +3,11 @@ import type { TaskInput } from '../task/config.js';
 import type { Launch } from '../task/protocol.js';
 import { isOpen } from '../task/steps.js';
 import type { Task } from '../task/view.js';
-import { conclude, deliver, type Result } from './delivery.js';
+import { check } from './check.js';
+import { conclude, deliver, type Result } from './deliver.js';
 import { launchRun } from './launch.js';
-import { plan, planAhead } from './planning.js';
-import { recall } from './remembering.js';
-import { check } from './review.js';
+import { recall } from './memories.js';
+import { plan, planAhead } from './plan.js';
 import { runRound } from './round.js';
 import { Handover, type Run, Stop } from './run.js';
 

@@ -8,10 +8,10 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { readSignal } from '../task/decisions.js';
+import { isObject } from '../task/json.js';
 import { isLaunch, PING_QUERY, SIGNALS, TASK_QUERY } from '../task/protocol.js';
-import { isObject } from '../task/text.js';
 import { viewOf } from '../task/view.js';
-import { local } from './activities.js';
+import { local } from './proxies.js';
 import { revise } from './round.js';
 import { Run } from './run.js';
 

@@ -1,8 +1,8 @@
 import { CancellationScope, condition, setCurrentDetails, upsertMemo } from '@temporalio/workflow';
 import type { TaskEvent } from '../task/events.js';
+import { inBatches } from '../task/lists.js';
 import { LEDGER_MEMO, SPENT_MEMO, SUMMARY_MEMO } from '../task/protocol.js';
 import type { TaskMemory } from '../task/state.js';
-import { inBatches } from '../task/text.js';
 import { summaryOf } from '../task/view.js';
 import { renderDetails } from './details.js';
 

@@ -1,10 +1,10 @@
 import { patched, workflowInfo } from '@temporalio/workflow';
-import type { Revision } from '../task/input.js';
+import type { Revision } from '../task/revision.js';
 import { isOpen, nextRound } from '../task/steps.js';
-import { local } from './activities.js';
-import { recordPlan } from './planning.js';
-import { remember } from './remembering.js';
-import { compress } from './review.js';
+import { compress } from './check.js';
+import { remember } from './memories.js';
+import { recordPlan } from './plan.js';
+import { local } from './proxies.js';
 import { Handover, type Run, together } from './run.js';
 import { runStep } from './step.js';
 

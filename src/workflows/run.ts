@@ -1,16 +1,16 @@
 import { condition, uuid4, workflowInfo } from '@temporalio/workflow';
 import { decided } from '../task/decisions.js';
 import type { Decision, EventBody, ModelCall } from '../task/events.js';
-import { deadlineAt, type Ending, limitReached } from '../task/limits.js';
+import type { JsonObject } from '../task/json.js';
+import { deadlineAt, limitReached, type TaskEnding } from '../task/limits.js';
 import { apply } from '../task/memory.js';
 import type { Executing, RequestBody, TaskMemory } from '../task/state.js';
-import type { JsonObject } from '../task/text.js';
 import { roundCost, totalTokens } from '../task/usage.js';
 import { Ledger } from './ledger.js';
 
 /** Ends the task from wherever it is. */
 export class Stop extends Error {
-  constructor(readonly ending: Ending) {
+  constructor(readonly ending: TaskEnding) {
     super(ending.detail);
   }
 }

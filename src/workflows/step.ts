@@ -1,8 +1,9 @@
 import { cardOf } from '../task/card.js';
+import { fingerprint } from '../task/fingerprint.js';
 import { progressOf, stepOf } from '../task/steps.js';
-import { fingerprint, line } from '../task/text.js';
+import { line } from '../task/text.js';
 import { attemptByHost, attemptByModel } from './attempts.js';
-import { callModel, ifModelCan } from './model-calls.js';
+import { callModel, ifModelCan } from './call-model.js';
 import type { Run } from './run.js';
 import { reportStep } from './spans.js';
 import { whyDeclined } from './tool-calls.js';

@@ -1,13 +1,15 @@
 import { isCancellation, uuid4 } from '@temporalio/workflow';
-import type { CallResponse } from '../activities/acting.js';
+import type { CallResponse } from '../activities/call-tool.js';
 import type { Repeat } from '../activities/effects.js';
 import type { WantedCall } from '../activities/execute.js';
 import type { Approval } from '../activities/inspect.js';
 import type { Decision, EventOf } from '../task/events.js';
+import { fingerprint } from '../task/fingerprint.js';
+import type { JsonObject } from '../task/json.js';
 import type { Arguments, Effect } from '../task/state.js';
-import { clip, fingerprint, type JsonObject, line } from '../task/text.js';
+import { clip, line } from '../task/text.js';
 import { inside } from '../task/trace.js';
-import { acting, whyFailed } from './activities.js';
+import { acting, whyFailed } from './proxies.js';
 import { type Run, together } from './run.js';
 
 type Ending = Pick<EventOf<'tool'>, 'outcome' | 'result' | 'artifact' | 'logged' | 'file' | 'subject'>;

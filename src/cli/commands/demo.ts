@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { findEndpoint } from '../../settings/endpoint.js';
-import { isObject } from '../../task/text.js';
+import { isObject } from '../../task/json.js';
 import type { AnyTool, ToolProvider } from '../../tools/tool.js';
 import { loadConfig } from '../config-file.js';
 import type { OutputFlags, WorkerFlags } from '../flags.js';

@@ -1,7 +1,7 @@
-import { newOwnQueue } from '../../client/launching.js';
+import { newOwnQueue } from '../../client/launch.js';
 import type { RewindOptions, Rewound } from '../../client.js';
 import { parse } from '../../task/config.js';
-import { goBackSchema } from '../../task/input.js';
+import { goBackSchema } from '../../task/revision.js';
 import { withTask } from '../connect.js';
 import { flagName } from '../flags.js';
 import { renderEffects } from '../render/task.js';

@@ -1,12 +1,12 @@
-import type { Inspection, TaskClient } from '../../client.js';
+import type { TaskClient, TaskSnapshot } from '../../client.js';
 import { type Limits, limitsSchema, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
 import type { TaskMemory } from '../../task/state.js';
 import { createWorker, type TaskWorker } from '../../worker.js';
-import { howToAttend, withTask } from '../connect.js';
+import { howToGetAWorker, withTask } from '../connect.js';
 import { flagName, type OutputFlags, pickWorkerFlags } from '../flags.js';
 import { note } from '../render/terminal.js';
-import { reportEnd, seeThrough } from '../see-through.js';
+import { reportEnd, watchInTerminal } from '../watch-in-terminal.js';
 import { announce, setUpAgain } from '../worker-setup.js';
 
 export type ResumeFlags = OutputFlags & Limits & { by?: string };
@@ -21,7 +21,7 @@ export function readLimits({ maxSteps, maxTokens, maxCost, deadline }: ResumeFla
  */
 export async function carryOn(
   client: TaskClient,
-  inspection: Inspection,
+  inspection: TaskSnapshot,
   queue: string,
   flags: ResumeFlags,
   change: () => Promise<TaskMemory>,
@@ -30,7 +30,7 @@ export async function carryOn(
   const [workerFlag] = Object.keys(pickWorkerFlags(flags));
   if (!origin && workerFlag) {
     throw new UsageError(
-      `${flagName(workerFlag)} has no effect, since other workers serve this task. ${howToAttend(inspection)}`,
+      `${flagName(workerFlag)} has no effect, since other workers serve this task. ${howToGetAWorker(inspection)}`,
     );
   }
   const setup = origin && (await setUpAgain(origin, flags));
@@ -41,8 +41,8 @@ export async function carryOn(
     note(`Task ${from.id}`, 'bold');
     if (setup && worker) announce(setup, worker);
     else if (!(await client.isAttended(from.id)))
-      note(`Nobody is working on it, so this waits. ${howToAttend(inspection)}`, 'yellow');
-    return await seeThrough(client, from, worker, flags);
+      note(`Nobody is working on it, so this waits. ${howToGetAWorker(inspection)}`, 'yellow');
+    return await watchInTerminal(client, from, worker, flags);
   } finally {
     await worker?.close(0);
   }

@@ -1,11 +1,11 @@
-import { newOwnQueue } from '../../client/launching.js';
+import { newOwnQueue } from '../../client/launch.js';
 import type { TaskOptions } from '../../task/config.js';
 import { createWorker } from '../../worker.js';
 import { connect } from '../connect.js';
 import type { OutputFlags, TaskFlags, WorkerFlags } from '../flags.js';
 import { note } from '../render/terminal.js';
-import { seeThrough } from '../see-through.js';
 import { readTaskInput } from '../task-input.js';
+import { watchInTerminal } from '../watch-in-terminal.js';
 import { announce, setUpWorker, type WorkerSetup } from '../worker-setup.js';
 
 /** Starts a task on a queue of its own, and works on it until it ends. */
@@ -26,7 +26,7 @@ export async function runTask(
     const { id } = await client.start(goal, options, setup.origin);
     note(`Task ${id}`, 'bold');
     announce(setup, worker);
-    return await seeThrough(client, (await client.inspect(id)).initial, worker, flags);
+    return await watchInTerminal(client, (await client.inspect(id)).initial, worker, flags);
   } finally {
     await worker.close(0);
     await client.close();

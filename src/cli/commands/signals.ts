@@ -1,7 +1,7 @@
 import type { DecisionOptions, Receipt } from '../../client/signals.js';
 import type { TaskClient } from '../../client.js';
 import { UsageError } from '../../task/errors.js';
-import { howToAttend, withClient } from '../connect.js';
+import { howToGetAWorker, withClient } from '../connect.js';
 import type { OutputFlags } from '../flags.js';
 import { parseArgs } from '../prompts.js';
 import { note, print, printJson } from '../render/terminal.js';
@@ -20,7 +20,7 @@ function tell(
     const inspection = await client.inspect(id);
     const message = receipt.accepted
       ? `${done}: ${receipt.request ? `request ${receipt.request} of ` : ''}task ${id}.`
-      : `Sent, but not yet accepted: nobody is working on task ${id}. ${howToAttend(inspection)}`;
+      : `Sent, but not yet accepted: nobody is working on task ${id}. ${howToGetAWorker(inspection)}`;
     if (json) printJson({ id, ...receipt, status: inspection.task.status });
     (json ? note : print)(message);
   });

@@ -1,7 +1,8 @@
 import { type Address, type ApiName, addressOf, checkApi, checkHeaders, OPENAI_URL } from '../../settings/endpoint.js';
 import { declareSecrets, secretsInHeaders } from '../../settings/secrets.js';
 import { messageOf, rootCause } from '../../task/errors.js';
-import { type JsonObject, someOf } from '../../task/text.js';
+import type { JsonObject } from '../../task/json.js';
+import { someOf } from '../../task/text.js';
 import { classify, EndpointError, isUnknownModel, type Remedies } from '../endpoint-error.js';
 import { type Model, ModelError, type ModelLimits, type ModelReply, type ModelRequest } from '../model.js';
 import { toolRefusal } from '../schema-quirks.js';
@@ -12,7 +13,7 @@ import { readReply } from './read-reply.js';
 import { ResponsesAssembly } from './responses-reply.js';
 import { toResponsesBody } from './responses-request.js';
 import type { Transport } from './transport.js';
-import type { Api, Target } from './wire.js';
+import type { Api, ModelTarget } from './wire.js';
 
 export interface OpenAIOptions extends ModelLimits {
   model: string;
@@ -45,7 +46,7 @@ function nearestFirst(names: string[], wanted: string): string[] {
 
 /** One model at one endpoint, with what the endpoint has turned out to refuse. */
 class Endpoint {
-  private readonly target: Target;
+  private readonly target: ModelTarget;
   private transport: Promise<Transport> | undefined;
   private known: Dialect;
 

@@ -1,11 +1,11 @@
-import { isObject, type JsonObject } from '../../task/text.js';
+import { isObject, type JsonObject } from '../../task/json.js';
 import { argumentsToEcho } from '../json-reply.js';
 import type { Message, ModelRequest } from '../model.js';
 import { isStrict } from '../portable-schema.js';
 import { formatToSend, toolsToSend } from '../schema-quirks.js';
-import { type Quirks, type Target, without } from './wire.js';
+import { type ModelTarget, type Quirks, without } from './wire.js';
 
-function toWire(message: Message, { source }: Target, { refused }: Quirks): JsonObject {
+function toWire(message: Message, { source }: ModelTarget, { refused }: Quirks): JsonObject {
   if (message.role === 'tool') return { role: 'tool', tool_call_id: message.toolCallId, content: message.content };
   if (message.role !== 'assistant' || !message.toolCalls?.length)
     return { role: message.role, content: message.content };
@@ -40,7 +40,7 @@ function responseFormat(request: ModelRequest, quirks: Quirks): JsonObject | und
   return { type: 'json_schema', json_schema: { name: request.call, ...format, strict: isStrict(format.schema) } };
 }
 
-export function toChatBody(request: ModelRequest, target: Target, quirks: Quirks): JsonObject {
+export function toChatBody(request: ModelRequest, target: ModelTarget, quirks: Quirks): JsonObject {
   const { refused } = quirks;
   const tools = toolsToSend(request, quirks).map((tool) => ({ type: 'function', function: tool }));
   const messages = refused.has('system') ? withoutSystemRole(request.messages) : request.messages;

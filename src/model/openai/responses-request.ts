@@ -1,15 +1,15 @@
-import { isObject, type JsonObject } from '../../task/text.js';
+import { isObject, type JsonObject } from '../../task/json.js';
 import { argumentsToEcho } from '../json-reply.js';
 import type { Message, ModelRequest, ToolCall } from '../model.js';
 import { isStrict } from '../portable-schema.js';
 import { formatToSend, toolsToSend } from '../schema-quirks.js';
-import { objects, type Quirks, type Target, without } from './wire.js';
+import { type ModelTarget, objects, type Quirks, without } from './wire.js';
 
 function callItem({ id, name, arguments: args }: ToolCall): JsonObject {
   return { type: 'function_call', call_id: id, name, arguments: argumentsToEcho(args) };
 }
 
-function toItems(message: Message, { source }: Target, { refused }: Quirks): JsonObject[] {
+function toItems(message: Message, { source }: ModelTarget, { refused }: Quirks): JsonObject[] {
   const { role, content } = message;
   if (role === 'tool') return [{ type: 'function_call_output', call_id: message.toolCallId, output: content }];
   if (role !== 'assistant') return [{ role: role === 'system' && refused.has('system') ? 'user' : role, content }];
@@ -36,7 +36,7 @@ function joined(...parts: unknown[]): JsonObject | undefined {
 }
 
 /** No state stays with the provider, so that a rewind, or another worker, needs nothing but the messages. */
-export function toResponsesBody(request: ModelRequest, target: Target, quirks: Quirks): JsonObject {
+export function toResponsesBody(request: ModelRequest, target: ModelTarget, quirks: Quirks): JsonObject {
   // An extra body may have been written for Chat Completions, which has other names for these.
   const { max_tokens, max_completion_tokens, reasoning_effort: effort, verbosity, ...extra } = target.extraBody;
   // Tools are strict by default here, which few real schemas can meet.

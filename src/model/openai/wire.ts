@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../../task/text.js';
+import { isObject, type JsonObject } from '../../task/json.js';
 import type { ModelReply, ModelRequest, ReplyUsage } from '../model.js';
 import type { SchemaQuirks } from '../schema-quirks.js';
 
@@ -10,7 +10,7 @@ export interface Quirks extends SchemaQuirks {
   toolsWithoutReasoning?: boolean;
 }
 
-export interface Target {
+export interface ModelTarget {
   model: string;
   /** Identifies the endpoint and model, so that reasoning goes back only to where it came from. */
   source: string;
@@ -29,7 +29,7 @@ export interface Assembly {
 
 /** One of OpenAI's two APIs. */
 export interface Api {
-  toBody(request: ModelRequest, target: Target, quirks: Quirks): JsonObject;
+  toBody(request: ModelRequest, target: ModelTarget, quirks: Quirks): JsonObject;
   assemble(onText: (piece: string) => void): Assembly;
 }
 

@@ -6,8 +6,8 @@ import type { Env } from '../../settings/env.js';
 import { readUserFile, readUserJson } from '../../settings/files.js';
 import { duration, label, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
+import { isObject, type JsonObject } from '../../task/json.js';
 import { EFFECTS, type Effect } from '../../task/state.js';
-import { isObject, type JsonObject } from '../../task/text.js';
 import { secretsIn, secretsInArguments } from './secrets.js';
 import { expander } from './variables.js';
 

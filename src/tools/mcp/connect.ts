@@ -13,7 +13,7 @@ import {
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { patientFetch } from '../../settings/fetch.js';
 import { VERSION } from '../../settings/version.js';
-import { isObject } from '../../task/text.js';
+import { isObject } from '../../task/json.js';
 import type { ServerConfig } from './config.js';
 
 /** `npx` may have to download a server first. */

@@ -2,8 +2,9 @@ import { type Client, ProtocolError, SdkError, SdkErrorCode } from '@modelcontex
 import { z } from 'zod';
 import { redactor } from '../../settings/secrets.js';
 import { codeOf, messageOf, rootCause, UsageError } from '../../task/errors.js';
+import { isObject, type JsonObject } from '../../task/json.js';
 import { listOf } from '../../task/schema-tree.js';
-import { clip, isObject, type JsonObject } from '../../task/text.js';
+import { clip } from '../../task/text.js';
 import { ToolInterrupted } from '../tool.js';
 import type { ServerConfig } from './config.js';
 import { connect, isStreamLost, statusOf } from './connect.js';

@@ -1,7 +1,8 @@
 import { type Env, loadEnv } from '../../settings/env.js';
+import { isObject, type JsonObject, parseJson } from '../../task/json.js';
 import { prepareSchema } from '../../task/json-schema.js';
 import type { Effect } from '../../task/state.js';
-import { isObject, type JsonObject, line, parseJson } from '../../task/text.js';
+import { line } from '../../task/text.js';
 import { type AnyTool, defineTool, type ToolProvider } from '../tool.js';
 import { matches } from '../toolbox.js';
 import { readMcpConfig, type ServerConfig } from './config.js';

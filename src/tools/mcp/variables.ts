@@ -1,6 +1,6 @@
 import type { Env } from '../../settings/env.js';
 import { UsageError } from '../../task/errors.js';
-import { isObject } from '../../task/text.js';
+import { isObject } from '../../task/json.js';
 import { secretsIn } from './secrets.js';
 
 /** One of the `inputs` of a VS Code file. */

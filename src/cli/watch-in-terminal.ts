@@ -1,10 +1,10 @@
-import { attend } from '../attend.js';
 import type { TaskClient } from '../client.js';
 import { messageOf } from '../task/errors.js';
 import type { TaskEvent } from '../task/events.js';
 import { spentBudget } from '../task/limits.js';
 import type { TaskMemory } from '../task/state.js';
 import type { Task } from '../task/view.js';
+import { watchTask } from '../watch-task.js';
 import type { TaskWorker } from '../worker.js';
 import type { OutputFlags } from './flags.js';
 import { onInterrupt } from './interrupt.js';
@@ -40,7 +40,7 @@ export function reportEnd(client: TaskClient, task: Task, { json }: OutputFlags)
 }
 
 /** Shows a task from a known state until it ends, asking at the terminal where it can. Gives the exit status. */
-export async function seeThrough(
+export async function watchInTerminal(
   client: TaskClient,
   from: TaskMemory,
   worker: TaskWorker | undefined,
@@ -57,7 +57,7 @@ export async function seeThrough(
   const onError = (error: unknown): void => progress.say(messageOf(error), 'red');
   const onRequest = requestHandler(progress, () => interrupt.abort('SIGINT'));
   try {
-    const watching = attend(client, from, { onEvent, onDelta, onRequest, onError, signal: interrupt.signal });
+    const watching = watchTask(client, from, { onEvent, onDelta, onRequest, onError, signal: interrupt.signal });
     await Promise.race([watching, ...(worker ? [worker.done] : [])]);
     progress.stop();
     return reportEnd(client, await client.status(id), flags);

@@ -2,8 +2,9 @@ import { CancellationScope } from '@temporalio/workflow';
 import type { Plan } from '../context/replies.js';
 import { cardOf } from '../task/card.js';
 import { limitReached } from '../task/limits.js';
-import { inBatches, line } from '../task/text.js';
-import { callModel } from './model-calls.js';
+import { inBatches } from '../task/lists.js';
+import { line } from '../task/text.js';
+import { callModel } from './call-model.js';
 import { type Run, Stop } from './run.js';
 
 /** A planner that keeps asking into the void must come to an end, like any other loop. */

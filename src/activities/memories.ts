@@ -1,11 +1,11 @@
-import { unstow } from '../store/artifacts.js';
+import { resolveText } from '../store/artifacts.js';
 import type { LongTermMemory, Memory, SessionTurn } from '../store/ports.js';
 import { termsOf } from '../store/terms.js';
 import { messageOf } from '../task/errors.js';
 import { clip, line, type Text } from '../task/text.js';
-import { alive, execution, unlessAborted } from './alive.js';
 import type { Dependencies } from './dependencies.js';
-import { keep } from './texts.js';
+import { execution, unlessAborted, withHeartbeat } from './heartbeat.js';
+import { offloadResult } from './offload.js';
 
 const WHOLE_TURNS: number = 5;
 const SUMMARISED_TURNS: number = 95;
@@ -73,12 +73,12 @@ async function recall(
   const [all, found] = await Promise.all([
     session ? orNothing('its session', () => sessions.recent(session, WHOLE_TURNS + SUMMARISED_TURNS)) : [],
     memory
-      ? orNothing('long-term memory', async () => related(memories, await unstow(artifacts, goal), memoryScope))
+      ? orNothing('long-term memory', async () => related(memories, await resolveText(artifacts, goal), memoryScope))
       : [],
   ]);
   const turns = all.filter(({ taskId }) => taskId !== execution().taskId);
   const section = (title: string, items: string[]): Promise<Text>[] =>
-    items.length > 0 ? [keep(deps, `${title}\n${items.join('\n\n')}`)] : [];
+    items.length > 0 ? [offloadResult(deps, `${title}\n${items.join('\n\n')}`)] : [];
   const whole = turns.slice(-WHOLE_TURNS).map((turn) => renderTurn(turn, Number.POSITIVE_INFINITY));
   const earlier = turns.slice(0, -WHOLE_TURNS);
   const background = await Promise.all([
@@ -117,8 +117,8 @@ async function remember(
 ): Promise<void> {
   const { sessions, memories, artifacts } = deps.store;
   const { taskId } = execution();
-  const goal = conclusion ? [await unstow(artifacts, conclusion.goal), ...conclusion.guidance].join('\n\n') : '';
-  const answer = conclusion ? await unstow(artifacts, conclusion.answer) : '';
+  const goal = conclusion ? [await resolveText(artifacts, conclusion.goal), ...conclusion.guidance].join('\n\n') : '';
+  const answer = conclusion ? await resolveText(artifacts, conclusion.answer) : '';
 
   const inSession = async (session: string): Promise<void> =>
     conclusion
@@ -144,7 +144,7 @@ async function remember(
 
 export function memoryActivities(deps: Dependencies): MemoryActivities {
   return {
-    recall: (input) => alive(deps.stopping, (signal) => unlessAborted(recall(deps, input), signal)),
-    remember: (input) => alive(deps.stopping, (signal) => unlessAborted(remember(deps, input), signal)),
+    recall: (input) => withHeartbeat(deps.stopping, (signal) => unlessAborted(recall(deps, input), signal)),
+    remember: (input) => withHeartbeat(deps.stopping, (signal) => unlessAborted(remember(deps, input), signal)),
   };
 }

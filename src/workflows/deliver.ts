@@ -1,21 +1,21 @@
 import { ApplicationFailure, CancelledFailure } from '@temporalio/workflow';
 import { cardOf } from '../task/card.js';
 import { assembleAnswer } from '../task/fallbacks.js';
-import type { Ending } from '../task/limits.js';
+import type { TaskEnding } from '../task/limits.js';
 import type { Text } from '../task/text.js';
 import { type Task, viewOf } from '../task/view.js';
-import { callModel, ifModelCan } from './model-calls.js';
-import { remember } from './remembering.js';
+import { callModel, ifModelCan } from './call-model.js';
+import { remember } from './memories.js';
 import { type Run, Stop } from './run.js';
 import { reportTask } from './spans.js';
 
 /** How a task ends, with the model's answer if it could write one. */
-export interface Result extends Ending {
+export interface Result extends TaskEnding {
   answer?: Text;
 }
 
 /** Has the model write the answer. Only a task that owes structured output fails for lack of it. */
-export async function conclude(run: Run, ending: Ending): Promise<Result> {
+export async function conclude(run: Run, ending: TaskEnding): Promise<Result> {
   run.stopping = undefined;
   if (ending.reason === 'model_error') return ending;
   const schema = ending.reason === 'done' ? run.memory.config.outputSchema : undefined;

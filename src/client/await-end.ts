@@ -1,5 +1,5 @@
 import proto from '@temporalio/proto';
-import { isObject } from '../task/text.js';
+import { isObject } from '../task/json.js';
 import type { Task } from '../task/view.js';
 import { decode } from './folded-run.js';
 import { patiently } from './follow.js';

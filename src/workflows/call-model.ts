@@ -3,10 +3,11 @@ import type { Answered, Bill, ModelFailure, Try } from '../activities/call-model
 import type { ModelActivities } from '../activities/index.js';
 import { MODEL_CALLS, type ModelCall } from '../task/events.js';
 import { backoffMs, deadlineAt } from '../task/limits.js';
-import { estimateTokens, plural } from '../task/text.js';
+import { plural } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
 import { inside } from '../task/trace.js';
 import { NO_USAGE } from '../task/usage.js';
-import { modelCalls, whyFailed } from './activities.js';
+import { modelCalls, whyFailed } from './proxies.js';
 import { type Run, Stop } from './run.js';
 
 const MAX_CORRECTIONS: number = 3;

@@ -1,15 +1,16 @@
-import { unstowArguments } from '../store/artifacts.js';
+import { resolveArguments } from '../store/artifacts.js';
 import { type Card, renderCard } from '../task/card.js';
 import { messageOf } from '../task/errors.js';
+import { isObject, type JsonObject } from '../task/json.js';
 import type { Arguments, Effect } from '../task/state.js';
-import { clip, isObject, type JsonObject, line } from '../task/text.js';
+import { clip, line } from '../task/text.js';
 import type { TraceKeys } from '../task/trace.js';
 import { ToolResult } from '../tools/tool.js';
-import { alive, execution, unlessAborted } from './alive.js';
 import type { Dependencies } from './dependencies.js';
 import { type Call, type Clearance, perform, type Ran, type Repeat, rowId } from './effects.js';
+import { execution, unlessAborted, withHeartbeat } from './heartbeat.js';
 import { type Approval, inspect, schemaToShow } from './inspect.js';
-import { wholeCard } from './texts.js';
+import { resolveCard } from './offload.js';
 
 export interface CallInput extends Arguments {
   step: number;
@@ -70,7 +71,7 @@ function readResult(value: unknown): Awaited<ReturnType<Call['run']>> {
 async function callTool(deps: Dependencies, input: CallInput, signal: AbortSignal): Promise<CallResponse> {
   const { step, tool: name, seed, metadata, approved } = input;
   const { taskId } = execution();
-  const raw = await unstowArguments(deps.store.artifacts, input);
+  const raw = await resolveArguments(deps.store.artifacts, input);
   // A retry must not be judged anew: the world may already show the call's own effect.
   const begun = input.effect !== 'read' && (await deps.store.effects.get(taskId, rowId())) !== undefined;
   const task = { taskId, metadata, allowed: begun ? [name] : input.allowed };
@@ -105,7 +106,7 @@ async function delegate(deps: Dependencies, input: DelegateInput, signal: AbortS
   const { executor } = deps;
   if (!executor) throw new Error('This worker has no executor. Every worker of a queue needs the same one.');
   const { step, attempt, advice, metadata } = input;
-  const card = await wholeCard(deps, input.card);
+  const card = await resolveCard(deps, input.card);
   const run: Call['run'] = async (signal, idempotencyKey) => {
     const result: unknown = await executor({
       action: step.action,
@@ -152,8 +153,8 @@ async function hostCheck(
 
 export function actingActivities(deps: Dependencies): ActingActivities {
   return {
-    callTool: (input) => alive(deps.stopping, (signal) => callTool(deps, input, signal)),
-    delegate: (input) => alive(deps.stopping, (signal) => delegate(deps, input, signal)),
-    hostCheck: ({ metadata }) => alive(deps.stopping, (signal) => hostCheck(deps, metadata, signal)),
+    callTool: (input) => withHeartbeat(deps.stopping, (signal) => callTool(deps, input, signal)),
+    delegate: (input) => withHeartbeat(deps.stopping, (signal) => delegate(deps, input, signal)),
+    hostCheck: ({ metadata }) => withHeartbeat(deps.stopping, (signal) => hostCheck(deps, metadata, signal)),
   };
 }

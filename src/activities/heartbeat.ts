@@ -43,7 +43,7 @@ export async function withTimeout<T>(
  * Runs an activity's work while heartbeating, which is how Temporal tells slow from dead and how a cancellation
  * arrives. Work that a shutdown cuts short fails as retryable, so that another worker takes it up.
  */
-export async function alive<T>(stopping: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export async function withHeartbeat<T>(stopping: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const context = Context.current();
   const controller = new AbortController();
   const unlink = [forward(context.cancellationSignal, controller), forward(stopping, controller)];

@@ -5,10 +5,10 @@ import {
   proxyActivities,
   proxyLocalActivities,
 } from '@temporalio/workflow';
-import type { ActingActivities } from '../activities/acting.js';
+import type { ActingActivities } from '../activities/call-tool.js';
 import type { ModelActivities } from '../activities/index.js';
 import type { LifecycleActivities } from '../activities/lifecycle.js';
-import type { MemoryActivities } from '../activities/remembering.js';
+import type { MemoryActivities } from '../activities/memories.js';
 import { label } from './details.js';
 import type { Run } from './run.js';
 

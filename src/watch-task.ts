@@ -21,7 +21,7 @@ export type RequestHandler = (
   context: RequestContext,
 ) => (Choice & Sender) | undefined | Promise<(Choice & Sender) | undefined>;
 
-export interface Attendant {
+export interface TaskWatcher {
   onEvent?(event: TaskEvent, memory: TaskMemory): void;
   onDelta?(text: LiveText): void;
   onRequest?: RequestHandler;
@@ -33,13 +33,13 @@ export interface Attendant {
 const MAX_REFUSALS: number = 5;
 
 /** Follows a task from a known state to its end, passing on its events and its requests. */
-export async function attend(client: TaskClient, from: TaskMemory, attendant: Attendant): Promise<TaskMemory> {
-  const { onEvent, onDelta, onRequest, onError, signal } = attendant;
+export async function watchTask(client: TaskClient, from: TaskMemory, watcher: TaskWatcher): Promise<TaskMemory> {
+  const { onEvent, onDelta, onRequest, onError, signal } = watcher;
   const { id: taskId, metadata } = from;
   const shown = new Map<string, AbortController>();
 
   const present = async (handler: RequestHandler, open: TaskRequest, signal: AbortSignal): Promise<void> => {
-    const request = await client.wholeRequest(open);
+    const request = await client.resolveRequest(open);
     let refused: string | undefined;
     for (let tries = 1; !signal.aborted; tries++) {
       const choice = await handler(request, { taskId, metadata, signal, refused });

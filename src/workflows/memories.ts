@@ -1,10 +1,10 @@
 import { CancellationScope } from '@temporalio/workflow';
-import type { Conclusion, Reach } from '../activities/remembering.js';
+import type { Conclusion, Reach } from '../activities/memories.js';
 import { cardOf } from '../task/card.js';
 import { SUMMARY_CHARS } from '../task/limits.js';
 import { clip, type Text } from '../task/text.js';
-import { memoryCalls, whyFailed } from './activities.js';
-import { callModel, ifModelCan } from './model-calls.js';
+import { callModel, ifModelCan } from './call-model.js';
+import { memoryCalls, whyFailed } from './proxies.js';
 import type { Run } from './run.js';
 
 function reachOf(run: Run): Reach | undefined {

@@ -1,4 +1,4 @@
-import { unstow, unstowArguments } from '../store/artifacts.js';
+import { resolveArguments, resolveText } from '../store/artifacts.js';
 import type { ArtifactStore } from '../store/ports.js';
 import { messageOf } from '../task/errors.js';
 import type { TaskMemory, TaskRequest } from '../task/state.js';
@@ -6,15 +6,15 @@ import type { Text } from '../task/text.js';
 import { type Task, viewOf } from '../task/view.js';
 
 /** The request with its arguments and preview whole, since an approval is bound to all of them. */
-export async function wholeRequest(artifacts: ArtifactStore, request: TaskRequest): Promise<TaskRequest> {
+export async function resolveRequest(artifacts: ArtifactStore, request: TaskRequest): Promise<TaskRequest> {
   if (request.kind !== 'tool' && request.kind !== 'repeat') return request;
   const { argsArtifact: _, previewArtifact: artifact, ...rest } = request;
-  const preview = request.preview && (await unstow(artifacts, { text: request.preview, artifact }));
-  return { ...rest, args: await unstowArguments(artifacts, request), preview };
+  const preview = request.preview && (await resolveText(artifacts, { text: request.preview, artifact }));
+  return { ...rest, args: await resolveArguments(artifacts, request), preview };
 }
 
 /** The task with its goal, answer and requests whole. What the store cannot give stays an excerpt, with a warning. */
-export async function wholeTask(artifacts: ArtifactStore, memory: TaskMemory): Promise<Task> {
+export async function resolveTask(artifacts: ArtifactStore, memory: TaskMemory): Promise<Task> {
   const warnings = new Set(memory.warnings);
   const orElse = <T>(work: Promise<T>, excerpt: T): Promise<T> =>
     work.catch((error: unknown) => {
@@ -23,13 +23,13 @@ export async function wholeTask(artifacts: ArtifactStore, memory: TaskMemory): P
     });
   const whole = (text: Text): Promise<Text> =>
     orElse(
-      unstow(artifacts, text).then((all) => ({ text: all })),
+      resolveText(artifacts, text).then((all) => ({ text: all })),
       text,
     );
   const goal = await whole(memory.goal);
   const answer = memory.answer && (await whole(memory.answer));
   const requests = await Promise.all(
-    memory.requests.map((request) => orElse(wholeRequest(artifacts, request), request)),
+    memory.requests.map((request) => orElse(resolveRequest(artifacts, request), request)),
   );
   return viewOf({ ...memory, goal, answer, requests, warnings: [...warnings] });
 }

@@ -2,8 +2,8 @@ import { cardOf } from '../task/card.js';
 import { weighEvidence } from '../task/evidence.js';
 import { truncateFindings } from '../task/fallbacks.js';
 import { findingsToCompress } from '../task/limits.js';
-import { acting, whyFailed } from './activities.js';
-import { callModel, ifModelCan } from './model-calls.js';
+import { callModel, ifModelCan } from './call-model.js';
+import { acting, whyFailed } from './proxies.js';
 import { type Run, Stop } from './run.js';
 
 async function runHostCheck(run: Run): Promise<{ ok: boolean; output: string }> {
