@@ -1,14 +1,16 @@
 import { awaitEnd } from './client/await-end.js';
 import type { History } from './client/folded-run.js';
 import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js';
-import { isOwnQueue, launch, newOwnQueue, newTaskId } from './client/launch.js';
+import { readHistory, type TaskHistory } from './client/history.js';
+import { type Backend, launch, newTaskId } from './client/launch.js';
 import { type ListOptions, listRuns, listTasks } from './client/listing.js';
+import type { PastEffect } from './client/past-effects.js';
 import { chainOf, RecordedRun } from './client/recorded-run.js';
-import { resolveRequest, resolveTask } from './client/resolve-artifacts.js';
+import { resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
+import { resume } from './client/resume.js';
 import {
-  assertOpen,
-  awaitEvent,
   type Choice,
+  cancel,
   currentUser,
   type DecisionOptions,
   decide,
@@ -18,17 +20,7 @@ import {
   send,
 } from './client/signals.js';
 import { connect, reaching, type Temporal } from './client/temporal.js';
-import {
-  effectsSince,
-  findPoint,
-  forkedMemory,
-  type PastEffect,
-  type Point,
-  readHistory,
-  reset,
-  revisionAt,
-  type TaskHistory,
-} from './client/time-travel.js';
+import { findPoint, fork, type Point, rewind } from './client/time-travel.js';
 import { withLiveText } from './live/with-live-text.js';
 import { type Env, loadEnv } from './settings/env.js';
 import { offload, resolveText } from './store/artifacts.js';
@@ -39,10 +31,8 @@ import { UsageError } from './task/errors.js';
 import type { LiveText, TaskEvent } from './task/events.js';
 import { admit } from './task/input.js';
 import { type JsonObject, withoutBlanks } from './task/json.js';
-import { limitReached, spentBudget } from './task/limits.js';
-import { reopen } from './task/memory.js';
 import { SHARED_QUEUE } from './task/protocol.js';
-import { goBackSchema, type Revision } from './task/revision.js';
+import { goBackSchema } from './task/revision.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
 import type { Task, TaskSummary } from './task/view.js';
 import { findTarget, watchEmbedded } from './temporal/target.js';
@@ -130,22 +120,35 @@ export class TaskClient implements AsyncDisposable {
   /** @internal */
   start(goal: string, options: TaskOptions, origin: JsonObject): Promise<Task>;
   async start(goal: string, options: TaskOptions = {}, origin?: JsonObject): Promise<Task> {
-    const admitted = await admit({ ...options, goal }, options.id ?? newTaskId(), new Date().toISOString());
+    const { embedded } = this.temporal.target;
+    const admitted = await admit(
+      { ...options, goal },
+      options.id ?? newTaskId(),
+      new Date().toISOString(),
+      Boolean(embedded),
+    );
     await this.assertCapHolds(admitted.config, this.queue);
     const memory = { ...admitted, goal: await offload(this.store.artifacts, goal) };
-    await reaching(this.temporal, launch(this.temporal, this.queue, { cause: 'start', memory, origin }));
+    await reaching(this.temporal, launch(this.backend, this.queue, { cause: 'start', memory, origin }));
     return resolveTask(this.store.artifacts, admitted);
   }
 
   async status(id: string, { run }: { run?: string } = {}): Promise<Task> {
-    return this.view(await this.read(id, run));
+    return resolveRun(this.store.artifacts, await this.read(id, run));
   }
 
   /** @internal */
   async inspect(id: string): Promise<TaskSnapshot> {
     const run = await this.read(id);
     const { memory, initial, queue, origin } = run;
-    return { task: await this.view(run), memory, initial, cursor: formatCursor(cursorOf(memory)), queue, origin };
+    return {
+      task: await resolveRun(this.store.artifacts, run),
+      memory,
+      initial,
+      cursor: formatCursor(cursorOf(memory)),
+      queue,
+      origin,
+    };
   }
 
   list(options: ListOptions = {}): Promise<TaskSummary[]> {
@@ -245,53 +248,24 @@ export class TaskClient implements AsyncDisposable {
     const limits = withoutBlanks(parse(limitsSchema, raised));
     const run = await this.read(id);
     await this.assertCapHolds(limits, run.queue);
-    const { status, reason } = run.memory;
-    if (reason && (status !== 'failed' || reason === 'invalid_input')) {
-      throw new UsageError(
-        `Task ${id} has ended (${status}, ${reason}), so there is nothing to resume. To go back to a step, use rewind or fork.`,
-        'conflict',
-      );
-    }
-    if (!reason) return reaching(this.temporal, send(this.temporal, run, 'resume', { limits, by }));
-
-    const memory = reopen(run.memory);
-    const raisedMemory = { ...memory, config: { ...memory.config, ...limits }, clockStart: new Date().toISOString() };
-    const stillOver = limitReached(raisedMemory, Date.now(), reason === 'max_steps');
-    if (stillOver) {
-      const flag = { maxTokens: '--max-tokens', maxCost: '--max-cost', maxSteps: '--max-steps' }[
-        spentBudget(raisedMemory)?.limit ?? 'maxSteps'
-      ];
-      throw new UsageError(`${stillOver.detail} Resume it with a higher ${flag}.`, 'conflict');
-    }
-    const again = { cause: 'resume', memory, origin: run.origin, previousRun: run.runId, limits, by } as const;
-    await reaching(this.temporal, launch(this.temporal, run.queue, again)).catch((error: unknown) => {
-      // Somebody else resumed it in the same moment, which serves as well.
-      if (!(error instanceof UsageError && error.code === 'conflict')) throw error;
-    });
-    return { accepted: true };
+    return reaching(this.temporal, resume(this.backend, run, limits, by));
   }
 
   /** Ends the task. Calls in flight are aborted, and what was found is delivered. */
   async cancel(id: string): Promise<Receipt> {
-    const run = await this.read(id);
-    assertOpen(run);
-    await reaching(this.temporal, this.temporal.client.workflow.getHandle(id).cancel());
-    const end = await awaitEvent(this.temporal, run, run.memory, ({ kind }) => kind === 'final');
-    if (end === 'unattended') return { accepted: false };
-    if (end !== 'ended' && end.kind === 'final' && end.status === 'cancelled') return { accepted: true };
-    throw new UsageError(`Task ${id} ended by itself before it could be cancelled.`, 'conflict');
+    return reaching(this.temporal, cancel(this.temporal, await this.read(id)));
   }
 
   /** The steps that one can go back to, what cannot be undone after each, and earlier branches. */
   async history(id: string): Promise<TaskHistory> {
-    return reaching(this.temporal, readHistory(this.temporal, this.store.effects, await this.read(id)));
+    return reaching(this.temporal, readHistory(this.backend, await this.read(id)));
   }
 
   /** Takes the task, running or ended, back to just before a step ran. */
   async rewind(id: string, options: RewindOptions): Promise<Rewound> {
-    const { point, revision, cannotUndo } = await this.lookBack(id, options);
-    await reaching(this.temporal, reset(this.temporal, point, revision));
-    return { id, cannotUndo };
+    const point = await this.lookBack(id, options);
+    await reaching(this.temporal, rewind(this.temporal, point));
+    return { id, cannotUndo: point.cannotUndo };
   }
 
   /** Starts a new task from this one's state just before a step ran. This one is untouched. */
@@ -304,18 +278,9 @@ export class TaskClient implements AsyncDisposable {
     queue?: string,
   ): Promise<Rewound> {
     parse(taskInputSchema.pick({ id: true }), { id: newId });
-    const { point, revision, cannotUndo } = await this.lookBack(id, options);
-    const { run, entry } = point;
-    const forked = {
-      cause: 'fork',
-      memory: forkedMemory(entry, newId),
-      origin: run.origin,
-      from: id,
-      revision,
-    } as const;
-    const ownQueue = run.origin && isOwnQueue(run.queue) ? newOwnQueue() : run.queue;
-    await reaching(this.temporal, launch(this.temporal, queue ?? ownQueue, forked));
-    return { id: newId, cannotUndo };
+    const point = await this.lookBack(id, options);
+    await reaching(this.temporal, fork(this.backend, point, newId, queue));
+    return { id: newId, cannotUndo: point.cannotUndo };
   }
 
   /** @internal Temporal's own history of each run of the task's current branch, oldest first. */
@@ -354,18 +319,15 @@ export class TaskClient implements AsyncDisposable {
     return this.close();
   }
 
-  private async lookBack(
-    id: string,
-    options: RewindOptions,
-  ): Promise<{ point: Point; revision: Revision; cannotUndo: PastEffect[] }> {
+  private get backend(): Backend {
+    return { temporal: this.temporal, store: this.store };
+  }
+
+  private async lookBack(id: string, options: RewindOptions): Promise<Point> {
     const wish = parse(goBackSchema, { by: currentUser(), ...withoutBlanks(options) });
-    const point = await findPoint(this.temporal, await this.read(id), wish.to);
+    const point = await reaching(this.temporal, findPoint(this.backend, await this.read(id), wish));
     await this.assertCapHolds(wish, point.run.queue);
-    return {
-      point,
-      revision: revisionAt(point, wish),
-      cannotUndo: await effectsSince(this.store.effects, point.entry.memory),
-    };
+    return point;
   }
 
   private async assertCapHolds({ maxCost }: { maxCost?: number }, queue: string): Promise<void> {
@@ -376,14 +338,5 @@ export class TaskClient implements AsyncDisposable {
     if (runId !== undefined && !/^[0-9a-f-]{36}$/.test(runId))
       throw new UsageError('A run id looks like those that `task-agent history` lists.');
     return reaching(this.temporal, RecordedRun.read(this.temporal, id, runId));
-  }
-
-  private async view({ memory, problem, closed, cancelRequested }: RecordedRun): Promise<Task> {
-    const notes = [
-      problem && `Workers cannot advance this task: ${problem}`,
-      cancelRequested && 'It is being cancelled.',
-    ];
-    const warnings = [...memory.warnings, ...notes.flatMap((note) => (note && !closed ? [note] : []))];
-    return resolveTask(this.store.artifacts, { ...memory, warnings });
   }
 }

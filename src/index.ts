@@ -1,7 +1,8 @@
 export { type Agent, type AgentOptions, createAgent, type TaskHandle } from './agent.js';
+export type { Branch, PastStep, TaskHistory } from './client/history.js';
 export type { ListOptions } from './client/listing.js';
+export type { PastEffect } from './client/past-effects.js';
 export type { Choice, DecisionOptions, Receipt } from './client/signals.js';
-export type { Branch, PastEffect, PastStep, TaskHistory } from './client/time-travel.js';
 export { type ClientOptions, type EventOptions, type RewindOptions, type Rewound, TaskClient } from './client.js';
 export { full, type StepContext, type Turn, window } from './context/step-context.js';
 export { type AppOptions, createApp } from './http/app.js';
@@ -38,6 +39,7 @@ export type { TaskConfig, TaskInput, TaskOptions } from './task/config.js';
 export { UsageError } from './task/errors.js';
 export type { LiveText, ModelCall, TaskEvent } from './task/events.js';
 export { apply } from './task/memory.js';
+export type { SignalName, SignalPayloads } from './task/signals.js';
 export type { Effect, Reason, Step, TaskMemory, TaskRequest, TaskStatus } from './task/state.js';
 export type { Usage } from './task/usage.js';
 export type { Task, TaskSummary } from './task/view.js';

@@ -25,7 +25,7 @@ import { findTarget, unreachable, watchEmbedded } from './temporal/target.js';
 import type { Executor } from './tools/executor.js';
 import type { AnyTool, Check, ToolProvider } from './tools/tool.js';
 import { isProvider, Toolbox } from './tools/toolbox.js';
-import { createTracer } from './traces/tracer.js';
+import { createTracer } from './traces/create-tracer.js';
 
 export const WORKFLOW_BUNDLE: string = fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url));
 const DRAIN_MS: number = 25_000;
@@ -112,13 +112,15 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
   };
 
   try {
-    const [offered, target, { Worker, NativeConnection }, { createActivities }, { runtime }] = await Promise.all([
-      toolbox.list(),
-      findTarget(env, onNotice),
-      import('@temporalio/worker'),
-      import('./activities/index.js'),
-      import('./temporal/runtime.js'),
-    ]);
+    const [offered, target, { Worker, NativeConnection }, { createActivities, Texts }, { runtime }] = await Promise.all(
+      [
+        toolbox.list(),
+        findTarget(env, onNotice),
+        import('@temporalio/worker'),
+        import('./activities/index.js'),
+        import('./temporal/runtime.js'),
+      ],
+    );
     runtime();
     const connection = await NativeConnection.connect(target.connection).catch((error: unknown) => {
       throw unreachable(target, error);
@@ -136,6 +138,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
     const deps: Dependencies = {
       roster,
       drafts: new DraftPublisher(store.drafts),
+      texts: new Texts(store.artifacts),
+      isEmbedded: target.embedded !== undefined,
       ...{ toolbox, executor, stepContext, check, redact, tracer },
       store: { ...store, sessions: options.sessions ?? store.sessions, memories: options.memories ?? store.memories },
       inTurn: pLimit(llmConcurrency),

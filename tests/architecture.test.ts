@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import ts from 'typescript';
 import * as api from '../src/index.js';
@@ -9,7 +9,7 @@ const LAYERS = [
   ['task'],
   ['settings'],
   ['store', 'model', 'temporal', 'traces'],
-  ['tools', 'context', 'live'],
+  ['tools', 'context', 'live', 'effects'],
   ['activities'],
   ['workflows'],
   ['client', 'worker'],
@@ -46,6 +46,17 @@ test('imports point one way', () => {
   expect(across.filter(({ file, target }) => layerOf(partOf(target)) >= layerOf(partOf(file))).map(show)).toEqual([]);
 });
 
+test('no file imports itself by way of others', () => {
+  const own = imports.map((item) => ({ ...item, target: [item.target, `${item.target}x`].find(existsSync) }));
+  let left = own.filter(({ target }) => target?.startsWith(src));
+  for (let before = 0; before !== left.length; ) {
+    before = left.length;
+    const [from, to] = ['file', 'target'].map((end) => new Set(left.map((item) => item[end])));
+    left = left.filter(({ file, target }) => from.has(target) && to.has(file));
+  }
+  expect(left.map(show)).toEqual([]);
+});
+
 test('the core does no I/O', () => {
   expect(
     imports
@@ -59,7 +70,7 @@ test("the workflow runs on the core and Temporal's workflow API alone, so no sch
   for (const at of reached)
     for (const { file, target, atRunTime } of imports) if (file === at && atRunTime) reached.add(target);
   expect(new Set([...reached].map((target) => (target.startsWith(src) ? partOf(target) : target)))).toEqual(
-    new Set(['workflows', 'task', '@temporalio/workflow']),
+    new Set(['workflows', 'task', '@temporalio/workflow', '@noble/hashes/sha2', '@noble/hashes/utils']),
   );
 });
 

@@ -1,16 +1,20 @@
-import { ApplicationFailure } from '@temporalio/activity';
+import { ApplicationFailure, Context } from '@temporalio/activity';
+import type { Brief } from '../context/prompts.js';
+import type { ReplyShape } from '../context/replies.js';
 import { DraftWriter } from '../live/writer.js';
 import { ModelError, type ModelErrorKind, type ModelReply, promptTokens, type ReplyUsage } from '../model/model.js';
 import { type Assignment, whyUnpriced } from '../model/roster.js';
 import { withoutThinking } from '../model/thinking.js';
+import type { Card } from '../task/card.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import type { ModelCall } from '../task/events.js';
+import type { WorkerFacts } from '../task/state.js';
 import { clip, line } from '../task/text.js';
 import { estimateTokens } from '../task/tokens.js';
 import type { TraceKeys } from '../task/trace.js';
-import { NO_USAGE, type Usage } from '../task/usage.js';
+import { addUsage, NO_USAGE, type Usage } from '../task/usage.js';
 import type { Dependencies } from './dependencies.js';
-import { unlessAborted, withHeartbeat, withTimeout } from './heartbeat.js';
+import { unlessAborted, withTimeout } from './heartbeat.js';
 import { type Correction, type Question, type Reply, type Room, roomOf, toRequest } from './prompt.js';
 import { modelSpan } from './spans.js';
 
@@ -36,6 +40,8 @@ export interface Bill {
   model?: string;
   /** US dollars for one token of a prompt, to estimate a later call that never reports back. */
   inputPrice?: number;
+  /** How often the call was sent before, by a worker that then went silent. `usage` has an estimate for those. */
+  resent?: number;
 }
 
 export interface Answered<T> extends Bill {
@@ -100,7 +106,7 @@ class Exchange<T> {
     const value = await question.read(reply);
     await this.writer?.finish(reply.text);
     this.report?.();
-    return { ...this.bill(), value, warning: clip(this.warnings.join(' '), 2000) || undefined };
+    return { ...this.withLostTries(), value, warning: clip(this.warnings.join(' '), 2000) || undefined };
   }
 
   async fail(error: unknown, cancelled: boolean): Promise<ModelFailure> {
@@ -109,7 +115,7 @@ class Exchange<T> {
     await this.writer?.withdraw();
     this.report?.(cancelled ? 'cancelled' : kind);
     return {
-      ...{ ...hints, ...this.bill(), kind, promptTokens: this.sent, sameModel: this.assignment.calls },
+      ...{ ...hints, ...this.withLostTries(), kind, promptTokens: this.sent, sameModel: this.assignment.calls },
       message: clip(redact(message), 1500),
       reply: this.reply && clip(redact(this.reply.text), 1500),
     };
@@ -175,6 +181,17 @@ class Exchange<T> {
     return reply;
   }
 
+  private withLostTries(): Bill {
+    const bill = this.bill();
+    const resent = Context.current().info.attempt - 1;
+    if (resent === 0) return bill;
+    const inputTokens = resent * this.sent;
+    const cost =
+      this.assignment.costOf({ inputTokens: this.sent, outputTokens: 0 }, this.reply?.model) ?? bill.usage.cost;
+    const lost = { modelCalls: resent, inputTokens, outputTokens: 0, cost: cost && cost * resent };
+    return { ...bill, resent, usage: addUsage(bill.usage, lost) };
+  }
+
   private bill(): Bill {
     if (!this.used) return { usage: NO_USAGE };
     const { costOf, model } = this.assignment;
@@ -200,24 +217,37 @@ class Exchange<T> {
 }
 
 /** Makes one model call as the whole of an activity. Every failure but a crash goes to the workflow, with its usage. */
-export function callModel<T>(
+export async function callModel<T>(
   deps: Dependencies,
   call: ModelCall,
   attempt: Try,
+  signal: AbortSignal,
   prepare: (room: Room) => Question<T> | Promise<Question<T>>,
 ): Promise<Answered<T>> {
-  return withHeartbeat(deps.stopping, async (signal) => {
-    const roster = await deps.roster;
-    const exchange = new Exchange(deps, call, attempt, roster(call), prepare);
-    try {
-      const unpriced = attempt.needsPrice && whyUnpriced(roster);
-      if (unpriced) throw new ModelError(unpriced, 'final');
-      return await exchange.answer(signal);
-    } catch (error) {
-      const failure = await exchange.fail(error, signal.aborted);
-      throw signal.aborted ? error : ApplicationFailure.nonRetryable(failure.message, 'ModelError', failure);
-    }
-  });
+  const roster = await deps.roster;
+  const exchange = new Exchange(deps, call, attempt, roster(call), prepare);
+  try {
+    const unpriced = attempt.needsPrice && whyUnpriced(roster);
+    if (unpriced) throw new ModelError(unpriced, 'final');
+    return await exchange.answer(signal);
+  } catch (error) {
+    const failure = await exchange.fail(error, signal.aborted);
+    throw signal.aborted ? error : ApplicationFailure.nonRetryable(failure.message, 'ModelError', failure);
+  }
+}
+
+/** A call for JSON, whose reply goes back with what the worker has. */
+export function forJson<T>(
+  card: Card,
+  brief: Brief,
+  { schema, read }: ReplyShape<T>,
+  worker: Promise<WorkerFacts>,
+): Question<T & { worker: WorkerFacts }> {
+  return {
+    card,
+    brief: { ...brief, schema },
+    read: async (reply) => ({ ...read(wholeText(reply)), worker: await worker }),
+  };
 }
 
 /** The text of a reply that is of no use unless it is whole. */

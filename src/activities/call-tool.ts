@@ -1,160 +1,203 @@
-import { resolveArguments } from '../store/artifacts.js';
-import { type Card, renderCard } from '../task/card.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Context } from '@temporalio/activity';
+import { type Clearance, claim, interrupted, type Repeat, report } from '../effects/claim.js';
+import { identityOf } from '../effects/lists.js';
+import { hash } from '../store/artifacts.js';
+import type { EffectRow } from '../store/ports.js';
 import { messageOf } from '../task/errors.js';
-import { isObject, type JsonObject } from '../task/json.js';
-import type { Arguments, Effect } from '../task/state.js';
-import { clip, line } from '../task/text.js';
+import { canonicalJson, type JsonObject } from '../task/json.js';
+import { LATE_RESULT } from '../task/signals.js';
+import type { Effect } from '../task/state.js';
 import type { TraceKeys } from '../task/trace.js';
-import { ToolResult } from '../tools/tool.js';
+import { ToolInterrupted } from '../tools/tool.js';
 import type { Dependencies } from './dependencies.js';
-import { type Call, type Clearance, perform, type Ran, type Repeat, rowId } from './effects.js';
-import { execution, unlessAborted, withHeartbeat } from './heartbeat.js';
-import { type Approval, inspect, schemaToShow } from './inspect.js';
-import { resolveCard } from './offload.js';
+import { execution, unlessAborted, withTimeout } from './heartbeat.js';
+import type { Approval } from './inspect.js';
+import { offloadResult } from './offload.js';
+import { toolSpan } from './spans.js';
 
-export interface CallInput extends Arguments {
-  step: number;
-  tool: string;
-  /** The effect that the workflow took the call to have. */
-  effect: Effect;
-  seed: string;
-  metadata: JsonObject;
-  allowed: string[];
-  /** A person approved these arguments, having seen a preview of this basis. */
-  approved?: { basis?: string };
-  clearance: Clearance;
-  trace: TraceKeys;
+/*
+ * The worker's half of a call: prepare, claim, run, record. The workflow's half, which asks people, is
+ * workflows/call-pipeline.ts. What differs between a tool and a host's executor is in runners.ts.
+ */
+
+const DEFAULT_TIMEOUT_MS: number = 3_600_000;
+/** How long an aborted call gets to wind down, or to finish after all. */
+const ABORT_GRACE_MS: number = 2000;
+/** Tries of a call that is safe to repeat and keeps being interrupted. */
+const MAX_TRIES: number = 3;
+
+type CallOutcome = NonNullable<EffectRow['outcome']>;
+
+export interface Ran extends CallOutcome {
+  kind: 'ran';
+  /** It has a row in the effect log. */
+  logged: boolean;
+  /** It was started, and nobody knows whether it took effect. */
+  unknown?: boolean;
+  /** How often it was started, when that is more than once. */
+  tries?: number;
+  /** What it was about, for telling when its error is resolved. */
+  subject?: string;
 }
 
 export type CallResponse =
-  | (Ran & { subject?: string })
+  | Ran
   | (Repeat & { schema?: JsonObject })
   /** Not made: things are not as they were when the call was last looked at. */
-  | { kind: 'reconsider'; effect: Effect; approval?: Approval };
+  | { kind: 'reconsider'; effect: Effect; approval?: Approval }
+  /** Not made: this is the worker's store, and the task has recorded another or none. `resumes` is as in `Clearance`. */
+  | { kind: 'store'; store: string; resumes?: string };
 
-export interface DelegateInput {
-  step: { id: number; action: string; source?: string };
-  card: Card;
-  attempt: number;
-  advice?: string;
-  metadata: JsonObject;
-  clearance: Clearance;
+/** A call that has passed its guards. */
+export interface Prepared {
+  kind: 'prepared';
+  /** Whole; as the tool reads them; and as people are shown them. */
+  args: JsonObject;
+  parsed?: unknown;
+  shownArgs: JsonObject;
+  businessKey?: string;
+  subject?: string;
+  schema?: JsonObject;
+  timeoutMs?: number;
+  hasTool(name: string): boolean;
+  run(signal: AbortSignal, idempotencyKey: string): Promise<{ ok: boolean; text: string; file?: string }>;
+}
+
+/** One kind of call. */
+export interface Runner {
+  step: number;
+  name: string;
+  effect: Effect;
+  /** Makes the idempotency key unique to this call. */
+  seed: string;
+  /** `store` is the one that the task has recorded: null when it has none yet, and absent in a call from 0.1.0. */
+  clearance: Clearance & { store?: string | null };
   trace: TraceKeys;
+  /** A call that has `begun` must not be judged anew: the world may already show its own effect. */
+  prepare(
+    begun: boolean,
+  ): Promise<Prepared | (CallResponse & { kind: 'reconsider' }) | { kind: 'refused'; problem: string }>;
 }
 
-/** The activities that act on the world. */
-export interface ActingActivities {
-  callTool(input: CallInput): Promise<CallResponse>;
-  /** Has the host's executor carry out a step. */
-  delegate(input: DelegateInput): Promise<Ran | Repeat>;
-  hostCheck(input: { metadata: JsonObject }): Promise<{ ok: boolean; output: string }>;
-}
+/** Makes a call by the rules of its effect. One that is not `read` has its row in the effect log first, or is not made. */
+export async function makeCall(deps: Dependencies, runner: Runner, signal: AbortSignal): Promise<CallResponse> {
+  const { effect, clearance } = runner;
+  const log = deps.store.effects;
+  const { taskId, runId } = execution();
+  const { activityId, attempt } = Context.current().info;
+  // Retries of one activity share this id. The same activity on another branch does not.
+  const id = `${runId}/${activityId}`;
+  const logged = effect !== 'read';
 
-function withBigInts(_key: string, value: unknown): unknown {
-  return typeof value === 'bigint' ? String(value) : value;
-}
+  // That the log has no row for a call proves nothing, unless it is the log that the task has used all along.
+  const store = logged && clearance.store !== undefined ? await identityOf(log) : undefined;
+  if (store && store !== clearance.store) return { kind: 'store', store, resumes: attempt > 1 ? id : undefined };
 
-function readResult(value: unknown): Awaited<ReturnType<Call['run']>> {
-  if (value instanceof ToolResult) return { ok: value.notes.ok ?? true, text: value.text, file: value.notes.file };
-  if (value === undefined || value === '') return { ok: true, text: '(done, with no output)' };
-  try {
-    return {
-      ok: true,
-      text: typeof value === 'string' ? value : (JSON.stringify(value, withBigInts) ?? String(value)),
-    };
-  } catch (error) {
-    // The call itself worked, and calling that a failure would invite a repeat.
-    return { ok: true, text: `(done, but its result is not JSON: ${messageOf(error)})` };
+  // What an earlier try left comes first, whatever has become of the tool since.
+  const own = logged ? await log.get(taskId, id) : undefined;
+  const begun = own ?? (logged && clearance.resumes ? await log.get(taskId, clearance.resumes) : undefined);
+  if (begun?.outcome) return { kind: 'ran', logged, ...begun.outcome };
+  const mayRepeat = effect !== 'once' || (!own && clearance.repeatApproved !== undefined);
+  const unsure = begun && !mayRepeat ? await interrupted(log, begun, clearance) : undefined;
+  if (unsure?.earlier.result !== undefined) return makeCall(deps, runner, signal);
+
+  const call = await runner.prepare(own !== undefined || unsure !== undefined);
+  if (unsure) return { ...unsure, schema: call.kind === 'prepared' ? call.schema : undefined };
+  if (call.kind === 'reconsider') return call;
+  if (call.kind === 'refused') {
+    const text = begun
+      ? `An earlier try was interrupted, so its outcome is unknown. It cannot be tried again: ${call.problem}`
+      : call.problem;
+    return { kind: 'ran', ok: false, text, logged: false, unknown: begun && true, subject: '' };
   }
+
+  signal.throwIfAborted();
+  const fresh = toRow(runner, call, taskId, id);
+  const row = logged ? await claim(log, { row: fresh, effect, clearance, hasTool: call.hasTool }) : fresh;
+  if ('kind' in row) return { ...row, schema: call.schema };
+  const outcome = row.outcome ?? (await run(deps, runner, call, row, signal));
+  return { kind: 'ran', logged, subject: call.subject, tries: attempt > 1 ? attempt : undefined, ...outcome };
 }
 
-async function callTool(deps: Dependencies, input: CallInput, signal: AbortSignal): Promise<CallResponse> {
-  const { step, tool: name, seed, metadata, approved } = input;
-  const { taskId } = execution();
-  const raw = await resolveArguments(deps.store.artifacts, input);
-  // A retry must not be judged anew: the world may already show the call's own effect.
-  const begun = input.effect !== 'read' && (await deps.store.effects.get(taskId, rowId())) !== undefined;
-  const task = { taskId, metadata, allowed: begun ? [name] : input.allowed };
-  const found = await inspect(deps, await deps.toolbox.list(), name, raw, task, true);
-  if ('problem' in found) return { kind: 'ran', ok: false, text: found.problem, logged: false, subject: '' };
-
-  const { offered, args, approval } = found;
-  const { effect, tool } = offered;
-  const outdated = approved?.basis !== undefined && approved.basis !== approval?.basis;
-  if (!begun && (effect !== input.effect || (approval && (!approved || outdated)))) {
-    return { kind: 'reconsider', effect, approval };
-  }
-  const run: Call['run'] = async (signal, idempotencyKey) =>
-    readResult(await tool.run(args, { signal, idempotencyKey, taskId, metadata }));
-  const call = {
-    step,
-    tool: name,
-    effect: input.effect,
-    args: raw,
-    shownArgs: input.args,
-    seed,
-    timeoutMs: tool.timeoutMs,
-    trace: input.trace,
-    run,
-  };
-  const subject = tool.subject && line(tool.subject(args), 300);
-  const response = await perform(deps, call, input.clearance, signal);
-  return response.kind === 'ran' ? { ...response, subject } : { ...response, schema: schemaToShow(offered) };
+function hashOfParsed(parsed: unknown): string | undefined {
+  const isPlain = (value: unknown): boolean =>
+    typeof value === 'object' && value !== null
+      ? [Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value)) &&
+        Object.values(value).every(isPlain)
+      : typeof value !== 'bigint' && typeof value !== 'function';
+  // JSON would make two different maps or class instances look alike.
+  return parsed !== undefined && isPlain(parsed) ? hash(canonicalJson(parsed)) : undefined;
 }
 
-async function delegate(deps: Dependencies, input: DelegateInput, signal: AbortSignal): Promise<Ran | Repeat> {
-  const { executor } = deps;
-  if (!executor) throw new Error('This worker has no executor. Every worker of a queue needs the same one.');
-  const { step, attempt, advice, metadata } = input;
-  const card = await resolveCard(deps, input.card);
-  const run: Call['run'] = async (signal, idempotencyKey) => {
-    const result: unknown = await executor({
-      action: step.action,
-      source: step.source,
-      step: step.id,
-      goal: [card.goal.text, ...card.guidance].join('\n\n'),
-      card: [...card.background.map(({ text }) => text), renderCard(card)].join('\n\n'),
-      findings: card.findings.map((finding) => finding.text),
-      taskId: card.taskId,
-      ...{ attempt, advice, metadata, signal, idempotencyKey },
-    });
-    const { answer, ok } = isObject(result) ? result : { answer: undefined, ok: undefined };
-    if (typeof answer === 'string' && answer.trim()) return { ok: ok !== false, text: answer };
-    return { ok: false, text: 'The executor gave no answer: it must return { answer: "…" }.' };
-  };
-  const args = { action: step.action };
-  // Only a `once` executor needs the log. Any other is run again: the same action at the same step has the same key.
-  const seed = `step ${step.id}`;
-  const effect = executor.effect === 'once' ? 'once' : 'read';
-  const call = { step: step.id, tool: 'executor', effect, args, shownArgs: args, seed, run } as const;
-  return perform(deps, { ...call, timeoutMs: executor.timeoutMs, trace: input.trace }, input.clearance, signal);
-}
-
-async function hostCheck(
-  deps: Dependencies,
-  metadata: JsonObject,
-  signal: AbortSignal,
-): Promise<{ ok: boolean; output: string }> {
-  const { check } = deps;
-  if (!check) throw new Error('This worker has no check. Every worker of a queue needs the same one.');
-  try {
-    const result = await unlessAborted(
-      Promise.resolve(check({ taskId: execution().taskId, metadata, signal })),
-      signal,
-      2000,
-    );
-    const { ok, output = '' } = typeof result === 'boolean' ? { ok: result } : result;
-    return { ok: ok === true, output: clip(deps.redact(output), 4000) };
-  } catch (error) {
-    if (signal.aborted) throw error;
-    return { ok: false, output: clip(deps.redact(messageOf(error)), 4000) };
-  }
-}
-
-export function actingActivities(deps: Dependencies): ActingActivities {
+function toRow({ step, name, seed, clearance }: Runner, call: Prepared, taskId: string, id: string): EffectRow {
+  const argsHash = hash(canonicalJson(call.args));
   return {
-    callTool: (input) => withHeartbeat(deps.stopping, (signal) => callTool(deps, input, signal)),
-    delegate: (input) => withHeartbeat(deps.stopping, (signal) => delegate(deps, input, signal)),
-    hostCheck: ({ metadata }) => withHeartbeat(deps.stopping, (signal) => hostCheck(deps, metadata, signal)),
+    ...{ taskId, id, step, argsHash },
+    position: clearance.position,
+    family: clearance.seed,
+    tool: name,
+    args: call.shownArgs,
+    parsedHash: hashOfParsed(call.parsed),
+    businessKey: call.businessKey,
+    key: hash(`${clearance.seed} ${seed} ${argsHash}`),
+    at: new Date().toISOString(),
   };
+}
+
+async function run(
+  deps: Dependencies,
+  { name, effect, trace }: Runner,
+  call: Prepared,
+  row: EffectRow,
+  signal: AbortSignal,
+): Promise<CallOutcome & { unknown?: boolean }> {
+  const { timeoutMs = DEFAULT_TIMEOUT_MS } = call;
+  // This goes on when the activity has been given up on, so that a call which finishes late is still recorded.
+  const runAndRecord = async (signal: AbortSignal): Promise<CallOutcome> => {
+    const { text, ...notes } = await call.run(signal, row.key).catch((error: unknown) => {
+      if (signal.aborted || error instanceof ToolInterrupted) throw error;
+      return { ok: false, text: `Error: ${messageOf(error)}` };
+    });
+    const outcome = { ...notes, ...(await offloadResult(deps, text)) };
+    if (effect !== 'read') await record(deps, row, outcome);
+    return outcome;
+  };
+  const made = { start: Date.now(), taskId: row.taskId, tool: name, key: row.key, args: call.shownArgs };
+  try {
+    const late = new ToolInterrupted(`It did not finish within ${timeoutMs / 1000} s.`);
+    const outcome = await withTimeout(signal, timeoutMs, late, (signal) =>
+      unlessAborted(runAndRecord(signal), signal, ABORT_GRACE_MS),
+    );
+    deps.tracer.report(toolSpan(trace, { ...made, outcome }));
+    return outcome;
+  } catch (error) {
+    deps.tracer.report(toolSpan(trace, made));
+    if (signal.aborted) throw error;
+    const message = deps.redact(messageOf(error));
+    // The activity's retry calls again, or, for a `once` call, finds the unfinished row.
+    if (effect === 'once' || Context.current().info.attempt < MAX_TRIES) throw new Error(message);
+    return {
+      ok: false,
+      unknown: effect !== 'read',
+      text: `Error: interrupted ${MAX_TRIES} times, with no result. ${message.slice(0, 2000)}`,
+    };
+  }
+}
+
+/** Writes the outcome into the log, and tells the tasks that have asked a person about this call meanwhile. */
+async function record(deps: Dependencies, row: EffectRow, outcome: CallOutcome): Promise<void> {
+  const { client } = Context.current();
+  const tell = async (taskId: string, tries: number = 5): Promise<void> => {
+    const sent = await client.workflow
+      .getHandle(taskId)
+      .signal(LATE_RESULT.name, { id: row.id })
+      .then(
+        () => true,
+        () => false,
+      );
+    if (!sent && tries > 1) await sleep(2000, undefined, { ref: false }).then(() => tell(taskId, tries - 1));
+  };
+  // History is about to hold the outcome too, so a failure here only makes a later rewind more cautious.
+  for (const taskId of await report(deps.store.effects, row, outcome).catch(() => [])) void tell(taskId);
 }

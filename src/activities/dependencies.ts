@@ -7,6 +7,7 @@ import type { Executor } from '../tools/executor.js';
 import type { Check } from '../tools/tool.js';
 import type { Toolbox } from '../tools/toolbox.js';
 import type { Tracer } from '../traces/tracer.js';
+import type { Texts } from './texts.js';
 
 /** All that activities need of the worker that runs them. */
 export interface Dependencies {
@@ -19,6 +20,9 @@ export interface Dependencies {
   stepContext: StepContext;
   check?: Check;
   store: Store;
+  texts: Texts;
+  /** The server is the embedded one, where heartbeats cost nothing. */
+  isEmbedded: boolean;
   tracer: Tracer;
   /** Blanks the agent's own keys. */
   redact: Redactor;

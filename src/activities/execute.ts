@@ -18,7 +18,7 @@ import type { Dependencies } from './dependencies.js';
 import { type Approval, inspect } from './inspect.js';
 import { offloadResult } from './offload.js';
 import { type Reply, type Room, toolShare } from './prompt.js';
-import { loadTurns, pairResults, saveTurn } from './transcript.js';
+import { loadTurns, pairResults, saveTurn, wholeResults } from './transcript.js';
 
 const MAX_CALLS_A_TURN: number = 32;
 
@@ -88,7 +88,7 @@ async function toWanted(
   tools: Tools,
   source: string | undefined,
   task: { taskId: string; metadata: JsonObject; allowed: string[] },
-  trustPreview: boolean,
+  previewing: 'trusted' | 'early',
 ): Promise<WantedCall> {
   const given = readArguments(call.arguments);
   const bare = { id: call.id, tool: call.name, args: {}, effect: 'read' } as const;
@@ -98,7 +98,7 @@ async function toWanted(
   if (inexact)
     return { ...bare, problem: `The call was not made: ${inexact}. If the tool takes neither, it cannot be made.` };
   const args = call.name === tools.search.name && source ? { ...meant, source } : meant;
-  const found = await inspect(deps, tools, call.name, args, task, trustPreview);
+  const found = await inspect(deps, tools, call.name, args, task, previewing);
   const offloaded = await offloadArguments(deps.store.artifacts, args);
   if ('problem' in found) return { ...bare, ...offloaded, problem: found.problem };
   return { ...bare, ...offloaded, effect: found.offered.effect, approval: found.approval };
@@ -125,10 +125,15 @@ function toolsOfStep(
 }
 
 /** One turn of the default executor: the step's outcome, or the calls that the model wants made first. */
-export function execute(deps: Dependencies, input: ExecuteInput, attempt: Try): Promise<Answered<TurnResult>> {
-  return callModel<TurnResult>(deps, 'execute', attempt, async (room) => {
-    const { step, results, guidance, importantFiles } = input;
-    const stored = await loadTurns(deps.store.artifacts, input.turns);
+export function execute(
+  deps: Dependencies,
+  input: ExecuteInput,
+  attempt: Try,
+  signal: AbortSignal,
+): Promise<Answered<TurnResult>> {
+  return callModel<TurnResult>(deps, 'execute', attempt, signal, async (room) => {
+    const { step, guidance, importantFiles } = input;
+    const [stored, results] = await Promise.all([loadTurns(deps, input.turns), wholeResults(deps, input.results)]);
     const turns = pairResults(stored, results);
     const opening = input.card ?? stored[0]?.card;
     if (!opening) throw new Error("The step's transcript has lost its card.");
@@ -176,12 +181,11 @@ export function execute(deps: Dependencies, input: ExecuteInput, attempt: Try): 
       const wanted: WantedCall[] = [];
       for (const call of calls.slice(0, MAX_CALLS_A_TURN)) {
         const problem = 'The reply was cut off, so this call was not run. Make it again, with shorter arguments.';
-        // After a call that changes something, a preview made now may be out of date, so its failure proves nothing.
-        const trustPreview = wanted.every(({ effect }) => effect === 'read');
+        const previewing = wanted.every(({ effect }) => effect === 'read') ? 'trusted' : 'early';
         wanted.push(
           reply.cutOff
             ? { id: call.id, tool: call.name, args: {}, effect: 'read', problem }
-            : await toWanted(deps, call, tools, step.source, task, trustPreview),
+            : await toWanted(deps, call, tools, step.source, task, previewing),
         );
       }
       const turn = { card: input.card, results, text: reply.text, calls, echo: reply.echo };

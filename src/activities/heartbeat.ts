@@ -43,11 +43,16 @@ export async function withTimeout<T>(
  * Runs an activity's work while heartbeating, which is how Temporal tells slow from dead and how a cancellation
  * arrives. Work that a shutdown cuts short fails as retryable, so that another worker takes it up.
  */
-export async function withHeartbeat<T>(stopping: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export async function withHeartbeat<T>(
+  { stopping, isEmbedded }: { stopping: AbortSignal; isEmbedded: boolean },
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   const context = Context.current();
   const controller = new AbortController();
   const unlink = [forward(context.cancellationSignal, controller), forward(stopping, controller)];
-  const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  // Temporal Cloud bills each heartbeat, so elsewhere there are only three to a timeout.
+  const everyMs = isEmbedded ? HEARTBEAT_MS : Math.max(HEARTBEAT_MS, (context.info.heartbeatTimeoutMs ?? 0) / 3);
+  const timer = setInterval(() => context.heartbeat(), everyMs);
   try {
     return await work(controller.signal);
   } catch (error) {

@@ -1,23 +1,86 @@
-import type { Answered, Try } from './call-model.js';
-import { type ActingActivities, actingActivities } from './call-tool.js';
+import { ApplicationFailure, CancelledFailure } from '@temporalio/activity';
+import { messageOf } from '../task/errors.js';
+import type { JsonObject } from '../task/json.js';
+import { clip, wellFormed } from '../task/text.js';
+import type { Try } from './call-model.js';
+import { type CallResponse, makeCall } from './call-tool.js';
+import { check, hostCheck } from './check.js';
+import { compress } from './compress.js';
 import type { Dependencies } from './dependencies.js';
-import { type ExecuteInput, execute, type TurnResult } from './execute.js';
+import { execute } from './execute.js';
+import { final } from './final.js';
+import { withHeartbeat } from './heartbeat.js';
+import { type EditInput, vetEdit } from './inspect.js';
 import { type LifecycleActivities, lifecycleActivities } from './lifecycle.js';
-import { type MemoryActivities, memoryActivities } from './memories.js';
-import { type ReasoningActivities, reasoningActivities } from './reasoning.js';
+import { type MemoryActivities, recall, remember } from './memories.js';
+import { plan } from './plan.js';
+import { type ExecutorStepInput, executorRunner, type ToolInput, toolRunner } from './runners.js';
+import { verify } from './verify.js';
 
-export interface ModelActivities extends ReasoningActivities {
-  execute(input: ExecuteInput, attempt: Try): Promise<Answered<TurnResult>>;
+export { Texts } from './texts.js';
+
+const MODEL_ACTIVITIES = { plan, execute, check, verify, compress, final };
+
+export type ModelActivities = {
+  [K in keyof typeof MODEL_ACTIVITIES]: (
+    input: Parameters<(typeof MODEL_ACTIVITIES)[K]>[1],
+    attempt: Try,
+  ) => ReturnType<(typeof MODEL_ACTIVITIES)[K]>;
+};
+
+/** The activities that run the host's code. */
+export interface HostActivities {
+  callTool(input: ToolInput): Promise<CallResponse>;
+  /** Has the host's executor carry out a step. */
+  delegate(input: ExecutorStepInput & { once?: boolean }): Promise<CallResponse>;
+  /** Says what is wrong with arguments that a person edited, if anything. */
+  vetEdit(input: EditInput): Promise<{ problem?: string }>;
+  hostCheck(input: { metadata: JsonObject }): Promise<{ ok: boolean; output: string }>;
 }
 
-export type Activities = ModelActivities & ActingActivities & MemoryActivities & LifecycleActivities;
+type Activity = (...args: never[]) => Promise<unknown>;
 
-export function createActivities(deps: Dependencies): Activities {
-  return {
-    ...reasoningActivities(deps),
-    execute: (input, attempt) => execute(deps, input, attempt),
-    ...actingActivities(deps),
-    ...memoryActivities(deps),
-    ...lifecycleActivities(deps),
+/** A failure goes into history as it is. Half an emoji in it would end the worker, and a huge one the workflow. */
+function fitForHistory(error: unknown, { redact }: Dependencies): Error {
+  const clean = (text: string): string => wellFormed(clip(redact(text), 4000));
+  const failure =
+    error instanceof ApplicationFailure || error instanceof CancelledFailure ? error : new Error(messageOf(error));
+  return Object.assign(failure, { message: clean(failure.message), stack: '' });
+}
+
+export function createActivities(deps: Dependencies): Record<string, Activity> {
+  type Work<T> = {
+    [K in keyof T]: T[K] extends (input: infer I) => infer O ? (input: I, signal: AbortSignal) => O : never;
   };
+  const others: Work<HostActivities & MemoryActivities> = {
+    callTool: (input, signal) => makeCall(deps, toolRunner(deps, input), signal),
+    delegate: (input, signal) => makeCall(deps, executorRunner(deps, input), signal),
+    vetEdit: (input, signal) => vetEdit(deps, input, signal),
+    hostCheck: ({ metadata }, signal) => hostCheck(deps, metadata, signal),
+    recall: (input, signal) => recall(deps, input, signal),
+    remember: (input, signal) => remember(deps, input, signal),
+  };
+  /** Every activity that the server schedules heartbeats, and has its large texts travel by reference. */
+  const remote =
+    (work: (input: unknown, more: unknown, signal: AbortSignal) => unknown): Activity =>
+    (input: unknown, more: unknown) =>
+      withHeartbeat(deps, async (signal) => deps.texts.send(await work(await deps.texts.receive(input), more, signal)));
+  const local: LifecycleActivities = lifecycleActivities(deps);
+
+  const all: [string, Activity][] = [
+    ...Object.entries(MODEL_ACTIVITIES).map(([name, work]): [string, Activity] => [
+      name,
+      remote((input, attempt, signal) => Reflect.apply(work, undefined, [deps, input, attempt, signal])),
+    ]),
+    ...Object.entries(others).map(([name, work]): [string, Activity] => [
+      name,
+      remote((input, _, signal) => Reflect.apply(work, undefined, [input, signal])),
+    ]),
+    ...Object.entries(local),
+  ];
+  const guarded =
+    (activity: Activity): Activity =>
+    (...args) =>
+      activity(...args).catch((error: unknown) => Promise.reject(fitForHistory(error, deps)));
+  return Object.fromEntries(all.map(([name, activity]) => [name, guarded(activity)]));
 }

@@ -3,23 +3,21 @@ import { offload } from '../store/artifacts.js';
 import { UsageError } from '../task/errors.js';
 import { admit } from '../task/input.js';
 import type { JsonObject } from '../task/json.js';
-import { fromResetReason, SPENT_MEMO } from '../task/protocol.js';
+import { fromResetReason, RUN_VERSION, SPENT_MEMO } from '../task/protocol.js';
 import { type Revision, revisionSchema } from '../task/revision.js';
-import type { Executing, TaskMemory } from '../task/state.js';
+import type { TaskMemory, WorkerFacts } from '../task/state.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './heartbeat.js';
-
-export function whoExecutes({ executor }: Dependencies): Executing {
-  return executor ? (executor.effect ?? 'idempotent') : 'model';
-}
+import { describeWorker } from './worker-facts.js';
 
 /** Quick local activities: what the workflow cannot do or know deterministically. */
 export interface LifecycleActivities {
   /** Checks the input of a workflow that was started without `TaskClient`. Schemas stay out of the workflow bundle. */
-  open(input: unknown, at: string): Promise<TaskMemory>;
+  open(input: unknown, at: string): Promise<TaskMemory & { runVersion?: number }>;
   /** The run that the last reset made, and what it asks for (from the Web UI, nothing), and what had been spent. */
   readReset(): Promise<{ runId: string; revision?: Revision; spent?: number }>;
-  whoExecutes(): Promise<Executing>;
+  /** For a run that has made no plan yet, and so has not been told. */
+  whoExecutes(): Promise<WorkerFacts>;
 }
 
 /** The most that any run of the task has spent. Temporal's listing lags, so the likeliest runs are asked themselves. */
@@ -63,13 +61,13 @@ export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
   return {
     async open(input, at) {
       const { taskId } = execution();
-      const memory = await admit(input, taskId, at).catch((error: unknown) => {
+      const memory = await admit(input, taskId, at, deps.isEmbedded).catch((error: unknown) => {
         throw error instanceof UsageError ? ApplicationFailure.nonRetryable(error.message, 'invalid_input') : error;
       });
-      return { ...memory, goal: await offload(deps.store.artifacts, memory.goal.text) };
+      return { ...memory, runVersion: RUN_VERSION, goal: await offload(deps.store.artifacts, memory.goal.text) };
     },
 
     readReset,
-    whoExecutes: async () => whoExecutes(deps),
+    whoExecutes: () => describeWorker(deps),
   };
 }

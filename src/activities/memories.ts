@@ -4,7 +4,7 @@ import { termsOf } from '../store/terms.js';
 import { messageOf } from '../task/errors.js';
 import { clip, line, type Text } from '../task/text.js';
 import type { Dependencies } from './dependencies.js';
-import { execution, unlessAborted, withHeartbeat } from './heartbeat.js';
+import { execution, unlessAborted } from './heartbeat.js';
 import { offloadResult } from './offload.js';
 
 const WHOLE_TURNS: number = 5;
@@ -59,7 +59,7 @@ async function related(memories: LongTermMemory, goal: string, scope: string | u
   return found.filter(({ taskId }) => taskId !== execution().taskId).slice(0, RECALLED);
 }
 
-async function recall(
+async function gather(
   deps: Dependencies,
   { goal, session, memory, memoryScope }: Reach & { goal: Text },
 ): Promise<Recalled> {
@@ -111,7 +111,7 @@ function restates(goal: string, answer: string, recalled: Memory[]): boolean {
   return recalled.map(({ text }) => new Set(words(text))).some((known) => said.every((word) => known.has(word)));
 }
 
-async function remember(
+async function replace(
   deps: Dependencies,
   { session, memory, memoryScope, conclusion }: Reach & { conclusion?: Conclusion },
 ): Promise<void> {
@@ -142,9 +142,14 @@ async function remember(
   if (failure) throw new Error(line(deps.redact(messageOf(failure.reason)), 400));
 }
 
-export function memoryActivities(deps: Dependencies): MemoryActivities {
-  return {
-    recall: (input) => withHeartbeat(deps.stopping, (signal) => unlessAborted(recall(deps, input), signal)),
-    remember: (input) => withHeartbeat(deps.stopping, (signal) => unlessAborted(remember(deps, input), signal)),
-  };
+export function recall(deps: Dependencies, input: Reach & { goal: Text }, signal: AbortSignal): Promise<Recalled> {
+  return unlessAborted(gather(deps, input), signal);
+}
+
+export function remember(
+  deps: Dependencies,
+  input: Reach & { conclusion?: Conclusion },
+  signal: AbortSignal,
+): Promise<void> {
+  return unlessAborted(replace(deps, input), signal);
 }

@@ -6,6 +6,7 @@ import type { ArtifactStore } from '../store/ports.js';
 import type { Card } from '../task/card.js';
 import type { JsonObject } from '../task/json.js';
 import type { CallResult } from '../task/state.js';
+import type { Dependencies } from './dependencies.js';
 
 /**
  * One turn as the store keeps it. History holds only its id, so a step's transcript is written once, however many
@@ -25,10 +26,21 @@ export async function saveTurn(artifacts: ArtifactStore, turn: StoredTurn): Prom
   return artifacts.put(json).catch(() => json);
 }
 
-export async function loadTurns(artifacts: ArtifactStore, ids: string[]): Promise<StoredTurn[]> {
-  const load = async (id: string): Promise<string> =>
-    id.startsWith('{') ? id : resolveText(artifacts, { text: '', artifact: id });
+export async function loadTurns({ store, texts }: Dependencies, ids: string[]): Promise<StoredTurn[]> {
+  const load = async (id: string): Promise<string> => {
+    if (id.startsWith('{')) return id;
+    // A turn that was made while the store was down, and then handed to a new run, is in history alone.
+    return resolveText(store.artifacts, { text: '', artifact: id }).catch(
+      async (error: unknown) => (await texts.find([id])).get(id) ?? Promise.reject(error),
+    );
+  };
   return (await Promise.all(ids.map(load))).map((json) => JSON.parse(json));
+}
+
+/** The results as they were before a new run was started with only their keys. One that cannot be found stays cut. */
+export async function wholeResults({ texts }: Dependencies, results: CallResult[]): Promise<CallResult[]> {
+  const found = await texts.find(results.flatMap(({ whole }) => whole ?? []));
+  return results.map(({ whole = '', ...result }) => ({ ...result, text: found.get(whole) ?? result.text }));
 }
 
 /** Gives every call exactly one result. */

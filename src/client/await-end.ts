@@ -1,12 +1,9 @@
-import proto from '@temporalio/proto';
 import { isObject } from '../task/json.js';
 import type { Task } from '../task/view.js';
 import { decode } from './folded-run.js';
 import { patiently } from './follow.js';
-import { describe, pollHistory } from './recorded-run.js';
+import { describe, lastEvent } from './recorded-run.js';
 import { reaching, type Temporal } from './temporal.js';
-
-const { HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT } = proto.temporal.api.enums.v1.HistoryEventFilterType;
 
 function isTask(value: unknown): value is Task {
   return isObject(value) && typeof value.status === 'string';
@@ -19,8 +16,7 @@ function isTask(value: unknown): value is Task {
 export async function awaitEnd(temporal: Temporal, workflowId: string, signal: AbortSignal): Promise<Task | undefined> {
   let { runId } = await reaching(temporal, describe(temporal, workflowId));
   for (;;) {
-    const request = { execution: { workflowId, runId }, historyEventFilterType: HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT };
-    const [close] = (await patiently(() => pollHistory(temporal, request, signal), signal)).history?.events ?? [];
+    const close = await patiently(() => lastEvent(temporal, { workflowId, runId }, signal), signal);
     if (!close) continue;
     const returned = decode(close.workflowExecutionCompletedEventAttributes?.result?.payloads?.[0]);
     if (isTask(returned)) return returned;

@@ -6,10 +6,11 @@ import type { TaskEvent } from '../task/events.js';
 import { assembleAnswer } from '../task/fallbacks.js';
 import { admit } from '../task/input.js';
 import { isObject, type JsonObject } from '../task/json.js';
-import type { TaskEnding } from '../task/limits.js';
 import { apply, createMemory } from '../task/memory.js';
 import { isLaunch, LEDGER_MEMO } from '../task/protocol.js';
+import { textsIn, unpack } from '../task/references.js';
 import type { TaskMemory } from '../task/state.js';
+import { endingIn } from './endings.js';
 
 export type History = temporal.api.history.v1.IHistory;
 type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
@@ -42,23 +43,6 @@ function bareMemory(id: string, input: unknown, at: string): TaskMemory {
   return createMemory({ id, goal: { text: goal }, config: configSchema.parse({}), at });
 }
 
-/** How Temporal says that a run ended. It has the last word when the ledger has no end of its own. */
-function closing(event: HistoryEvent): (TaskEnding & { status: 'failed' | 'cancelled' }) | undefined {
-  const terminated = event.workflowExecutionTerminatedEventAttributes;
-  const failure = event.workflowExecutionFailedEventAttributes?.failure;
-  if (terminated) {
-    const why = terminated.reason ? `: ${terminated.reason.slice(0, 200)}` : '.';
-    return { status: 'cancelled', reason: 'terminated', detail: `It was terminated in Temporal${why}` };
-  }
-  if (event.workflowExecutionCanceledEventAttributes)
-    return { status: 'cancelled', reason: 'cancelled', detail: 'It was cancelled.' };
-  if (event.workflowExecutionTimedOutEventAttributes)
-    return { status: 'failed', reason: 'deadline', detail: 'The workflow timed out.' };
-  if (!failure) return undefined;
-  const reason = failure.applicationFailureInfo?.type === 'invalid_input' ? 'invalid_input' : 'unmet';
-  return { status: 'failed', reason, detail: failure.message ?? '' };
-}
-
 /** One run's history, folded with the workflow's own reducer. */
 export class FoldedRun {
   readonly entries: Entry[] = [];
@@ -74,6 +58,8 @@ export class FoldedRun {
   /** Why workers cannot advance the workflow, when they cannot. */
   problem: string | undefined;
   lastEventId: number = 0;
+  /** The large texts of the run's history, which its ledger names by key. */
+  private readonly texts: Map<string, string> = new Map();
 
   constructor(readonly taskId: string) {
     this.initial = bareMemory(taskId, undefined, '');
@@ -94,6 +80,7 @@ export class FoldedRun {
     const started = event.workflowExecutionStartedEventAttributes;
     const memo = event.workflowPropertiesModifiedEventAttributes;
     const failed = event.workflowTaskFailedEventAttributes;
+    for (const [key, text] of textsIn(event)) this.texts.set(key, text);
 
     if (started) {
       const [input, second] = (started.input?.payloads ?? []).map(decode);
@@ -105,7 +92,7 @@ export class FoldedRun {
       this.queue = started.taskQueue?.name ?? '';
       this.startedAt = time;
     } else if (memo) {
-      const events = decode(memo.upsertedMemo?.fields?.[LEDGER_MEMO]);
+      const events = unpack(decode(memo.upsertedMemo?.fields?.[LEDGER_MEMO]), (key) => this.texts.get(key));
       for (const item of Array.isArray(events) ? events : []) this.add(item, Number(memo.workflowTaskCompletedEventId));
     } else if (failed?.newRunId) {
       this.resets.push({ kept: this.entries.length, at: time, from: failed.baseRunId ?? '' });
@@ -117,7 +104,7 @@ export class FoldedRun {
       this.cancelRequested = true;
     }
 
-    const ending = closing(event);
+    const ending = endingIn(event);
     if (
       ending ||
       event.workflowExecutionCompletedEventAttributes ||

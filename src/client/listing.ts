@@ -5,8 +5,10 @@ import { hasEnded } from '../task/memory.js';
 import { SUMMARY_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
 import type { TaskStatus } from '../task/state.js';
 import type { TaskSummary } from '../task/view.js';
+import { ENDED_BY_TEMPORAL, endingIn } from './endings.js';
 import { decode } from './folded-run.js';
-import type { Temporal } from './temporal.js';
+import { lastEvent } from './recorded-run.js';
+import { isNotFound, type Temporal } from './temporal.js';
 
 const Status = proto.temporal.api.enums.v1.WorkflowExecutionStatus;
 
@@ -16,6 +18,8 @@ export interface ListedRun {
   /** Infinity while it runs. */
   closedAt: number;
   continued: boolean;
+  /** Temporal ended it, and `summary` is from before that. */
+  isCutOff: boolean;
   summary: TaskSummary;
 }
 
@@ -29,7 +33,7 @@ function toListed(info: temporal.api.workflow.v1.IWorkflowExecutionInfo): Listed
   const id = info.execution?.workflowId ?? '';
   const memo = decode(info.memo?.fields?.[SUMMARY_MEMO]);
   const createdAt = new Date(optionalTsToMs(info.startTime) ?? 0).toISOString();
-  let summary: TaskSummary = {
+  const summary: TaskSummary = {
     id,
     name: id,
     status: 'pending',
@@ -38,19 +42,12 @@ function toListed(info: temporal.api.workflow.v1.IWorkflowExecutionInfo): Listed
     createdAt,
     ...(isObject(memo) && memo),
   };
-  const endings: Partial<Record<number, Pick<TaskSummary, 'status' | 'reason'>>> = {
-    [Status.WORKFLOW_EXECUTION_STATUS_TERMINATED]: { status: 'cancelled', reason: 'terminated' },
-    [Status.WORKFLOW_EXECUTION_STATUS_CANCELED]: { status: 'cancelled', reason: 'cancelled' },
-    [Status.WORKFLOW_EXECUTION_STATUS_TIMED_OUT]: { status: 'failed', reason: 'deadline' },
-    [Status.WORKFLOW_EXECUTION_STATUS_FAILED]: { status: 'failed', reason: 'invalid_input' },
-  };
-  const ending = endings[info.status ?? 0];
-  if (ending && !hasEnded(summary.status)) summary = { ...summary, ...ending, requests: [] };
   return {
     runId: info.execution?.runId ?? '',
     queue: info.taskQueue ?? '',
     closedAt: optionalTsToMs(info.closeTime) ?? Number.POSITIVE_INFINITY,
     continued: info.status === Status.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW,
+    isCutOff: ENDED_BY_TEMPORAL.includes(info.status ?? 0) && !hasEnded(summary.status),
     summary: { ...summary, id },
   };
 }
@@ -73,17 +70,24 @@ export async function* listRuns(
   } while (nextPageToken.length > 0);
 }
 
+/** The run's summary with Temporal's last word, unless its history has expired since it was listed. */
+async function finalSummary(temporal: Temporal, { runId, summary }: ListedRun): Promise<TaskSummary | undefined> {
+  const last = await lastEvent(temporal, { workflowId: summary.id, runId }).catch((error: unknown) => {
+    if (!isNotFound(error)) throw error;
+  });
+  const ending = last && endingIn(last);
+  return ending ? { ...summary, status: ending.status, reason: ending.reason, requests: [] } : undefined;
+}
+
 /** One row for each task, from its newest run; the newest task first. */
 export async function listTasks(temporal: Temporal, { status, limit = 100 }: ListOptions): Promise<TaskSummary[]> {
   const seen = new Set<string>();
   const tasks: TaskSummary[] = [];
-  for await (const { summary } of listRuns(
-    temporal,
-    status && !hasEnded(status) ? { ExecutionStatus: 'Running' } : {},
-  )) {
-    if (seen.has(summary.id)) continue;
-    seen.add(summary.id);
-    if ((!status || summary.status === status) && tasks.push(summary) === limit) break;
+  for await (const run of listRuns(temporal, status && !hasEnded(status) ? { ExecutionStatus: 'Running' } : {})) {
+    if (seen.has(run.summary.id)) continue;
+    seen.add(run.summary.id);
+    const summary = run.isCutOff ? await finalSummary(temporal, run) : run.summary;
+    if (summary && (!status || summary.status === status) && tasks.push(summary) === limit) break;
   }
   return tasks.sort((a, b) => b.createdAt.localeCompare(a.createdAt));
 }

@@ -1,4 +1,4 @@
-import type { temporal } from '@temporalio/proto';
+import proto, { type temporal } from '@temporalio/proto';
 import { forward } from '../task/abort.js';
 import { codeOf } from '../task/errors.js';
 import { WORKFLOW_TYPE } from '../task/protocol.js';
@@ -19,6 +19,17 @@ export function pollHistory(
   return connection
     .withAbortSignal(own.signal, () => connection.workflowService.getWorkflowExecutionHistory(poll))
     .finally(unlink);
+}
+
+/** A run's last event. While the run is open, it waits as `pollHistory` does. */
+export async function lastEvent(
+  temporal: Temporal,
+  execution: { workflowId: string; runId: string },
+  signal?: AbortSignal,
+): Promise<temporal.api.history.v1.IHistoryEvent | undefined> {
+  const historyEventFilterType =
+    proto.temporal.api.enums.v1.HistoryEventFilterType.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT;
+  return (await pollHistory(temporal, { execution, historyEventFilterType }, signal)).history?.events?.[0];
 }
 
 /** One run of a task, read from Temporal's history. It needs no worker. */

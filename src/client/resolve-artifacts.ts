@@ -4,6 +4,7 @@ import { messageOf } from '../task/errors.js';
 import type { TaskMemory, TaskRequest } from '../task/state.js';
 import type { Text } from '../task/text.js';
 import { type Task, viewOf } from '../task/view.js';
+import type { FoldedRun } from './folded-run.js';
 
 /** The request with its arguments and preview whole, since an approval is bound to all of them. */
 export async function resolveRequest(artifacts: ArtifactStore, request: TaskRequest): Promise<TaskRequest> {
@@ -32,4 +33,17 @@ export async function resolveTask(artifacts: ArtifactStore, memory: TaskMemory):
     memory.requests.map((request) => orElse(resolveRequest(artifacts, request), request)),
   );
   return viewOf({ ...memory, goal, answer, requests, warnings: [...warnings] });
+}
+
+/** The task as a run's history shows it, with what Temporal knows and the ledger does not. */
+export function resolveRun(
+  artifacts: ArtifactStore,
+  { memory, problem, closed, cancelRequested }: FoldedRun,
+): Promise<Task> {
+  const notes = [
+    problem && `Workers cannot advance this task: ${problem}`,
+    cancelRequested && 'It is being cancelled.',
+  ];
+  const warnings = [...memory.warnings, ...notes.flatMap((note) => (note && !closed ? [note] : []))];
+  return resolveTask(artifacts, { ...memory, warnings });
 }

@@ -5,11 +5,13 @@ import { QueryNotRegisteredError } from '@temporalio/client';
 import { offloadArguments } from '../store/artifacts.js';
 import type { ArtifactStore } from '../store/ports.js';
 import { readSignal, whyNotOpen } from '../task/decisions.js';
+import { whyUnknownKeys } from '../task/decode.js';
 import { UsageError } from '../task/errors.js';
 import type { EventBody } from '../task/events.js';
 import type { JsonObject } from '../task/json.js';
 import { compileSchema } from '../task/json-schema.js';
-import { PING_QUERY, type SignalName } from '../task/protocol.js';
+import { PING_QUERY } from '../task/protocol.js';
+import { SIGNALS, type SignalName, type SignalPayloads } from '../task/signals.js';
 import type { TaskMemory, TaskRequest } from '../task/state.js';
 import { cursorOf, follow } from './follow.js';
 import type { RecordedRun } from './recorded-run.js';
@@ -60,7 +62,7 @@ export async function isAttended({ client, connection }: Temporal, id: string): 
   }
 }
 
-export function assertOpen({ memory }: RecordedRun): void {
+function assertOpen({ memory }: RecordedRun): void {
   if (memory.reason) throw new UsageError(`Task ${memory.id} has already ended: ${memory.status}.`, 'conflict');
 }
 
@@ -69,7 +71,7 @@ function refusal(event: EventBody | undefined): string | undefined {
 }
 
 /** Waits for the ledger to show an event, unless it turns out that nobody is there to write it. */
-export async function awaitEvent(
+async function awaitEvent(
   temporal: Temporal,
   run: RecordedRun,
   before: TaskMemory,
@@ -96,11 +98,11 @@ export async function awaitEvent(
 }
 
 /** Sends a signal, and learns from the ledger what became of this very one. A refusal is a `UsageError`. */
-export async function send(
+export async function send<Name extends SignalName>(
   temporal: Temporal,
   run: RecordedRun,
-  name: SignalName,
-  fields: JsonObject,
+  name: Name,
+  fields: SignalPayloads[Name],
 ): Promise<Receipt> {
   assertOpen(run);
   const { memory } = run;
@@ -115,7 +117,7 @@ export async function send(
   // If the task has ended meanwhile, its ledger says below who was quicker.
   await temporal.client.workflow
     .getHandle(run.taskId)
-    .signal(name, payload)
+    .signal(SIGNALS[name].name, payload)
     .catch((error: unknown) => {
       if (!isNotFound(error)) throw error;
     });
@@ -126,10 +128,20 @@ export async function send(
     (event) => 'decisionId' in event && event.decisionId === decisionId,
   );
   if (outcome === 'unattended') return { accepted: false };
-  const late = typeof fields.id === 'string' ? whyNotOpen(run.memory, fields.id) : `Task ${run.taskId} ended first.`;
+  const late = 'id' in fields ? whyNotOpen(run.memory, fields.id) : `Task ${run.taskId} ended first.`;
   const why = outcome === 'ended' ? late : refusal(outcome);
-  if (why) throw new UsageError(why, 'conflict');
+  const isStillOpen = outcome !== 'ended' && 'stillOpen' in outcome && outcome.stillOpen;
+  if (why) throw new UsageError(why, isStillOpen ? 'invalid' : 'conflict');
   return { accepted: true };
+}
+
+export async function cancel(temporal: Temporal, run: RecordedRun): Promise<Receipt> {
+  assertOpen(run);
+  await temporal.client.workflow.getHandle(run.taskId).cancel();
+  const end = await awaitEvent(temporal, run, run.memory, ({ kind }) => kind === 'final');
+  if (end === 'unattended') return { accepted: false };
+  if (end !== 'ended' && end.kind === 'final' && end.status === 'cancelled') return { accepted: true };
+  throw new UsageError(`Task ${run.taskId} ended by itself before it could be cancelled.`, 'conflict');
 }
 
 function pickRequest(run: RecordedRun, id: string | undefined): TaskRequest {
@@ -159,7 +171,9 @@ export async function decide(
   const request = pickRequest(run, id);
   const args = 'args' in fields ? fields.args : undefined;
   if (args && 'schema' in request && request.schema) {
-    const problem = (await compileSchema(request.schema, "The tool's schema"))(args);
+    const validate = await compileSchema(request.schema, "The tool's schema");
+    const problem =
+      (request.argsArtifact ? undefined : whyUnknownKeys(args, request.schema, request.args)) ?? validate(args);
     if (problem)
       throw new UsageError(`The edited arguments do not fit ${request.tool}: ${problem}. The request is still open.`);
   }

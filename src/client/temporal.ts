@@ -46,21 +46,24 @@ export async function connect(target: Target): Promise<Temporal> {
   return { client: new Client({ connection, namespace }), connection, target };
 }
 
-function grpcCode(error: unknown): unknown {
-  if (isGrpcServiceError(error)) return error.code;
-  return error instanceof Error && error.cause ? grpcCode(error.cause) : undefined;
+function grpcError(error: unknown): { code: number; details: string } | undefined {
+  if (isGrpcServiceError(error)) return error;
+  return error instanceof Error && error.cause ? grpcError(error.cause) : undefined;
 }
 
 /** The server is down or overloaded for now. */
 export function isOutage(error: unknown): boolean {
-  return [CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL, UNAVAILABLE].some(
-    (code) => code === grpcCode(error),
-  );
+  const { code = 0, details = '' } = grpcError(error) ?? {};
+  // A message that is too large has the code of an overload, but waiting does not help.
+  if (code === RESOURCE_EXHAUSTED) return !details.includes('larger than max');
+  return [CANCELLED, DEADLINE_EXCEEDED, INTERNAL, UNAVAILABLE].includes(code);
 }
 
 export function isNotFound(error: unknown): boolean {
   return (
-    error instanceof WorkflowNotFoundError || error instanceof NamespaceNotFoundError || grpcCode(error) === NOT_FOUND
+    error instanceof WorkflowNotFoundError ||
+    error instanceof NamespaceNotFoundError ||
+    grpcError(error)?.code === NOT_FOUND
   );
 }
 

@@ -20,13 +20,21 @@ function readArguments(json: string): unknown {
 function Subject({ request }: { request: TaskRequest }): VNode {
   if (request.kind === 'question') return <p class="text">{request.question}</p>;
   if (request.kind === 'step') return <p class="text">{literal(request.action)}</p>;
-  if (request.kind === 'tool') return request.preview ? <Diff text={request.preview} /> : <Json value={request.args} />;
-  const { at, args, result } = request.earlier;
+  if (request.kind === 'tool') {
+    return (
+      <>
+        {request.why && <p>{request.why}</p>}
+        {request.preview ? <Diff text={request.preview} /> : <Json value={request.args} />}
+      </>
+    );
+  }
+  const { at, args, result, made } = request.earlier;
   return (
     <>
       <Json value={request.args} />
       <p>
-        It was called on <Time at={at} /> with the arguments below.{' '}
+        It was called on <Time at={at} />
+        {made && `, ${made},`} with the arguments below.{' '}
         {result === undefined
           ? 'That call was interrupted, so it may or may not have taken effect.'
           : `It gave: ${result}`}

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { PastStep, TaskHistory } from '../client/time-travel.js';
+import type { PastStep, TaskHistory } from '../client/history.js';
 import { messageOf } from '../task/errors.js';
 import type { LiveReply } from '../task/replies.js';
 import type { ToolCallRecord } from '../task/state.js';

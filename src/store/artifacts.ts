@@ -10,6 +10,10 @@ export function hash(text: string): string {
   return createHash('sha256').update(text).digest('hex').slice(0, 24);
 }
 
+export function artifactId(text: string): string {
+  return hash(JSON.stringify(text));
+}
+
 /** Bodies are stored as JSON strings, since neither database keeps a NUL or a lone surrogate in plain text. */
 export function sqlArtifacts(db: Database): ArtifactStore {
   return {

@@ -20,13 +20,21 @@ export interface EffectRow {
   /** For people to read; `argsHash` is for comparing. */
   args: JsonObject;
   argsHash: string;
+  /** The hash of the arguments as the tool reads them: with defaults filled in, and unknown keys dropped. */
+  parsedHash?: string;
+  /** The same for a task and its forks, and for no other task, even one with the same id. */
+  family?: string;
+  businessKey?: string;
   key: string;
   at: string;
   /** Absent while the call has started and not finished. */
   outcome?: { ok: boolean; text: string; artifact?: string; file?: string };
 }
 
-/** What was done to the world. It lives outside the workflow, because a reset must not erase it. */
+/**
+ * What was done to the world. It lives outside the workflow, because a reset must not erase it. A `taskId` with a space
+ * in it names no task, but a list that tasks share.
+ */
 export interface EffectLog {
   get(taskId: string, id: string): Promise<EffectRow | undefined>;
   /** Marks the task's rows at or past the position as belonging to an abandoned branch. */

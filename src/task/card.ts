@@ -70,3 +70,8 @@ export function renderCard(card: Card): string {
   ];
   return sections.join('\n\n') || 'Nothing has been done yet.';
 }
+
+/** For judging what was done, and not what the planner means to do. */
+export function withoutPlan(card: Card): Card {
+  return { ...card, steps: card.steps.filter((step) => step.status !== 'planned') };
+}

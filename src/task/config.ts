@@ -73,6 +73,11 @@ export const configSchema = z.strictObject({
   maxTurns: count(1).default(128).describe('the most model turns in one attempt at a step'),
   findingsBudget: count(1).default(10).describe('findings kept whole; older ones are summarised'),
   llmTimeout: duration.default(600).describe('how long one model call may take'),
+  llmHeartbeat: duration
+    .optional()
+    .describe(
+      "how long a model call's worker may be silent before it counts as dead (default: 3s on the embedded server, else 30s)",
+    ),
   llmMaxRetries: count(0).default(7).describe('retries of a failed model call'),
   maxTokens: limits.maxTokens.optional(),
   maxCost: limits.maxCost.optional(),

@@ -1,7 +1,7 @@
 import type { Limits } from './config.js';
 import type { Attribution, Decision, EventBody } from './events.js';
 import { isObject, type JsonObject, jsonBytes } from './json.js';
-import type { SignalName } from './protocol.js';
+import type { Received, SignalName } from './signals.js';
 import type { TaskMemory, TaskRequest } from './state.js';
 import { INLINE_BYTES, line } from './text.js';
 
@@ -19,7 +19,7 @@ class Refusal extends Error {}
  */
 export function readSignal(memory: TaskMemory, signal: string, payload: unknown, now: number): EventBody[] {
   const bare = signal === 'steer' ? { text: payload } : { id: payload };
-  const fields: JsonObject = isObject(payload) ? payload : bare;
+  const fields: Received & { unreadable?: unknown } = isObject(payload) ? payload : bare;
   const who: Attribution = { by: shortText(fields.by), decisionId: shortText(fields.decisionId) };
   const events: EventBody[] = [];
   try {
@@ -114,7 +114,7 @@ function readLimits(value: unknown): Limits | undefined {
   return limits;
 }
 
-function readDecision(memory: TaskMemory, request: TaskRequest, verdict: DecisionSignal, fields: JsonObject): Decision {
+function readDecision(memory: TaskMemory, request: TaskRequest, verdict: DecisionSignal, fields: Received): Decision {
   if (verdict === 'skip')
     return { verdict, text: typeof fields.reason === 'string' ? line(fields.reason, 2000) : undefined };
   if (request.kind === 'question') {
@@ -130,4 +130,10 @@ function readDecision(memory: TaskMemory, request: TaskRequest, verdict: Decisio
   if (!isObject(args)) throw new Refusal(`Request ${request.id} is a tool call: an edit needs "args", as an object.`);
   if (jsonBytes(args) > INLINE_BYTES) throw new Refusal('Its "args" are over 16 KB: send them with `task-agent edit`.');
   return { verdict, args, argsArtifact: shortText(argsArtifact) };
+}
+
+/** What the model is told of a request that was not approved. */
+export function whyDeclined({ verdict, by, text }: Decision): string {
+  if (verdict === 'timeout') return 'Nobody approved this in time, so the request timed out.';
+  return `A person${by ? ` (${by})` : ''} declined this${text ? `: ${text}` : '.'}`;
 }

@@ -72,3 +72,36 @@ function decodeAt(given: unknown, schemas: unknown[], root: JsonObject): unknown
 export function decode(value: unknown, schema: JsonObject): unknown {
   return decodeAt(value, [schema], schema);
 }
+
+function unknownKeys(value: unknown, schemas: unknown[], root: JsonObject, before: unknown): string[] {
+  const nodes = schemas.flatMap((schema) => alternatives(schema, root));
+  if (Array.isArray(value)) {
+    return value.flatMap((item, index) =>
+      unknownKeys(
+        item,
+        nodes.map(({ items }) => items),
+        root,
+        listOf(before)[index],
+      ),
+    );
+  }
+  const known = nodes.flatMap((node) => Object.keys(propertiesOf(node)));
+  if (!isObject(value) || known.length === 0) return [];
+  const isOpen = nodes.some((node) => node.additionalProperties || node.patternProperties);
+  const earlier = isObject(before) ? before : {};
+  return Object.entries(value).flatMap(([key, item]) => {
+    if (known.includes(key))
+      return unknownKeys(
+        item,
+        nodes.map((node) => propertiesOf(node)[key]),
+        root,
+        earlier[key],
+      );
+    return isOpen || key in earlier ? [] : [`there is no "${key}" (there are ${known.join(', ')})`];
+  });
+}
+
+/** Names a key that a person added and the schema does not have. Most schemas would just drop it, unsaid. */
+export function whyUnknownKeys(args: JsonObject, schema: JsonObject, before: unknown): string | undefined {
+  return unknownKeys(args, [schema], schema, before)[0];
+}

@@ -50,7 +50,17 @@ export type EventBody =
   | { kind: 'round'; steps: number[] }
   | { kind: 'round_end'; fingerprints: string[] }
   | { kind: 'step'; step: number; status?: StepStatus; action?: string; result?: string }
-  | { kind: 'model'; call: ModelCall; step?: number; model?: string; usage: Usage }
+  | {
+      kind: 'model';
+      call: ModelCall;
+      step?: number;
+      model?: string;
+      usage: Usage;
+      /** Times that it was sent before, by a worker that went silent. `usage` counts them. */
+      resent?: number;
+    }
+  /** What the task's worker has, when that is news. */
+  | ({ kind: 'worker' } & NonNullable<TaskMemory['worker']>)
   | { kind: 'retry'; call: ModelCall; step?: number; attempt: number; waitMs: number; message: string }
   | { kind: 'turn'; step: number; turn: string }
   | { kind: 'call'; step: number; tool: string; summary: string }
@@ -60,6 +70,8 @@ export type EventBody =
       /** The call has a row in the effect log. */
       logged?: boolean;
       file?: string;
+      /** How often it was started, when that is more than once. */
+      tries?: number;
       /** What the call was about, for telling when its error is resolved. */
       subject?: string;
     } & ToolCallRecord)
@@ -82,7 +94,15 @@ export type EventBody =
   | ({ kind: 'check'; done: boolean; missing?: string; evidence?: number[]; command?: 'passed' | 'failed' } & CardNotes)
   | { kind: 'hitl'; phase: 'opened'; request: TaskRequest }
   | ({ kind: 'hitl'; phase: 'decided'; id: string } & Decision)
-  | ({ kind: 'hitl'; phase: 'refused'; signal: string; id?: string; why: string } & Attribution)
+  | ({
+      kind: 'hitl';
+      phase: 'refused';
+      signal: string;
+      id?: string;
+      why: string;
+      /** The request can still be decided. */
+      stillOpen?: boolean;
+    } & Attribution)
   | ({ kind: 'steer'; text: string } & Attribution)
   | ({ kind: 'pause' } & Attribution)
   | ({ kind: 'resume'; limits?: Limits } & Attribution)

@@ -3,10 +3,14 @@ import { compileSchema } from './json-schema.js';
 import { createMemory } from './memory.js';
 import type { TaskMemory } from './state.js';
 
+/** Away from the embedded server a heartbeat may cost money, so a dead worker is noticed later. */
+const REMOTE_HEARTBEAT_SECONDS: number = 30;
+
 /** Checks a task's input, and gives the memory that the task starts with. Its goal is still whole. */
-export async function admit(input: unknown, id: string, at: string): Promise<TaskMemory> {
+export async function admit(input: unknown, id: string, at: string, isEmbedded: boolean = true): Promise<TaskMemory> {
   const { goal, id: _, name, metadata, ...config } = parse(taskInputSchema, input);
   if (config.outputSchema) await compileSchema(config.outputSchema, 'The output schema');
+  if (!isEmbedded) config.llmHeartbeat ??= REMOTE_HEARTBEAT_SECONDS;
   // Naming a scope is a request for memory.
   const memory = config.memory || config.memoryScope !== undefined;
   return createMemory({ id, name, goal: { text: goal }, config: { ...config, memory }, metadata, at });

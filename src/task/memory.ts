@@ -1,6 +1,7 @@
 import type { Limits, TaskConfig } from './config.js';
 import type { EventOf, TaskEvent } from './events.js';
 import type { JsonObject } from './json.js';
+import { dueOf, milestoneOf } from './next.js';
 import { addFiles, applyNotes, openError, resolveErrors } from './notes.js';
 import type { StepState, TaskMemory, TaskStatus } from './state.js';
 import { applyExecute, applyPlan, applyStep, applyTool, applyVerify, dropPlan, withProgress } from './steps.js';
@@ -31,6 +32,7 @@ export function createMemory({ id, name, goal, config, metadata = {}, at }: NewT
     clockStart: at,
     status: 'pending',
     paused: false,
+    milestone: 'goal',
     due: 'plan',
     steps: [],
     currentStep: 0,
@@ -67,7 +69,8 @@ export function reopen({ reason: _r, detail: _d, answer: _a, ...memory }: TaskMe
 /** The one way in which a TaskMemory changes. Pure: the workflow, clients and the console all fold with it. */
 export function apply(memory: TaskMemory, event: TaskEvent): TaskMemory {
   if (event.kind === 'rewound' && event.state) return event.state;
-  const next = { ...reduce(memory, event), seq: event.seq, updatedAt: event.at };
+  const reduced = reduce(memory, event);
+  const next = { ...reduced, due: dueOf(reduced), seq: event.seq, updatedAt: event.at };
   if (next.reason) return next;
   return { ...next, status: next.paused ? 'paused' : next.requests.length > 0 ? 'waiting' : 'processing' };
 }
@@ -99,6 +102,8 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
       const spent = cost === undefined ? memory.spent : roundCost((memory.spent ?? 0) + cost);
       return withSpent({ ...memory, usage: addUsage(memory.usage, event.usage) }, spent);
     }
+    case 'worker':
+      return { ...memory, worker: { executor: event.executor, store: event.store } };
     case 'turn':
       return withProgress(memory, event.step, ({ turns }) => ({ turns: [...turns, event.turn], results: [] }));
     case 'tool':
@@ -139,15 +144,17 @@ function withSpent(memory: TaskMemory, spent: number | undefined): TaskMemory {
 
 function amend(memory: TaskMemory, text: string): TaskMemory {
   const { missing: _, ...rest } = dropPlan(memory);
-  return { ...rest, guidance: [...memory.guidance, text], due: 'plan', evidence: [], idleRounds: 0 };
+  return { ...rest, guidance: [...memory.guidance, text], milestone: 'goal', evidence: [], idleRounds: 0 };
 }
 
 function endRound({ missing: _, ...memory }: TaskMemory, fingerprints: string[]): TaskMemory {
   const fresh = fingerprints.filter((print) => !memory.seen.includes(print));
-  const replanning = memory.config.mode === 'replan' && memory.due === 'round';
+  // A round that a change of the goal has overtaken is no progress of any plan.
+  const ofThePlan = milestoneOf(memory) === 'plan';
+  const replanning = memory.config.mode === 'replan' && ofThePlan;
   return {
     ...memory,
-    due: replanning ? 'check' : memory.due,
+    milestone: ofThePlan ? 'round' : milestoneOf(memory),
     seen: [...memory.seen, ...fresh].slice(-64),
     idleRounds: replanning && fresh.length === 0 ? memory.idleRounds + 1 : 0,
   };
@@ -155,8 +162,8 @@ function endRound({ missing: _, ...memory }: TaskMemory, fingerprints: string[])
 
 function applyCheck({ missing: _, ...memory }: TaskMemory, event: EventOf<'check'>): TaskMemory {
   const checked: TaskMemory = event.done
-    ? { ...dropPlan(memory), due: 'deliver', evidence: event.evidence ?? [] }
-    : { ...memory, due: 'plan', missing: event.missing ?? '' };
+    ? { ...dropPlan(memory), milestone: 'met', evidence: event.evidence ?? [] }
+    : { ...memory, milestone: 'unmet', missing: event.missing ?? '' };
   if (event.command === 'failed') return openError(checked, 'check', event.missing ?? '', 'given to the planner');
   return event.command ? resolveErrors(checked, (error) => error.key === 'check', 'the check passed later') : checked;
 }
@@ -185,9 +192,12 @@ function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
     case 'repeat': {
       // Nobody ruled on a request that timed out, so the next such call must ask again.
       if (event.verdict === 'timeout') return closed;
-      const { id, same } = request.earlier;
-      const settled = [...closed.effects.settled, { id, same }].slice(-500);
-      return { ...closed, effects: { ...closed.effects, settled } };
+      const { earlier, callHash } = request;
+      const approved = event.verdict === 'approve';
+      const ruling = { id: earlier.id, same: approved && earlier.same, declined: approved ? undefined : callHash };
+      // The latest word on a call is the one that counts.
+      const others = closed.effects.settled.filter(({ declined }) => !approved || !declined || declined !== callHash);
+      return { ...closed, effects: { ...closed.effects, settled: [...others, ruling].slice(-500) } };
     }
   }
 }

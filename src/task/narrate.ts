@@ -32,7 +32,7 @@ function narrateRequest(event: EventOf<'hitl'>): Narration {
   if (event.phase === 'refused')
     return { text: `Refused the signal "${event.signal}"${by(event)}. ${event.why}`, mood: 'notice' };
   return {
-    text: `${VERDICTS[event.verdict]}${by(event)}: ${event.id}${event.always ? ', and always in this task' : ''}`,
+    text: `${VERDICTS[event.verdict]}${by(event)}: ${event.id}${event.always ? ', and always in this task' : ''}${event.verdict === 'withdrawn' && event.text ? `. ${event.text}` : ''}`,
   };
 }
 
@@ -79,7 +79,16 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       };
     }
     case 'model':
-      return { text: narrateModelCall(event), mood: 'minor' };
+      if (!event.resent) return { text: narrateModelCall(event), mood: 'minor' };
+      return {
+        text: `${narrateModelCall(event)}. It was sent ${event.resent + 1} times, because a worker went silent.`,
+        mood: 'notice',
+      };
+    case 'worker':
+      return {
+        text: `Steps are carried out by ${event.executor === 'model' ? 'the model' : "the host's executor"}`,
+        mood: 'minor',
+      };
     case 'retry': {
       const when = event.waitMs > 0 ? `in ${(event.waitMs / 1000).toFixed(1)} s` : 'now';
       return { text: `Retrying ${event.call} ${when}: ${line(event.message, 200)}`, mood: 'notice' };
@@ -92,7 +101,7 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       return { text: `  → ${line(event.summary, 160)}` };
     case 'tool':
       return {
-        text: `  ← ${event.tool}: ${line(event.result, 160)}`,
+        text: `  ← ${event.tool}${event.old ? ' (an old result)' : event.tries ? ` (at try ${event.tries})` : ''}: ${line(event.result, 160)}`,
         mood: event.outcome === 'ok' ? undefined : 'bad',
       };
     case 'execute':

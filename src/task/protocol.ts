@@ -15,24 +15,18 @@ export const SUMMARY_MEMO: string = 'task';
 /** The memo key of what the task has spent, which a reset looks up in the run that it abandoned. */
 export const SPENT_MEMO: string = 'spent';
 
-export const SIGNALS = {
-  approve: 'Approve an open request: {"id": "REQUEST"}',
-  edit: 'Change and approve a step or a call: {"id": "REQUEST", "action": "…"} or {"id": "REQUEST", "args": {…}}',
-  skip: 'Decline an open request: {"id": "REQUEST", "reason": "…"}',
-  answer: 'Answer a question: {"id": "REQUEST", "text": "…"}',
-  steer: 'Add to the goal: {"text": "…"}',
-  pause: 'Stop before the next call',
-  resume: 'Lift a pause',
-} as const;
-export type SignalName = keyof typeof SIGNALS;
-
 export const TASK_QUERY: string = 'task';
 /** Answers at once and with next to nothing: a client uses it to learn whether any worker is there. */
 export const PING_QUERY: string = 'ping';
 
+/** Which rules a run that starts now goes by. See workflows/versions.ts. */
+export const RUN_VERSION: number = 2;
+
 /** The workflow's second argument: a run that starts from a TaskMemory, and not from a bare goal. */
 export type Launch = {
   memory: TaskMemory;
+  /** Absent from 0.1.0. */
+  runVersion?: number;
   /** How `run` was started, so that `resume` can do the same. Never a key. */
   origin?: JsonObject;
 } & (

@@ -24,6 +24,18 @@ export type Effect = (typeof EFFECTS)[number];
 /** Who carries out steps: the model with its tools, or the host's executor, which has this effect. */
 export type Executing = 'model' | Effect;
 
+/** What a worker has. */
+export interface WorkerFacts {
+  executor: Executing;
+  /** It has a check of the host's, which must pass too. */
+  check: boolean;
+  /** Names its store. Absent while that is down. */
+  store?: string;
+}
+
+/** The last thing that happened to the task as a whole: its goal was set or changed, a plan was made, a round of that plan ended, or a check ruled. */
+export type Milestone = 'goal' | 'plan' | 'round' | 'unmet' | 'met';
+
 export type Reason =
   | 'done'
   | 'unmet'
@@ -60,6 +72,8 @@ export interface Arguments {
 export interface CallResult {
   call: string;
   text: string;
+  /** The key of the whole text, when `text` was cut so that a new run could start. */
+  whole?: string;
   /** The workspace file that the result is about. */
   file?: string;
 }
@@ -102,6 +116,8 @@ export interface ToolCallRecord {
   outcome: 'ok' | 'error' | 'skipped' | 'unknown';
   /** A person changed the arguments. */
   edited?: boolean;
+  /** The call was not made, and `result` has that of an earlier call: from another branch, say. */
+  old?: boolean;
 }
 
 export interface TaskError {
@@ -125,6 +141,8 @@ export interface EarlierCall {
   same: boolean;
   /** Absent when the call was interrupted, so that its outcome is unknown. */
   result?: string;
+  /** Where it was made, such as "by task t-7". */
+  made?: string;
 }
 
 interface CallRequest extends Arguments {
@@ -134,13 +152,15 @@ interface CallRequest extends Arguments {
   /** What the call would change, such as a diff. */
   preview?: string;
   previewArtifact?: string;
+  /** Why a call that was approved is being asked about again. */
+  why?: string;
 }
 
 export type RequestBody = { summary: string } & (
   | { kind: 'step'; step: number; action: string }
   | { kind: 'question'; question: string }
   | ({ kind: 'tool' } & CallRequest)
-  | ({ kind: 'repeat'; earlier: EarlierCall } & CallRequest)
+  | ({ kind: 'repeat'; earlier: EarlierCall; callHash?: string } & CallRequest)
 );
 
 /** Something that waits for a person. */
@@ -171,7 +191,8 @@ export interface TaskMemory {
 
   status: TaskStatus;
   paused: boolean;
-  /** What the loop does next. */
+  milestone?: Milestone;
+  /** Roughly what the loop does next. It follows from `milestone`. */
   due: 'plan' | 'round' | 'check' | 'deliver';
   reason?: Reason;
   /** The reason in a sentence, with its remedy. */
@@ -209,6 +230,17 @@ export interface TaskMemory {
   /** Tools that a person allowed for the rest of this task. */
   allowed: string[];
   effects: EffectPosition;
+  /** Who carries out the task's steps, and the store that its first worker had. */
+  worker?: Pick<WorkerFacts, 'executor' | 'store'>;
+}
+
+/** What a person said about repeating a row of the effect log. */
+export interface Ruling {
+  id: string;
+  /** They approved a call with the very same arguments. */
+  same: boolean;
+  /** They said no to the call that has this hash. */
+  declined?: string;
 }
 
 /** Where this branch stands in the effect log. */
@@ -217,8 +249,8 @@ export interface EffectPosition {
   position: number;
   /** Goes into every idempotency key. A fork keeps it. */
   seed: string;
-  /** Rows that a person already ruled on, on this branch, and whether for a call with the same arguments. */
-  settled: { id: string; same: boolean }[];
-  /** The tasks that this one was forked from, each with the position at which it left. */
-  sources: { taskId: string; position: number }[];
+  /** Rows that a person already ruled on, on this branch. */
+  settled: Ruling[];
+  /** The tasks that this one was forked from, each with the position and the time at which it left. */
+  sources: { taskId: string; position: number; at?: string }[];
 }

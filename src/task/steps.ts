@@ -51,7 +51,7 @@ export function applyPlan(memory: TaskMemory, event: EventOf<'plan' | 'replan'>)
   const { steps } = event.append ? memory : dropPlan(memory);
   const first = Math.max(memory.lastStep, steps.at(-1)?.id ?? 0) + 1;
   const planned = event.steps.map((step, index): StepState => ({ ...step, id: first + index, status: 'planned' }));
-  return { ...memory, steps: [...steps, ...planned], due: 'round' };
+  return { ...memory, steps: [...steps, ...planned], milestone: 'plan' };
 }
 
 function update(memory: TaskMemory, id: number, change: (step: StepState) => StepState): TaskMemory {
@@ -139,14 +139,14 @@ export function applyVerify(memory: TaskMemory, { step: id, retry, advice }: Eve
 }
 
 /** A call and what came of it, on one line. */
-export function describeCall({ tool, args, outcome, result }: ToolCallRecord, max: number): string {
+export function describeCall({ tool, args, outcome, result, old }: ToolCallRecord, max: number): string {
   const gist = clip(result, max).replace(/\s+/g, ' ');
-  return `${tool} ${line(JSON.stringify(args), max)} -> ${outcome}: ${gist}`;
+  return `${tool} ${line(JSON.stringify(args), max)} -> ${old ? `not made; an OLD result (${outcome})` : outcome}: ${gist}`;
 }
 
 export function applyTool(memory: TaskMemory, event: EventOf<'tool'>): TaskMemory {
-  const { step: id, tool, args, result, artifact, effect, outcome, edited, file } = event;
-  const record: ToolCallRecord = { step: id, tool, args, result, artifact, effect, outcome, edited };
+  const { step: id, tool, args, result, artifact, effect, outcome, edited, old, file } = event;
+  const record: ToolCallRecord = { step: id, tool, args, result, artifact, effect, outcome, edited, old };
   const size = (call: ToolCallRecord): number => call.result.length + JSON.stringify(call.args).length;
   const text = edited ? `A person changed the arguments to ${JSON.stringify(args)}. Result:\n${result}` : result;
   const acted = effect !== 'read' && (event.logged || outcome === 'ok' || outcome === 'unknown');
@@ -165,6 +165,6 @@ export function applyTool(memory: TaskMemory, event: EventOf<'tool'>): TaskMemor
     const what = event.subject ? `${tool} (${line(event.subject, 120)})` : tool;
     return openError(next, key, `${what}: ${result}`, 'shown to the model');
   }
-  if (outcome !== 'ok') return next;
+  if (outcome !== 'ok' || old) return next;
   return resolveErrors(next, (error) => error.key === key || error.key === anyCall, 'a later call succeeded');
 }

@@ -1,6 +1,7 @@
 import type { TaskConfig } from './config.js';
 import type { JsonObject } from './json.js';
 import { hasEnded } from './memory.js';
+import { nextMove } from './next.js';
 import type { Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, ToolCallRecord } from './state.js';
 import { isOpen } from './steps.js';
 import { line } from './text.js';
@@ -64,10 +65,11 @@ function nextAction(memory: TaskMemory): string {
   if (memory.paused) return 'Wait to be resumed';
   const [request] = memory.requests;
   if (request) return `Wait for a person: ${request.summary}`;
-  const step = memory.steps.find((candidate) => (memory.due === 'round' ? isOpen(candidate) : candidate.progress));
-  if (step) return step.action;
-  if (memory.due === 'plan') return 'Plan the next steps';
-  return memory.due === 'deliver' ? 'Write the answer' : 'Check whether the goal is met';
+  const move = nextMove(memory);
+  if (move === 'round')
+    return (memory.steps.find(({ progress }) => progress) ?? memory.steps.find(isOpen))?.action ?? '';
+  if (move === 'plan') return 'Plan the next steps';
+  return move === 'deliver' ? 'Write the answer' : 'Check whether the goal is met';
 }
 
 export function viewOf(memory: TaskMemory): Task {

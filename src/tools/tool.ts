@@ -38,6 +38,11 @@ export interface Tool<Args = JsonObject> {
   needsApproval?(args: Args, context: TaskContext): boolean | Promise<boolean>;
   /** What the call would change. If it throws, the call is turned away before anybody is asked. */
   preview?(args: Args, context: TaskContext): Preview | Promise<Preview>;
+  /**
+   * Names what a call does in the world, such as `refund:1042`. A second call with that key, from any task and with any
+   * arguments, asks a person first, unless the first is known to have failed.
+   */
+  businessKey?(args: Args, context: TaskContext): string | undefined | Promise<string | undefined>;
   /** What a call is about, such as a path. A success resolves the open errors of the same subject. */
   subject?(args: Args): string;
   /** Default: an hour. */

@@ -32,6 +32,8 @@ function assertShape(tool: unknown): void {
     fail(`has the unknown effect "${String(tool.effect)}": use ${EFFECTS.join(', ')}`);
   } else if (tool.needsApproval !== undefined && typeof tool.needsApproval !== 'function') {
     fail('has a needsApproval that is not a function');
+  } else if (tool.businessKey !== undefined && (typeof tool.businessKey !== 'function' || tool.effect === 'read')) {
+    fail('has a businessKey, which must be a function, on a tool whose effect is not read');
   }
 }
 

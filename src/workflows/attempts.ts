@@ -1,44 +1,62 @@
-import { workflowInfo } from '@temporalio/workflow';
+import type { WantedCall } from '../activities/execute.js';
 import { cardOf } from '../task/card.js';
 import { progressOf, stepOf } from '../task/steps.js';
 import { line, plural } from '../task/text.js';
-import { inside } from '../task/trace.js';
 import { callModel } from './call-model.js';
-import { acting, whyFailed } from './proxies.js';
+import { type CallEnding, PendingCall } from './call-pipeline.js';
+import { type Goal, unlessGoalChanged } from './goal.js';
 import { Handover, type Run } from './run.js';
-import { askAboutRepeat, runCalls } from './tool-calls.js';
-
-/** How one attempt at a step ended. */
-export type AttemptEnding =
-  | { kind: 'execute'; ok: boolean; result: string; artifact?: string; changed?: boolean }
-  | { kind: 'skipped'; result: string };
+import { executorRunner, toolRunner } from './runners.js';
 
 /** Turns in a row that only repeat earlier calls with the same results: when the model is told, and when the step fails. */
 const STALE_TURNS = { warn: 2, fail: 4 } as const;
 
-function failed(result: string): AttemptEnding {
-  return { kind: 'execute', ok: false, result };
+/**
+ * Makes a turn's calls. Every approval is asked for at once. Calls run in the model's order, except that reads next
+ * to each other run together. Gives a fingerprint of each call that got a result.
+ */
+async function makeCalls(run: Run, step: number, wanted: WantedCall[], goal: Goal): Promise<string[]> {
+  await run.gate();
+  goal.assertCurrent();
+  const prints: string[] = [];
+  const calls = wanted.map((wish) => {
+    const { args, argsArtifact, effect } = wish;
+    const runner = toolRunner(run, step, wish, goal, (print) => prints.push(print));
+    return { wish, call: new PendingCall(run, runner, { args, argsArtifact, effect }) };
+  });
+  const made: Promise<void>[] = [];
+  let lastChange: Promise<void>[] = [];
+  for (const { wish, call } of calls) {
+    const before = wish.effect === 'read' ? lastChange : [...made];
+    const done = call.approve(wish).then(async () => {
+      await Promise.all(before);
+      await call.make();
+    });
+    made.push(done);
+    if (wish.effect !== 'read') lastChange = [done];
+  }
+  await run.together(made);
+  return prints;
 }
 
-/** Runs normally hand over between rounds. One round that nears Temporal's own limits hands over between turns. */
-function historyIsFull(): boolean {
-  const { historyLength, historySize } = workflowInfo();
-  return historyLength > 25_000 || historySize > 25_000_000;
-}
-
-/** The default executor: the model, calling tools until it has an answer. `made` collects fingerprints of the calls. */
-export async function attemptByModel(run: Run, id: number, made: Set<string>): Promise<AttemptEnding> {
+/** One attempt by the default executor: the model, calling tools until it has an answer. `made` collects the calls' fingerprints. */
+export async function attemptByModel(run: Run, id: number, made: Set<string>, width: number): Promise<CallEnding> {
   const { action, source } = stepOf(run.memory, id);
-  const { maxTurns } = run.memory.config;
+  const end = (ok: boolean, result: string, artifact?: string): CallEnding => ({
+    outcome: ok ? 'ok' : 'error',
+    result,
+    artifact,
+  });
+  const maxTurns = Math.min(run.memory.config.maxTurns, Math.floor(run.rules.roundTurns / width));
   const seen = new Set<string>();
   let stale = 0;
   while (progressOf(run.memory, id).turns.length < maxTurns) {
-    if (historyIsFull()) throw new Handover();
-    let { goalVersion } = run;
+    if (run.rules.historyIsFull()) throw new Handover();
+    let { goal } = run;
     const turn = await callModel(run, 'execute', { summary: `Step ${id}: ${action}`, step: id }, () => {
       const { guidance, importantFiles, allowed, metadata } = run.memory;
       const { turns, results, retryOf, effects } = progressOf(run.memory, id);
-      goalVersion = run.goalVersion;
+      goal = run.goal;
       return {
         step: { id, action, source },
         card: turns.length === 0 ? cardOf(run.memory) : undefined,
@@ -47,54 +65,35 @@ export async function attemptByModel(run: Run, id: number, made: Set<string>): P
         ...{ turns, results, retryOf, guidance, importantFiles, allowed, metadata },
       };
     });
-    if ('outcome' in turn) {
-      const { ok, text, artifact } = turn.outcome;
-      return { kind: 'execute', ok, result: text, artifact };
-    }
+    if ('outcome' in turn) return end(turn.outcome.ok, turn.outcome.text, turn.outcome.artifact);
+
     run.record({ kind: 'turn', step: id, turn: turn.turn });
-    const prints = await runCalls(run, id, turn.calls, goalVersion);
+    let prints: string[] = [];
+    try {
+      prints = await makeCalls(run, id, turn.calls, goal);
+    } catch (error) {
+      // The step goes on with the new goal, and the model is told that its calls were not run.
+      unlessGoalChanged(error);
+    }
     stale = prints.length > 0 && prints.every((print) => seen.has(print)) ? stale + 1 : 0;
     for (const print of prints) {
       seen.add(print);
       made.add(print);
     }
-    if (stale >= STALE_TURNS.fail) {
-      return failed(
+    if (stale >= STALE_TURNS.fail)
+      return end(
+        false,
         `The model kept making the same call (${line(turn.calls[0]?.tool ?? '', 80)}) with the same result.`,
       );
-    }
   }
-  return failed(`The step had no answer after ${plural(maxTurns, 'turn')} (--max-turns).`);
+  return end(false, `The step had no answer after ${plural(maxTurns, 'turn')} (--max-turns).`);
 }
 
-/** The host's executor. One that declares itself `once` goes through the effect log, like a tool. */
-export function attemptByHost(run: Run, id: number): Promise<AttemptEnding> {
-  const attempt = async (): Promise<AttemptEnding> => {
-    const { action, source } = stepOf(run.memory, id);
-    const { attempt, retryOf } = progressOf(run.memory, id);
-    const changed = run.executor !== 'read';
-    let step = { id, action, source };
-    for (let repeatApproved: number | undefined; ; ) {
-      await run.gate();
-      const { metadata, effects } = run.memory;
-      const input = { step, card: cardOf(run.memory), attempt, advice: retryOf?.advice, metadata };
-      const response = await acting(run, `Step ${id}: ${step.action}`)
-        .delegate({ ...input, trace: inside(run.memory, id), clearance: { ...effects, repeatApproved } })
-        .catch((error: unknown) => whyFailed(error));
-      if (typeof response === 'string') return failed(response);
-      if (response.kind === 'ran') {
-        // A failed attempt keeps its place in the log open, so that its retry counts as a repeat.
-        if (response.logged && response.ok) run.record({ kind: 'effect', step: id });
-        return { kind: 'execute', ok: response.ok, result: response.text, artifact: response.artifact, changed };
-      }
-      const ruling = await askAboutRepeat(run, { step: id, tool: 'executor', args: { action: step.action } }, response);
-      if ('result' in ruling) {
-        const { outcome, result } = ruling;
-        return outcome === 'ok' ? { kind: 'execute', ok: true, result, changed } : { kind: 'skipped', result };
-      }
-      if (typeof ruling.args?.action === 'string') step = { ...step, action: ruling.args.action };
-      repeatApproved = response.known;
-    }
-  };
-  return run.executor === 'once' ? run.inOrder(attempt) : attempt();
+/** One attempt by the host's executor. One that declares itself `once` goes through the effect log, like a tool. */
+export function attemptByHost(run: Run, id: number): Promise<CallEnding | undefined> {
+  const call = {
+    args: { action: stepOf(run.memory, id).action },
+    effect: run.executor === 'once' ? 'once' : 'read',
+  } as const;
+  return new PendingCall(run, executorRunner(run, id), call).make();
 }

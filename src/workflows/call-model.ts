@@ -1,5 +1,5 @@
 import { ActivityFailure, ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
-import type { Answered, Bill, ModelFailure, Try } from '../activities/call-model.js';
+import type { Answered, ModelFailure, Try } from '../activities/call-model.js';
 import type { ModelActivities } from '../activities/index.js';
 import { MODEL_CALLS, type ModelCall } from '../task/events.js';
 import { backoffMs, deadlineAt } from '../task/limits.js';
@@ -8,7 +8,7 @@ import { estimateTokens } from '../task/tokens.js';
 import { inside } from '../task/trace.js';
 import { NO_USAGE } from '../task/usage.js';
 import { modelCalls, whyFailed } from './proxies.js';
-import { type Run, Stop } from './run.js';
+import { Handover, type Run, Stop } from './run.js';
 
 const MAX_CORRECTIONS: number = 3;
 
@@ -25,6 +25,8 @@ export interface CallOptions {
   step?: number;
   /** The call would lead to another step, so the limits on steps apply. */
   planning?: boolean;
+  /** The call may be discarded as soon as it is made. */
+  tentative?: boolean;
 }
 
 function failureOf(error: unknown): ModelFailure {
@@ -43,10 +45,10 @@ function failureOf(error: unknown): ModelFailure {
 export async function callModel<K extends Name>(
   run: Run,
   call: K,
-  { summary, step, planning }: CallOptions,
+  { summary, step, planning, tentative }: CallOptions,
   input: () => Signature[K]['input'],
 ): Promise<Signature[K]['output']> {
-  const activities: Calls = modelCalls(summary);
+  const activities: Calls = modelCalls(run, summary);
   let retries = 0;
   let corrections = 0;
   let refusedSize = Number.POSITIVE_INFINITY;
@@ -58,26 +60,21 @@ export async function callModel<K extends Name>(
     const { llmTimeout, llmMaxRetries, maxCost } = run.memory.config;
     const timeoutMs = Math.min(llmTimeout * 1000, deadlineAt(run.memory) - Date.now());
     const args = input();
-    const flight = { call, tokens: (): number => estimateTokens(JSON.stringify(args)) };
-    run.inFlight.add(flight);
-    const settle = ({ usage, model, inputPrice }: Bill): void => {
-      if (model !== undefined) run.models[call] = { ...run.models[call], name: model, inputPrice };
-      if (run.inFlight.delete(flight) && usage.modelCalls > 0) run.record({ kind: 'model', call, step, model, usage });
-    };
+    const settle = run.models.open(call, step, () => estimateTokens(JSON.stringify(args)));
 
     let failure: ModelFailure;
     try {
-      const answered = await activities[call](args, {
+      const packed = await activities[call](run.references.pack(args, tentative), {
         timeoutMs,
         trace: inside(run.memory, step),
-        promptCap: run.models[call]?.promptCap,
+        promptCap: run.models.promptCap(call),
         correction,
         live: { branch: run.memory.clockStart, after: run.memory.seq },
         needsPrice: maxCost !== undefined || undefined,
       });
+      const answered = run.references.unpack(packed);
       settle(answered);
-      const { warning } = answered;
-      if (warning && !run.memory.warnings.includes(warning)) run.record({ kind: 'warning', message: warning });
+      if (answered.warning) run.warn(answered.warning);
       return answered.value;
     } catch (error) {
       failure = failureOf(error);
@@ -105,7 +102,7 @@ export async function callModel<K extends Name>(
       const promptCap = Math.floor(
         Math.min(promptTokens * 0.6, (failure.contextTokens ?? Number.POSITIVE_INFINITY) * 0.75),
       );
-      for (const other of failure.sameModel ?? MODEL_CALLS) run.models[other] = { ...run.models[other], promptCap };
+      run.models.capPrompts(failure.sameModel ?? MODEL_CALLS, promptCap);
     } else {
       if (++retries > llmMaxRetries) throw giveUp(retries > 1 ? `${message} (tried ${retries} times)` : message);
       const backoff = backoffMs(retries, Math.random());
@@ -113,6 +110,7 @@ export async function callModel<K extends Name>(
     }
     run.record({ kind: 'retry', call, step, attempt: retries + corrections, waitMs, message });
     await run.waitFor(() => false, Date.now() + waitMs);
+    if (run.rules.handsOverBetweenTries && run.rules.historyIsFull()) throw new Handover();
   }
 }
 
@@ -121,7 +119,7 @@ export async function ifModelCan<T>(run: Run, what: string, call: Promise<T>): P
   try {
     return await call;
   } catch (error) {
-    if (!(error instanceof Stop) || error.ending.reason !== 'model_error' || error === run.stopping) throw error;
+    if (!(error instanceof Stop) || error.ending.reason !== 'model_error' || run.isStoppedBy(error)) throw error;
     run.record({ kind: 'warning', message: `The model could not ${what}: ${error.ending.detail}` });
     return undefined;
   }

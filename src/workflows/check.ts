@@ -1,27 +1,27 @@
 import { cardOf } from '../task/card.js';
 import { weighEvidence } from '../task/evidence.js';
-import { truncateFindings } from '../task/fallbacks.js';
-import { findingsToCompress } from '../task/limits.js';
-import { callModel, ifModelCan } from './call-model.js';
-import { acting, whyFailed } from './proxies.js';
+import { callModel } from './call-model.js';
+import type { Goal } from './goal.js';
+import { planAhead } from './plan.js';
+import { hostCalls, whyFailed } from './proxies.js';
 import { type Run, Stop } from './run.js';
+import { factsIn } from './versions.js';
 
 async function runHostCheck(run: Run): Promise<{ ok: boolean; output: string }> {
   await run.waitFor(() => !run.memory.paused);
-  return acting(run, 'Run the check')
-    .hostCheck({ metadata: run.memory.metadata })
+  return hostCalls(run, 'Run the check')
+    .hostCheck(run.references.pack({ metadata: run.memory.metadata }))
     .catch((error: unknown) => ({ ok: false, output: whyFailed(error) }));
 }
 
 /** Checks whether the goal is met. True when it is not, and a plan made meanwhile is still worth following. */
-export async function check(run: Run): Promise<boolean> {
-  const { goalVersion } = run;
-  const { hostCheck, files, resolved, ...claim } = await callModel(run, 'check', { summary: 'Check the goal' }, () => ({
-    card: cardOf(run.memory),
-  }));
+async function check(run: Run, goal: Goal): Promise<boolean> {
+  const claim = await callModel(run, 'check', { summary: 'Check the goal' }, () => ({ card: cardOf(run.memory) }));
+  const { files, resolved } = claim;
+  goal.assertCurrent();
   const verdict = weighEvidence(run.memory, claim);
-  const host = verdict.done && hostCheck && run.goalVersion === goalVersion ? await runHostCheck(run) : undefined;
-  if (run.goalVersion !== goalVersion) return false;
+  const host = verdict.done && factsIn(claim).check ? run.references.unpack(await runHostCheck(run)) : undefined;
+  goal.assertCurrent();
 
   if (host?.ok === false) {
     const missing = `The operator's check failed${host.output ? `:\n${host.output}` : '.'}`;
@@ -29,24 +29,20 @@ export async function check(run: Run): Promise<boolean> {
   } else {
     run.record({ kind: 'check', ...verdict, command: host && 'passed', files, resolved });
   }
-  const { due, config, missing } = run.memory;
-  if (due !== 'deliver' && config.mode === 'fixed') {
+  const { milestone, config, missing } = run.memory;
+  if (milestone === 'unmet' && config.mode === 'fixed') {
     throw new Stop({ reason: 'unmet', detail: `The plan ran, but the goal is not met. ${missing ?? ''}`.trim() });
   }
-  return due === 'plan' && !host;
+  return milestone === 'unmet' && !host;
 }
 
-/** Folds the oldest findings into the summary, when there are too many. */
-export async function compress(run: Run): Promise<void> {
-  const old = findingsToCompress(run.memory);
-  if (old.length === 0) return;
-  const written = await ifModelCan(
-    run,
-    'summarise the findings, so they were cut short',
-    callModel(run, 'compress', { summary: `Summarise ${old.length} findings` }, () => ({
-      card: { ...cardOf(run.memory), findings: old, steps: [], calls: [], background: [] },
-    })),
-  );
-  const summary = written ?? truncateFindings(run.memory.findingsSummary, old);
-  run.record({ kind: 'compress', dropped: old.length, summary, method: written ? 'model' : 'truncation' });
+/** Checks the goal. `withPlan` makes the next plan meanwhile, to be followed if the check finds that there is more to do. */
+export async function review(run: Run, goal: Goal, withPlan: boolean): Promise<void> {
+  const next = withPlan ? planAhead(run, goal) : undefined;
+  const planStands = await check(run, goal).catch((error: unknown) => {
+    next?.discard();
+    throw error;
+  });
+  if (planStands) await next?.adopt();
+  else next?.discard();
 }

@@ -1,8 +1,9 @@
 import { ApplicationFailure, CancelledFailure } from '@temporalio/workflow';
 import { cardOf } from '../task/card.js';
 import { assembleAnswer } from '../task/fallbacks.js';
+import { fitForLaunch } from '../task/launch-size.js';
 import type { TaskEnding } from '../task/limits.js';
-import type { Text } from '../task/text.js';
+import { type Text, wellFormed } from '../task/text.js';
 import { type Task, viewOf } from '../task/view.js';
 import { callModel, ifModelCan } from './call-model.js';
 import { remember } from './memories.js';
@@ -16,7 +17,7 @@ export interface Result extends TaskEnding {
 
 /** Has the model write the answer. Only a task that owes structured output fails for lack of it. */
 export async function conclude(run: Run, ending: TaskEnding): Promise<Result> {
-  run.stopping = undefined;
+  run.beginAnswer();
   if (ending.reason === 'model_error') return ending;
   const schema = ending.reason === 'done' ? run.memory.config.outputSchema : undefined;
   const call = callModel(run, 'final', { summary: 'Write the answer' }, () => ({
@@ -34,7 +35,7 @@ export async function conclude(run: Run, ending: TaskEnding): Promise<Result> {
 
 /** Ends the task, in the ledger and in Temporal alike. */
 export async function deliver(run: Run, { reason, detail, answer }: Result): Promise<Task> {
-  run.closing = true;
+  run.beginClosing();
   const status = reason === 'done' ? 'completed' : reason === 'cancelled' ? 'cancelled' : 'failed';
   const { text, artifact } = answer ?? { text: assembleAnswer(run.memory, { reason, detail }) };
   const { goal, guidance, effects, createdAt } = run.memory;
@@ -46,14 +47,13 @@ export async function deliver(run: Run, { reason, detail, answer }: Result): Pro
     changed: effects.position > 0,
     at: createdAt,
   });
-  run.writeOffCalls();
-  run.record({ kind: 'final', status, reason, detail, answer: text, artifact });
-  run.close();
+  run.close({ kind: 'final', status, reason, detail, answer: text, artifact });
   reportTask(run.memory);
 
-  const task = viewOf(run.memory);
+  const task = viewOf(fitForLaunch(run.memory, () => undefined));
   if (status === 'completed') return task;
+  const message = wellFormed(detail ?? reason);
   throw status === 'cancelled'
-    ? new CancelledFailure(detail, [task])
-    : ApplicationFailure.nonRetryable(detail, reason, task);
+    ? new CancelledFailure(message, [task])
+    : ApplicationFailure.nonRetryable(message, reason, task);
 }

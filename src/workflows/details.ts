@@ -2,6 +2,8 @@ import type { TaskMemory, TaskRequest } from '../task/state.js';
 import { line } from '../task/text.js';
 import { describeUsage } from '../task/usage.js';
 
+const SHOWN_REQUESTS: number = 12;
+
 /** Text as Markdown that shows exactly that text: no markup, link or HTML survives. */
 function inert(text: string, max: number = 300): string {
   return line(text, max).replace(/[!-/:-@[-`{-~]/g, (mark) => `&#${mark.charCodeAt(0)};`);
@@ -24,6 +26,7 @@ function renderRequest(request: TaskRequest): string[] {
     return [head, `Step ${request.step}: ${inert(request.action, 8000)}`, choices(',"action":"…"')];
 
   const shown = [`Call: ${inert(`${request.tool} ${JSON.stringify(request.args)}`, 16_200)}`];
+  if (request.why) shown.push(`**Asked again.** ${inert(request.why)}`);
   if (request.argsArtifact) shown.push('These arguments are cut short. `task-agent status` shows them whole.');
   if (request.kind === 'repeat') {
     const { at, args, result } = request.earlier;
@@ -41,7 +44,8 @@ export function renderDetails(memory: TaskMemory): string {
   const steps = memory.steps.filter(({ id }) => Math.abs(id - memory.currentStep) <= 8);
   return [
     `**${status}**${reason ? ` (${reason})` : ''}: ${memory.stepCount} steps, ${describeUsage(usage, memory.spent)}`,
-    ...memory.requests.flatMap(renderRequest),
+    ...memory.requests.slice(0, SHOWN_REQUESTS).flatMap(renderRequest),
+    ...(memory.requests.length > SHOWN_REQUESTS ? ['More requests are open. `task-agent status` shows them all.'] : []),
     '### Goal',
     inert(memory.goal.text, 600),
     ...list('Guidance', memory.guidance),

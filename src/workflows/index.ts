@@ -1,14 +1,16 @@
 import { CancellationScope, continueAsNew, isCancellation } from '@temporalio/workflow';
 import type { TaskInput } from '../task/config.js';
-import type { Launch } from '../task/protocol.js';
-import { isOpen } from '../task/steps.js';
+import { fitForLaunch } from '../task/launch-size.js';
+import { nextMove } from '../task/next.js';
+import { type Launch, RUN_VERSION } from '../task/protocol.js';
 import type { Task } from '../task/view.js';
-import { check } from './check.js';
+import { review } from './check.js';
 import { conclude, deliver, type Result } from './deliver.js';
+import { unlessGoalChanged } from './goal.js';
 import { launchRun } from './launch.js';
 import { recall } from './memories.js';
-import { plan, planAhead } from './plan.js';
-import { runRound } from './round.js';
+import { plan } from './plan.js';
+import { Rounds } from './round.js';
 import { Handover, type Run, Stop } from './run.js';
 
 /** One task, from its goal to its answer. `launch` is for `TaskClient` and for the workflow itself. */
@@ -17,38 +19,37 @@ export async function taskWorkflow(input: TaskInput, launch?: Launch): Promise<T
   try {
     return await deliver(run, await pursueToTheEnd(run));
   } catch (error) {
-    if (run.closing) throw error;
+    if (run.isClosing) throw error;
     if (isCancellation(error) || CancellationScope.current().consideredCancelled) {
       return deliver(run, { reason: 'cancelled', detail: 'It was cancelled.' });
     }
     if (!(error instanceof Handover)) throw error;
     run.close();
-    const next: Launch = { cause: 'continue', memory: run.memory, origin: run.origin };
+    const memory = fitForLaunch(run.memory, (text) => run.references.find(text));
+    const next: Launch = { cause: 'continue', memory, origin: run.origin, runVersion: RUN_VERSION };
     return continueAsNew<typeof taskWorkflow>({ goal: run.memory.name }, next);
   }
 }
 
-/** The loop. What is due lives in TaskMemory, so a fork, a resumed task and a continued run all just enter it. */
+/** The loop. What comes next follows from TaskMemory alone, so a fork, a resumed task and a continued run all just enter it. */
 async function pursue(run: Run): Promise<Result> {
   await recall(run);
+  const rounds = new Rounds(run);
   for (;;) {
-    const { due, steps } = run.memory;
-    if (steps.some((step) => step.progress || (due === 'round' && isOpen(step)))) {
-      await runRound(run);
-    } else if (due === 'plan') {
-      await plan(run);
-    } else if (due === 'deliver') {
-      const result = await conclude(run, { reason: 'done' });
-      // A steer while the answer was being written sends the task back to work.
-      if (run.memory.due === 'deliver') return result;
-    } else {
-      const next = planAhead(run);
-      const planStands = await check(run).catch((error: unknown) => {
-        next.discard();
-        throw error;
-      });
-      if (planStands) await next.adopt();
-      else next.discard();
+    const { goal } = run;
+    const move = nextMove(run.memory);
+    try {
+      if (move === 'round') await rounds.runNext();
+      else if (move === 'plan') await plan(run, goal);
+      else if (move !== 'deliver') await review(run, goal, move === 'review');
+      else {
+        const result = await conclude(run, { reason: 'done' });
+        goal.assertCurrent();
+        return result;
+      }
+    } catch (error) {
+      // A plan, a check or an answer for the goal as it was is dropped, and the task goes back to work.
+      unlessGoalChanged(error);
     }
   }
 }

@@ -7,17 +7,20 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { readSignal } from '../task/decisions.js';
-import { isObject } from '../task/json.js';
-import { isLaunch, PING_QUERY, SIGNALS, TASK_QUERY } from '../task/protocol.js';
-import { viewOf } from '../task/view.js';
+import { fitForLaunch } from '../task/launch-size.js';
+import { inBatches } from '../task/lists.js';
+import { isLaunch, PING_QUERY, TASK_QUERY } from '../task/protocol.js';
+import { LATE_RESULT, SIGNALS } from '../task/signals.js';
+import { type Task, viewOf } from '../task/view.js';
 import { local } from './proxies.js';
 import { revise } from './round.js';
 import { Run } from './run.js';
+import { rulesOf } from './versions.js';
 
 async function fromBareInput(input: unknown): Promise<Run> {
   try {
-    return new Run(await local.open(input, workflowInfo().startTime.toISOString()), undefined);
+    const { runVersion, ...memory } = await local.open(input, workflowInfo().startTime.toISOString());
+    return new Run(memory, rulesOf(runVersion), undefined);
   } catch (error) {
     const cause = error instanceof ActivityFailure ? error.cause : error;
     if (!(cause instanceof ApplicationFailure)) throw error;
@@ -25,28 +28,22 @@ async function fromBareInput(input: unknown): Promise<Run> {
   }
 }
 
+/** A query's answer must fit one message, and hundreds of requests, each with its preview, would not. */
+function viewForQuery({ memory }: Run): Task {
+  const [requests = []] = inBatches(memory.requests, 600_000);
+  return viewOf({ ...fitForLaunch({ ...memory, requests: [] }, () => undefined), requests });
+}
+
 function listen(run: Run): void {
-  const receive = (signal: string, payload: unknown): void => {
-    if (run.closing) {
-      const decisionId =
-        isObject(payload) && typeof payload.decisionId === 'string' ? payload.decisionId.slice(0, 200) : undefined;
-      run.record({
-        kind: 'hitl',
-        phase: 'refused',
-        signal: signal.slice(0, 80),
-        why: 'The task is ending.',
-        decisionId,
-      });
-      return;
-    }
-    for (const event of readSignal(run.memory, signal, payload, Date.now())) run.record(event);
-  };
+  const { requests } = run;
+  const receive = (signal: string, payload: unknown): void =>
+    signal === LATE_RESULT.name ? requests.receiveLateResult(payload) : requests.receive(signal, payload);
   // The default handler comes first, so that signals which were waiting for it are handled in the order they came.
   setDefaultSignalHandler(receive);
-  for (const [name, description] of Object.entries(SIGNALS)) {
+  for (const { name, description } of Object.values(SIGNALS)) {
     setHandler(defineSignal<[unknown]>(name), (payload) => receive(name, payload), { description });
   }
-  setHandler(defineQuery(TASK_QUERY), () => viewOf(run.memory), { description: 'The task as JSON' });
+  setHandler(defineQuery(TASK_QUERY), () => viewForQuery(run), { description: 'The task as JSON' });
 }
 
 /** Starts a run from a bare goal or from a TaskMemory, and opens it to signals. */
@@ -54,7 +51,7 @@ export async function launchRun(input: unknown, second: unknown): Promise<Run> {
   setHandler(defineQuery(PING_QUERY), () => true, { description: 'Answers if a worker is running' });
   // The Web UI can start a workflow with another's arguments; that one's memory is not this task's.
   const launch = isLaunch(second) && second.memory.id === workflowInfo().workflowId ? second : undefined;
-  const run = launch ? new Run(launch.memory, launch.origin) : await fromBareInput(input);
+  const run = launch ? new Run(launch.memory, rulesOf(launch.runVersion), launch.origin) : await fromBareInput(input);
 
   if (launch?.cause === 'resume') {
     run.record({ kind: 'resumed', limits: launch.limits, by: launch.by });

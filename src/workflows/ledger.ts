@@ -1,12 +1,11 @@
 import { CancellationScope, condition, setCurrentDetails, upsertMemo } from '@temporalio/workflow';
 import type { TaskEvent } from '../task/events.js';
-import { inBatches } from '../task/lists.js';
 import { LEDGER_MEMO, SPENT_MEMO, SUMMARY_MEMO } from '../task/protocol.js';
 import type { TaskMemory } from '../task/state.js';
 import { summaryOf } from '../task/view.js';
 import { renderDetails } from './details.js';
-
-const BATCH_BYTES: number = 30_000;
+import type { References } from './references.js';
+import type { Rules } from './versions.js';
 
 /** Writes events into the workflow's history as memo updates, from where clients read them with no worker. */
 export class Ledger {
@@ -14,7 +13,7 @@ export class Ledger {
   private summary: string = '';
   private spent: number | undefined;
 
-  constructor(private readonly memory: () => TaskMemory) {
+  constructor(private readonly run: { memory: TaskMemory; rules: Rules; references: References }) {
     // A condition is looked at once the workflow has nothing else to do, so one write takes all that happened till then.
     void CancellationScope.nonCancellable(async () => {
       for (;;) {
@@ -29,19 +28,19 @@ export class Ledger {
   }
 
   flush(): void {
-    const summary = summaryOf(this.memory());
-    const text = JSON.stringify(summary);
-    const changed = text !== this.summary;
-    this.summary = text;
-    const { spent } = this.memory();
-    const news = { ...(changed && { [SUMMARY_MEMO]: summary }), ...(spent !== this.spent && { [SPENT_MEMO]: spent }) };
-    this.spent = spent;
-    for (const events of inBatches(this.pending, BATCH_BYTES)) {
-      upsertMemo({ [LEDGER_MEMO]: events, ...news });
+    const { memory, rules, references } = this.run;
+    const summary = summaryOf(memory);
+    const changed = JSON.stringify(summary) !== this.summary;
+    const news = {
+      ...(changed && { [SUMMARY_MEMO]: summary }),
+      ...(memory.spent !== this.spent && { [SPENT_MEMO]: memory.spent }),
+    };
+    [this.summary, this.spent] = [JSON.stringify(summary), memory.spent];
+    for (const [index, events] of rules.batches(this.pending).entries()) {
+      upsertMemo({ [LEDGER_MEMO]: references.pack(events), ...(index === 0 && news) });
     }
-    if (changed || this.pending.some(({ kind }) => kind === 'execute' || kind === 'steer')) {
-      setCurrentDetails(renderDetails(this.memory()));
-    }
+    if (changed || this.pending.some(({ kind }) => kind === 'execute' || kind === 'steer'))
+      setCurrentDetails(renderDetails(memory));
     this.pending = [];
   }
 }

@@ -24,12 +24,13 @@ export async function recall(run: Run): Promise<void> {
   const reach = reachOf(run);
   if (!reach || run.memory.background) return;
   await run.gate();
-  const { background, older, turns, memories, warnings } = await memoryCalls('Recall')
-    .recall({ ...reach, goal: run.memory.goal })
+  const recalled = await memoryCalls('Recall')
+    .recall(run.references.pack({ ...reach, goal: run.memory.goal }))
     .catch((error: unknown) => {
       const warnings = [`The task goes on without recall: ${whyFailed(error)}`];
       return { background: [], older: undefined, turns: 0, memories: 0, warnings };
     });
+  const { background, older, turns, memories, warnings } = run.references.unpack(recalled);
   for (const message of warnings) run.record({ kind: 'warning', message });
   run.record({
     kind: 'recall',
@@ -44,7 +45,7 @@ export async function remember(run: Run, conclusion?: Conclusion): Promise<void>
   const reach = reachOf(run);
   if (!reach) return;
   await CancellationScope.nonCancellable(() =>
-    memoryCalls(conclusion ? 'Remember' : 'Withdraw').remember({ ...reach, conclusion }),
+    memoryCalls(conclusion ? 'Remember' : 'Withdraw').remember(run.references.pack({ ...reach, conclusion })),
   ).catch((error: unknown) =>
     run.record({
       kind: 'warning',

@@ -2,10 +2,11 @@ import { CancellationScope } from '@temporalio/workflow';
 import type { Plan } from '../context/replies.js';
 import { cardOf } from '../task/card.js';
 import { limitReached } from '../task/limits.js';
-import { inBatches } from '../task/lists.js';
 import { line } from '../task/text.js';
 import { callModel } from './call-model.js';
+import type { Goal } from './goal.js';
 import { type Run, Stop } from './run.js';
+import { factsIn } from './versions.js';
 
 /** A planner that keeps asking into the void must come to an end, like any other loop. */
 const MAX_UNANSWERED: number = 3;
@@ -19,10 +20,10 @@ export interface PlanAhead {
 /** A plan, with what the check had found missing when it was asked for. */
 type Made = Plan & { missing?: string };
 
-async function askPlanner(run: Run): Promise<Made> {
+async function askPlanner(run: Run, tentative: boolean): Promise<Made> {
   const summary = run.memory.lastStep === 0 ? 'Plan' : `Plan after step ${run.memory.lastStep}`;
   let missing: string | undefined;
-  const { executor, ...plan } = await callModel(run, 'plan', { summary, planning: true }, () => {
+  const plan = await callModel(run, 'plan', { summary, planning: true, tentative }, () => {
     const { config, lastStep, idleRounds } = run.memory;
     missing = run.memory.missing;
     return {
@@ -34,13 +35,13 @@ async function askPlanner(run: Run): Promise<Made> {
       stalled: idleRounds > 0,
     };
   });
-  run.executor = executor;
+  run.meet(factsIn(plan));
   return { ...plan, missing };
 }
 
 export function recordPlan(run: Run, { steps, files, resolved }: Plan): void {
   const kind = run.memory.lastStep === 0 && run.memory.steps.length === 0 ? 'plan' : 'replan';
-  const [first = [], ...rest] = inBatches(steps, 20_000);
+  const [first = [], ...rest] = run.rules.planParts(steps);
   run.record({ kind, steps: first, files, resolved });
   for (const more of rest) run.record({ kind, steps: more, append: true });
 }
@@ -49,7 +50,7 @@ async function askPerson(run: Run, question: string): Promise<void> {
   if (run.memory.unanswered >= MAX_UNANSWERED) {
     throw new Stop({ reason: 'unmet', detail: `The planner cannot go on without an answer to: ${question}` });
   }
-  await run.ask({ kind: 'question', question, summary: line(question, 200) });
+  await run.requests.ask({ kind: 'question', question, summary: line(question, 200) });
 }
 
 /** An empty plan that was made beside the check is dropped: the loop plans again, knowing what is missing. */
@@ -66,24 +67,24 @@ async function adopt(run: Run, plan: Made): Promise<void> {
   if (run.memory.missing === undefined) recordPlan(run, plan);
 }
 
-export async function plan(run: Run): Promise<void> {
-  const { goalVersion } = run;
-  const made = await askPlanner(run);
-  if (run.goalVersion === goalVersion) await adopt(run, made);
+export async function plan(run: Run, goal: Goal): Promise<void> {
+  const made = await askPlanner(run, false);
+  goal.assertCurrent();
+  await adopt(run, made);
 }
 
 /** Starts the next plan without waiting for the check, which saves a model wait on every step but the last. */
-export function planAhead(run: Run): PlanAhead {
-  const { goalVersion, memory } = run;
-  const wanted = memory.config.mode === 'replan' && memory.due === 'check' && !limitReached(memory, Date.now(), true);
+export function planAhead(run: Run, goal: Goal): PlanAhead | undefined {
+  if (limitReached(run.memory, Date.now(), true)) return undefined;
   const scope = new CancellationScope();
-  const pending = wanted ? scope.run(() => askPlanner(run)) : undefined;
+  const pending = scope.run(() => askPlanner(run, true));
   // Its failure matters only if it is adopted.
-  pending?.catch(() => undefined);
+  pending.catch(() => undefined);
   return {
     async adopt(): Promise<void> {
       const made = await pending;
-      if (made && run.goalVersion === goalVersion) await adopt(run, made);
+      goal.assertCurrent();
+      await adopt(run, made);
     },
     discard: () => scope.cancel(),
   };

@@ -5,12 +5,11 @@ import {
   proxyActivities,
   proxyLocalActivities,
 } from '@temporalio/workflow';
-import type { ActingActivities } from '../activities/call-tool.js';
-import type { ModelActivities } from '../activities/index.js';
+import type { HostActivities, ModelActivities } from '../activities/index.js';
 import type { LifecycleActivities } from '../activities/lifecycle.js';
 import type { MemoryActivities } from '../activities/memories.js';
+import type { TaskMemory } from '../task/state.js';
 import { label } from './details.js';
-import type { Run } from './run.js';
 
 /**
  * Heartbeats tell a dead worker from a slow call, and each call has its own time limit, so Temporal's is far off.
@@ -22,15 +21,39 @@ const COMMON: ActivityOptions = {
   retry: { initialInterval: '100 ms', maximumInterval: '10 s', maximumAttempts: 20 },
 };
 
-/** A model call is cheap to repeat, so its worker is given up on quickly. */
-export function modelCalls(summary: string): ModelActivities {
-  return proxyActivities<ModelActivities>({ ...COMMON, heartbeatTimeout: '3 s', summary: label(summary) });
+/** What the proxies need of a run. */
+type Configured = { memory: Pick<TaskMemory, 'config'> };
+
+function heartbeatMs(seconds: number): number {
+  return Math.max(2000, Math.ceil(seconds * 1000));
+}
+
+/** A model call is cheap to repeat, so its worker is given up on quickly, where heartbeats are free. */
+export function modelCalls({ memory: { config } }: Configured, summary: string): ModelActivities {
+  const { llmHeartbeat = 3 } = config;
+  // A cancellation reaches a call only with its next heartbeat, which nobody should have to wait long for.
+  const cancellationType = llmHeartbeat > 3 ? 'TRY_CANCEL' : COMMON.cancellationType;
+  return proxyActivities<ModelActivities>({
+    ...COMMON,
+    cancellationType,
+    heartbeatTimeout: heartbeatMs(llmHeartbeat),
+    summary: label(summary),
+  });
 }
 
 /** A tool is not, so it gets time to outlast an outage of the server. */
-export function acting(run: Run, summary: string): ActingActivities {
-  const heartbeatTimeout = Math.max(2000, Math.ceil(run.memory.config.toolHeartbeat * 1000));
-  return proxyActivities<ActingActivities>({ ...COMMON, heartbeatTimeout, summary: label(summary) });
+export function hostCalls(
+  { memory: { config } }: Configured,
+  summary: string,
+  maximumAttempts: number = 20,
+): HostActivities {
+  const retry = { ...COMMON.retry, maximumAttempts };
+  return proxyActivities<HostActivities>({
+    ...COMMON,
+    retry,
+    heartbeatTimeout: heartbeatMs(config.toolHeartbeat),
+    summary: label(summary),
+  });
 }
 
 /** The task can do without these, so they are soon given up on. */

@@ -1,12 +1,13 @@
 import { patched, workflowInfo } from '@temporalio/workflow';
 import type { Revision } from '../task/revision.js';
 import { isOpen, nextRound } from '../task/steps.js';
-import { compress } from './check.js';
+import { compress } from './compress.js';
 import { remember } from './memories.js';
 import { recordPlan } from './plan.js';
 import { local } from './proxies.js';
-import { Handover, type Run, together } from './run.js';
+import { Handover, type Run } from './run.js';
 import { runStep } from './step.js';
+import { factsIn } from './versions.js';
 
 /** Makes the change that a rewind or a fork asks for, just before its step runs. */
 export function revise(run: Run, { actions, guidance, replan, unpause, by }: Revision): void {
@@ -22,42 +23,52 @@ export function revise(run: Run, { actions, guidance, replan, unpause, by }: Rev
     recordPlan(run, { steps: open.map(({ action, source, parallel }) => ({ action, source, parallel })) });
 }
 
-/**
- * After a reset the run id differs for the past too, so it cannot be branched on. `patched` makes it safe: it records
- * that this round saw a new id, and on replay it answers from that record alone. Other rounds write nothing.
- */
-function wasReset(run: Run): boolean {
-  const { runId, unsafe } = workflowInfo();
-  return (unsafe.isReplaying || runId !== run.knownRun) && patched(`reset-${run.memory.seq}`);
-}
+/** The rounds of one run. A round is the steps that run together, and its start is the point that a rewind resets to. */
+export class Rounds {
+  private count: number = 0;
+  /** The run id as of the last round's start. Another one means that the workflow was reset. */
+  private knownRun: string = workflowInfo().originalExecutionRunId;
 
-/** Takes up the revision of a rewind, if the workflow was reset since the last round. */
-async function takeUpRewind(run: Run): Promise<void> {
-  if (!wasReset(run)) return;
-  const { runId, revision, spent } = await local.readReset();
-  run.knownRun = runId;
-  run.record({ kind: 'rewound', ...revision, spent });
-  if (revision) revise(run, revision);
-  await remember(run);
-}
+  constructor(private readonly run: Run) {}
 
-export async function runRound(run: Run): Promise<void> {
-  if (run.rounds++ > 0 && workflowInfo().continueAsNewSuggested) throw new Handover();
+  async runNext(): Promise<void> {
+    const { run } = this;
+    if (this.count++ > 0 && workflowInfo().continueAsNewSuggested) throw new Handover();
+    run.references.beginRound();
 
-  // This event marks the point that a rewind resets to. It comes before the gate, since a rewind may move the limits.
-  const fresh = nextRound(run.memory).filter((step) => !step.progress);
-  run.record({ kind: 'round', steps: fresh.map((step) => step.id) });
-  await takeUpRewind(run);
-  await run.gate(!nextRound(run.memory).some((step) => step.id <= run.memory.lastStep));
+    // This event marks the point. It comes before the gate, since a rewind may move the limits.
+    const fresh = nextRound(run.memory).filter((step) => !step.progress);
+    run.record({ kind: 'round', steps: fresh.map((step) => step.id) });
+    await this.takeUpRewind();
+    await run.gate(!nextRound(run.memory).some((step) => step.id <= run.memory.lastStep));
 
-  // A plan says who executes, but a run that goes on from a TaskMemory may not have made one.
-  run.executor ??= await local.whoExecutes();
-  const steps = nextRound(run.memory);
-  if (steps.length === 0) return;
-  const fingerprints = await together(
-    run,
-    steps.map((step) => runStep(run, step.id)),
-  );
-  run.record({ kind: 'round_end', fingerprints: fingerprints.flat() });
-  await compress(run);
+    // A plan says who executes, but a run that goes on from a TaskMemory may not have made one.
+    if (!run.executor) run.meet(factsIn(await local.whoExecutes()));
+    const steps = nextRound(run.memory);
+    if (steps.length === 0) return;
+    const fingerprints = await run.together(steps.map((step) => runStep(run, step.id, steps.length)));
+    run.record({ kind: 'round_end', fingerprints: fingerprints.flat() });
+    await compress(run);
+  }
+
+  /**
+   * After a reset the run id differs for the past too, so it cannot be branched on. `patched` makes it safe: it records
+   * that this round saw a new id, and on replay it answers from that record alone. Other rounds write nothing.
+   */
+  private wasReset(): boolean {
+    const { runId, unsafe } = workflowInfo();
+    const { rules, memory } = this.run;
+    return (unsafe.isReplaying || runId !== this.knownRun) && patched(rules.resetMarker(this.count, memory.seq));
+  }
+
+  /** Takes up the revision of a rewind, if the workflow was reset since the last round. */
+  private async takeUpRewind(): Promise<void> {
+    if (!this.wasReset()) return;
+    const { run } = this;
+    const { runId, revision, spent } = await local.readReset();
+    this.knownRun = runId;
+    run.record({ kind: 'rewound', ...revision, spent });
+    if (revision) revise(run, revision);
+    await remember(run);
+  }
 }

@@ -1,28 +1,42 @@
 import { cardOf } from '../task/card.js';
+import { whyDeclined } from '../task/decisions.js';
 import { fingerprint } from '../task/fingerprint.js';
 import { progressOf, stepOf } from '../task/steps.js';
 import { line } from '../task/text.js';
 import { attemptByHost, attemptByModel } from './attempts.js';
 import { callModel, ifModelCan } from './call-model.js';
+import type { CallEnding } from './call-pipeline.js';
+import { unlessGoalChanged } from './goal.js';
 import type { Run } from './run.js';
 import { reportStep } from './spans.js';
-import { whyDeclined } from './tool-calls.js';
 
-/** Starts the step, once a person agrees if one must. False when a change of the goal has dropped it. */
-async function begin(run: Run, id: number): Promise<boolean> {
-  const { goalVersion } = run;
+/** Starts the step, once a person agrees if one must. A change of the goal meanwhile drops it. */
+async function begin(run: Run, id: number): Promise<void> {
+  const { goal } = run;
   const { action, progress } = stepOf(run.memory, id);
   const decision =
     run.memory.config.hitl && !progress
-      ? await run.ask({ kind: 'step', step: id, action, summary: `Step ${id}: ${line(action, 200)}` })
+      ? await run.requests.ask({ kind: 'step', step: id, action, summary: `Step ${id}: ${line(action, 200)}` })
       : undefined;
-  if (run.goalVersion !== goalVersion || decision?.verdict === 'withdrawn') return false;
+  goal.assertCurrent();
   if (decision?.verdict === 'skip' || decision?.verdict === 'timeout') {
     run.record({ kind: 'step', step: id, status: 'skipped', result: whyDeclined(decision) });
   } else {
     run.record({ kind: 'step', step: id, status: 'running', action: decision?.action ?? action });
   }
-  return true;
+}
+
+function endAttempt(run: Run, step: number, ending: CallEnding | undefined): void {
+  if (!ending) return;
+  const { outcome, result, artifact, logged } = ending;
+  const { action, source } = stepOf(run.memory, step);
+  const { attempt } = progressOf(run.memory, step);
+  const ok = outcome === 'ok';
+  // The model's own changes are known from its calls.
+  const changed = run.executor !== 'model' && (ok || logged !== undefined) ? run.executor !== 'read' : undefined;
+  if (ok || outcome === 'error')
+    run.record({ kind: 'execute', ok, result, artifact, changed, step, action, source, attempt });
+  else run.record({ kind: 'step', step, status: 'skipped', result });
 }
 
 /** Rules on a failed attempt: the step is retried, or it has failed. */
@@ -48,21 +62,26 @@ async function verify(run: Run, id: number, failure: string): Promise<void> {
   run.record({ kind: 'step', step: id, status: 'failed', result: failure });
 }
 
-/** Takes a step to its end. Gives a fingerprint of what it did and found, for noticing a stall. */
-export async function runStep(run: Run, id: number): Promise<string[]> {
+/** Takes one of a round's `width` steps to its end. Gives a fingerprint of what it did and found, for noticing a stall. */
+export async function runStep(run: Run, id: number, width: number): Promise<string[]> {
   const start = Date.now();
-  if (!(await begin(run, id))) return [];
+  try {
+    await begin(run, id);
+  } catch (error) {
+    unlessGoalChanged(error);
+    return [];
+  }
   const calls = new Set<string>();
   try {
     for (let step = stepOf(run.memory, id); step.progress; step = stepOf(run.memory, id)) {
-      const { attempt, failure } = step.progress;
-      if (failure === undefined) {
-        const ending = await (run.executor === 'model' ? attemptByModel(run, id, calls) : attemptByHost(run, id));
-        if (ending.kind === 'skipped') run.record({ kind: 'step', step: id, status: 'skipped', result: ending.result });
-        else run.record({ ...ending, step: id, action: step.action, source: step.source, attempt });
-      } else {
-        await verify(run, id, failure);
-      }
+      const { failure } = step.progress;
+      if (failure !== undefined) await verify(run, id, failure);
+      else
+        endAttempt(
+          run,
+          id,
+          await (run.executor === 'model' ? attemptByModel(run, id, calls, width) : attemptByHost(run, id)),
+        );
     }
   } finally {
     reportStep(run.memory, stepOf(run.memory, id), start);

@@ -1,4 +1,4 @@
-import type { PastEffect } from '../../client/time-travel.js';
+import type { PastEffect } from '../../client/past-effects.js';
 import type { TaskRequest } from '../../task/state.js';
 import { line, plural } from '../../task/text.js';
 import { describeUsage } from '../../task/usage.js';
@@ -12,11 +12,14 @@ export function renderRequest(request: TaskRequest): string {
   if (request.kind === 'question') return request.question;
   if (request.kind === 'step') return `Step ${request.step}: ${request.action}`;
   const call = (args: unknown): string => `${request.tool} ${JSON.stringify(args, null, 2)}`;
-  if (request.kind === 'tool') return request.preview ? `${request.tool}\n${request.preview}` : call(request.args);
-  const { at, args, result } = request.earlier;
+  if (request.kind === 'tool') {
+    const shown = request.preview ? `${request.tool}\n${request.preview}` : call(request.args);
+    return request.why ? `${request.why}\n${shown}` : shown;
+  }
+  const { at, args, result, made } = request.earlier;
   const outcome =
     result === undefined ? 'It was interrupted, so it may or may not have taken effect.' : `It gave: ${result}`;
-  return `Now: ${call(request.args)}\nEarlier, at ${localTime(at)}: ${call(args)}\n${outcome}`;
+  return `Now: ${call(request.args)}\nEarlier, at ${localTime(at)}${made ? `, ${made}` : ''}: ${call(args)}\n${outcome}`;
 }
 
 export function howToDecide(taskId: string, { id, kind }: TaskRequest): string {
@@ -74,8 +77,9 @@ export function renderTask(task: Task): string {
 export function renderEffects(effects: PastEffect[]): string {
   const outcomes = { ok: '', error: ' (gave an error)', unknown: ' (outcome unknown)' };
   return effects
-    .map(
-      ({ step, tool, args, outcome }) => `step ${step}: ${tool} ${line(JSON.stringify(args), 120)}${outcomes[outcome]}`,
-    )
+    .map(({ step, tool, args, outcome }) => {
+      const doubt = tool === 'executor' ? ', which may have changed things' : '';
+      return `step ${step}: ${tool} ${line(JSON.stringify(args), 120)}${doubt}${outcomes[outcome]}`;
+    })
     .join('\n');
 }

@@ -1,0 +1,140 @@
+import { resolveArguments } from '../store/artifacts.js';
+import { type Card, renderCard } from '../task/card.js';
+import { messageOf } from '../task/errors.js';
+import { isObject, type JsonObject } from '../task/json.js';
+import type { Arguments, Effect } from '../task/state.js';
+import { line } from '../task/text.js';
+import { type AnyTool, type TaskContext, ToolResult } from '../tools/tool.js';
+import { findTool } from '../tools/toolbox.js';
+import type { Prepared, Runner } from './call-tool.js';
+import type { Dependencies } from './dependencies.js';
+import { execution } from './heartbeat.js';
+import { inspect, schemaToShow } from './inspect.js';
+import { resolveCard } from './offload.js';
+
+const MAX_KEY_CHARS: number = 500;
+
+type Common = Pick<Runner, 'clearance' | 'trace'> & { metadata: JsonObject };
+
+export interface ToolInput extends Arguments, Common {
+  step: number;
+  tool: string;
+  /** The effect that the workflow took the call to have. */
+  effect: Effect;
+  seed: string;
+  allowed: string[];
+  /** A person approved the call, having seen a preview of this basis. If they `edited` it, that was of other arguments. */
+  approved?: { basis?: string; edited?: boolean };
+}
+
+export interface ExecutorStepInput extends Common {
+  step: { id: number; action: string; source?: string };
+  card: Card;
+  attempt: number;
+  advice?: string;
+}
+
+function withBigInts(_key: string, value: unknown): unknown {
+  return typeof value === 'bigint' ? String(value) : value;
+}
+
+function readResult(value: unknown): Awaited<ReturnType<Prepared['run']>> {
+  if (value instanceof ToolResult) return { ok: value.notes.ok ?? true, text: value.text, file: value.notes.file };
+  if (value === undefined || value === '') return { ok: true, text: '(done, with no output)' };
+  try {
+    return {
+      ok: true,
+      text: typeof value === 'string' ? value : (JSON.stringify(value, withBigInts) ?? String(value)),
+    };
+  } catch (error) {
+    // The call itself worked, and calling that a failure would invite a repeat.
+    return { ok: true, text: `(done, but its result is not JSON: ${messageOf(error)})` };
+  }
+}
+
+async function businessKeyOf(tool: AnyTool, args: unknown, context: TaskContext): Promise<string | undefined> {
+  const key: unknown = await tool.businessKey?.(args, context);
+  if (key === undefined || key === null) return undefined;
+  if (typeof key === 'string' && key !== '' && key.length <= MAX_KEY_CHARS) return key;
+  throw new Error(`it must be a text of 1 to ${MAX_KEY_CHARS} characters, or undefined`);
+}
+
+export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
+  const { step, tool: name, effect, seed, clearance, trace, metadata, approved } = input;
+  const context = { taskId: execution().taskId, metadata };
+  const prepare: Runner['prepare'] = async (begun) => {
+    const [raw, tools] = await Promise.all([resolveArguments(deps.store.artifacts, input), deps.toolbox.list()]);
+    const found = await inspect(
+      deps,
+      tools,
+      name,
+      raw,
+      { ...context, allowed: begun ? [name] : input.allowed },
+      'trusted',
+    );
+    if ('problem' in found) return { kind: 'refused', problem: found.problem };
+
+    const { offered, args, approval } = found;
+    const wasShown = approved?.edited ? approval?.basis !== undefined : approved?.basis !== undefined;
+    const isOutdated = wasShown && approved?.basis !== approval?.basis;
+    if (!begun && (offered.effect !== effect || (approval && (!approved || isOutdated)))) {
+      const why = `${approved?.edited ? 'As it was edited, and as things stand now' : 'Things have changed since it was approved, so'}${approved?.edited ? ',' : ''} it would do something other than what was shown.`;
+      return {
+        kind: 'reconsider',
+        effect: offered.effect,
+        approval: approval && { ...approval, why: isOutdated ? why : undefined },
+      };
+    }
+
+    const { tool } = offered;
+    let businessKey: string | undefined;
+    try {
+      businessKey = effect === 'read' ? undefined : await businessKeyOf(tool, args, context);
+    } catch (error) {
+      return {
+        kind: 'refused',
+        problem: `The call was not made, because the tool's businessKey failed: ${line(deps.redact(messageOf(error)), 400)}`,
+      };
+    }
+    return {
+      ...{ kind: 'prepared', args: raw, parsed: args, shownArgs: input.args, businessKey, timeoutMs: tool.timeoutMs },
+      subject: tool.subject && line(tool.subject(args), 300),
+      schema: schemaToShow(offered),
+      hasTool: (other) => findTool(tools, other) !== undefined,
+      run: async (signal, idempotencyKey) => readResult(await tool.run(args, { signal, idempotencyKey, ...context })),
+    };
+  };
+  return { step, name, effect, seed, clearance, trace, prepare };
+}
+
+/** Has the host's executor carry out a step. `once` is what the workflow took it to be, where it says. */
+export function executorRunner(deps: Dependencies, input: ExecutorStepInput & { once?: boolean }): Runner {
+  const { executor } = deps;
+  const { step, attempt, advice, metadata, clearance, trace, once } = input;
+  const prepare: Runner['prepare'] = async (begun) => {
+    const problem = 'This worker has no executor. Every worker of a queue needs the same one.';
+    if (!executor && begun) return { kind: 'refused', problem };
+    if (!executor) throw new Error(problem);
+    const card = await resolveCard(deps, input.card);
+    const run: Prepared['run'] = async (signal, idempotencyKey) => {
+      const result: unknown = await executor({
+        action: step.action,
+        source: step.source,
+        step: step.id,
+        goal: [card.goal.text, ...card.guidance].join('\n\n'),
+        card: [...card.background.map(({ text }) => text), renderCard(card)].join('\n\n'),
+        findings: card.findings.map((finding) => finding.text),
+        taskId: card.taskId,
+        ...{ attempt, advice, metadata, signal, idempotencyKey },
+      });
+      const { answer, ok } = isObject(result) ? result : { answer: undefined, ok: undefined };
+      if (typeof answer === 'string' && answer.trim()) return { ok: ok !== false, text: answer };
+      return { ok: false, text: 'The executor gave no answer: it must return { answer: "…" }.' };
+    };
+    const args = { action: step.action };
+    return { kind: 'prepared', args, shownArgs: args, timeoutMs: executor.timeoutMs, hasTool: () => true, run };
+  };
+  // Only a `once` executor needs the log. Any other is run again: the same action at the same step has the same key.
+  const effect = once || executor?.effect === 'once' ? 'once' : 'read';
+  return { step: step.id, name: 'executor', effect, seed: `step ${step.id}`, clearance, trace, prepare };
+}

@@ -1,0 +1,27 @@
+import { verifyBrief } from '../context/prompts.js';
+import { type Retry, verifyShape } from '../context/replies.js';
+import type { Card } from '../task/card.js';
+import { type Answered, callModel, type Try, wholeText } from './call-model.js';
+import type { Dependencies } from './dependencies.js';
+
+export interface VerifyInput {
+  card: Card;
+  step: { id: number; action: string };
+  failure: string;
+  effects: string[];
+}
+
+export function verify(
+  deps: Dependencies,
+  { card, step, failure, effects }: VerifyInput,
+  attempt: Try,
+  signal: AbortSignal,
+): Promise<Answered<Retry>> {
+  const brief = { ...verifyBrief(step, failure, effects), schema: verifyShape.schema };
+  return callModel(deps, 'verify', attempt, signal, () => ({
+    card,
+    step,
+    brief,
+    read: (reply) => verifyShape.read(wholeText(reply)),
+  }));
+}

@@ -1,0 +1,17 @@
+import { identityOf } from '../effects/lists.js';
+import type { WorkerFacts } from '../task/state.js';
+import type { Dependencies } from './dependencies.js';
+import { unlessAborted } from './heartbeat.js';
+
+const STORE_PATIENCE_MS: number = 300;
+
+/** What this worker has. It goes back with each plan and check, which saves the workflow asking for it. */
+export async function describeWorker({ executor, check, store }: Dependencies): Promise<WorkerFacts> {
+  return {
+    executor: executor ? (executor.effect ?? 'idempotent') : 'model',
+    check: check !== undefined,
+    store: await unlessAborted(identityOf(store.effects), AbortSignal.timeout(STORE_PATIENCE_MS)).catch(
+      () => undefined,
+    ),
+  };
+}

@@ -1,0 +1,117 @@
+import type { Reason, StepStatus, TaskStatus } from '../task/state.js';
+import { clip, line } from '../task/text.js';
+import type { Entry } from './folded-run.js';
+import type { Backend } from './launch.js';
+import { listRuns } from './listing.js';
+import { effectsAlong, type LoggedRow, type PastEffect, rowsOf, toPast, unlogged } from './past-effects.js';
+import { chainOf, RecordedRun } from './recorded-run.js';
+import type { Temporal } from './temporal.js';
+
+export interface PastStep {
+  step: number;
+  action: string;
+  at: string;
+  status: StepStatus;
+  result?: string;
+  /** The first step of its round. Going back to any step of a round runs the whole round again. */
+  round: number;
+  /** The first 20 of the effects from its round on, which going back to it would not undo. */
+  cannotUndo: PastEffect[];
+  cannotUndoCount: number;
+}
+
+export interface Branch {
+  /** Pass it as `run` to `status` or `events`. */
+  run: string;
+  status: TaskStatus | 'abandoned';
+  reason?: Reason;
+  stepCount: number;
+  updatedAt: string;
+}
+
+export interface TaskHistory {
+  id: string;
+  /** The steps that one can go back to. */
+  steps: PastStep[];
+  /** Branches that rewinds left behind. */
+  branches: Branch[];
+  /** What those branches did, which still stands. */
+  abandonedEffects: PastEffect[];
+}
+
+async function abandonedRuns(temporal: Temporal, chain: RecordedRun[], taskId: string): Promise<RecordedRun[]> {
+  // The listing lags, but the run that was just rewound is named by the reset itself.
+  const ids = new Set(chain.flatMap(({ resets }) => resets.map(({ from }) => from)));
+  for await (const { runId, continued } of listRuns(temporal, { WorkflowId: taskId })) {
+    if (continued) ids.delete(runId);
+    else ids.add(runId);
+  }
+  for (const { runId } of chain) ids.delete(runId);
+  const runs: RecordedRun[] = [];
+  for (const id of ids) {
+    const run = await RecordedRun.read(temporal, taskId, id).catch(() => undefined);
+    if (run) runs.push(run);
+  }
+  return runs.sort((a, b) => a.memory.updatedAt.localeCompare(b.memory.updatedAt));
+}
+
+function toBranch({ runId, memory: { status, reason, stepCount, updatedAt } }: RecordedRun): Branch {
+  const ending =
+    reason === undefined || reason === 'terminated' ? { status: 'abandoned' as const } : { status, reason };
+  return { run: runId, ...ending, stepCount, updatedAt };
+}
+
+/** The entries that each of the runs has beyond the current branch and the runs before it. */
+function ownEntries(runs: RecordedRun[], current: Entry[]): Entry[][] {
+  const seen = new Set(current.map(({ event }) => `${event.seq} ${event.at}`));
+  return runs.map(({ entries }) =>
+    entries.filter(({ event }) => seen.size < seen.add(`${event.seq} ${event.at}`).size),
+  );
+}
+
+export async function readHistory({ temporal, store }: Backend, current: RecordedRun): Promise<TaskHistory> {
+  const { taskId: id } = current;
+  const chain = await chainOf(temporal, current);
+  const entries = chain.flatMap((run) => run.entries);
+  const rows = await rowsOf(store.effects, current.memory);
+  const lastReset = Math.max(0, ...chain.flatMap(({ resets }) => resets.map(({ at }) => at)));
+  // A row is marked as abandoned only at the new branch's first call.
+  const isLeftBehind = (row: LoggedRow): boolean =>
+    row.position >= current.memory.effects.position && Date.parse(row.at) < lastReset;
+  const left = rows.filter((row) => isLeftBehind(row) || (row.abandoned && Date.parse(row.at) < lastReset));
+  const since = effectsAlong(
+    entries,
+    rows.filter((row) => !left.includes(row)),
+  );
+
+  const steps = new Map<number, PastStep>();
+  for (const { event, memory } of entries) {
+    if (event.kind === 'round') {
+      const later = since(memory);
+      const effects = { cannotUndo: later.slice(0, 20), cannotUndoCount: later.length };
+      for (const step of event.steps) {
+        steps.set(step, {
+          step,
+          action: '',
+          at: event.at,
+          status: 'planned',
+          round: event.steps[0] ?? step,
+          ...effects,
+        });
+      }
+    }
+    if (event.kind !== 'round' && event.kind !== 'step' && event.kind !== 'execute' && event.kind !== 'final') continue;
+    for (const { id: number, action, status, result } of memory.steps) {
+      const past = steps.get(number);
+      if (past) Object.assign(past, { action: line(action, 500), status, result: result && clip(result, 500) });
+    }
+  }
+  const abandoned = await abandonedRuns(temporal, chain, id);
+  const alsoLeft = ownEntries(abandoned, entries).flatMap((own) => unlogged(own, rows));
+  return {
+    id,
+    steps: [...steps.values()],
+    branches: abandoned.map(toBranch),
+    abandonedEffects: [...left.map(toPast), ...alsoLeft.map(({ effect }) => effect)],
+  };
+}

@@ -1,0 +1,34 @@
+import type { Limits } from '../task/config.js';
+import { codeOf, UsageError } from '../task/errors.js';
+import { limitReached, spentBudget } from '../task/limits.js';
+import { reopen } from '../task/memory.js';
+import { type Backend, launch } from './launch.js';
+import type { RecordedRun } from './recorded-run.js';
+import { type Receipt, send } from './signals.js';
+
+/** Lifts a pause, raises limits, or gives a failed task a new run that starts where the last one stopped. */
+export async function resume(backend: Backend, run: RecordedRun, limits: Limits, by: string): Promise<Receipt> {
+  const { id, status, reason } = run.memory;
+  if (!reason) return send(backend.temporal, run, 'resume', { limits, by });
+  if (status !== 'failed' || reason === 'invalid_input') {
+    throw new UsageError(
+      `Task ${id} has ended (${status}, ${reason}), so there is nothing to resume. To go back to a step, use rewind or fork.`,
+      'conflict',
+    );
+  }
+
+  const memory = reopen(run.memory);
+  const raised = { ...memory, config: { ...memory.config, ...limits }, clockStart: new Date().toISOString() };
+  const stillOver = limitReached(raised, Date.now(), reason === 'max_steps');
+  if (stillOver) {
+    const flags = { maxTokens: '--max-tokens', maxCost: '--max-cost', maxSteps: '--max-steps' };
+    const flag = flags[spentBudget(raised)?.limit ?? 'maxSteps'];
+    throw new UsageError(`${stillOver.detail} Resume it with a higher ${flag}.`, 'conflict');
+  }
+  const again = { cause: 'resume', memory, origin: run.origin, previousRun: run.runId, limits, by } as const;
+  await launch(backend, run.queue, again).catch((error: unknown) => {
+    // Somebody else resumed it in the same moment, which serves as well.
+    if (codeOf(error) !== 'conflict') throw error;
+  });
+  return { accepted: true };
+}

@@ -1,0 +1,177 @@
+import { hash } from '../store/artifacts.js';
+import type { EffectLog, EffectRow } from '../store/ports.js';
+import type { EarlierCall, Effect, EffectPosition } from '../task/state.js';
+import { type Entry, SharedList } from './lists.js';
+import { belongsTo, hashOf, isEqual, likeliest, openRivals, type Rival } from './rules.js';
+
+/** What the workflow knows that decides whether a call may run. */
+export interface Clearance extends EffectPosition {
+  /** The rivals that the log held when a person approved a repeat. Any other voids that. From 0.1.0: their number. */
+  repeatApproved?: string[] | number;
+  /** The row of an earlier activity for this very call, whose outcome was unknown. */
+  resumes?: string;
+}
+
+/** The call was not made, because it may repeat an earlier one. */
+export interface Repeat {
+  kind: 'repeat';
+  earlier: EarlierCall;
+  /** The earlier call succeeded with the very same arguments, and no file has been changed since. */
+  satisfied: boolean;
+  /** To be handed back as `repeatApproved`. */
+  known: string[] | number;
+  /** Identifies the new call's arguments. */
+  callHash?: string;
+  /** The earlier call is this very one, interrupted. */
+  isOwn?: boolean;
+}
+
+export interface Claim {
+  /** The row that the call would have. */
+  row: EffectRow;
+  effect: Effect;
+  clearance: Clearance;
+  /** Whether the worker still has a tool of this name. */
+  hasTool(name: string): boolean;
+}
+
+function tokenOf({ row }: Rival): string {
+  return hash(`${row.taskId} ${row.id}`).slice(0, 10);
+}
+
+/** The list in which a call must take the next place, so that of two that arrive together only one is made. */
+function queueOf(log: EffectLog, { row, effect, clearance }: Claim): SharedList | undefined {
+  if (row.businessKey !== undefined) return new SharedList(log, 'key', row.businessKey);
+  return effect === 'once' ? new SharedList(log, 'equal', clearance.seed, hashOf(row)) : undefined;
+}
+
+/** The tool's calls on the family's other branches: those that a rewind abandoned, and those of sources and forks. */
+async function inTheFamily(log: EffectLog, { row, clearance: { seed, sources } }: Claim): Promise<Rival[]> {
+  const list = new SharedList(log, 'forks', seed);
+  const forks = sources.length > 0 ? await list.join(row.taskId) : (await list.read()).map(({ taskId }) => taskId);
+  const line = [...sources, row];
+  const others = forks.filter((fork) => !line.some(({ taskId }) => taskId === fork));
+  const branches = [...line, ...others.map((taskId) => ({ taskId, position: 0 }))];
+  const rows = await Promise.all(branches.map(({ taskId, position }) => log.beyond(taskId, position, row.tool)));
+  return rows.flat().flatMap((other): Rival[] => (belongsTo(other, seed) ? [{ row: other, by: 'family' }] : []));
+}
+
+/** The calls in a queue that count against this one. An entry whose row is not there yet is a call of unknown outcome. */
+async function inTheQueue(log: EffectLog, entries: Entry[], { row, clearance, hasTool }: Claim): Promise<Rival[]> {
+  const by = row.businessKey === undefined ? 'family' : 'key';
+  const isInThePast = ({ taskId, position, at }: Entry): boolean =>
+    taskId === row.taskId ||
+    clearance.sources.some(
+      (source) => source.taskId === taskId && position < source.position && at <= (source.at ?? at),
+    );
+  const counted = entries.filter((entry) => {
+    if (entry.withdrawn || (entry.taskId === row.taskId && entry.id === row.id)) return false;
+    return by === 'key' || (entry.tool === row.tool ? !isInThePast(entry) : !hasTool(entry.tool));
+  });
+  const rivals = await Promise.all(
+    counted.map(
+      async ({ withdrawn: _, ...entry }): Promise<Rival> => ({
+        by,
+        row: (await log.get(entry.taskId, entry.id)) ?? { ...row, ...entry },
+      }),
+    ),
+  );
+  // A tool that is gone may be this one under its old name. That matters only while its call's outcome is unknown.
+  return rivals.filter((rival) => by === 'key' || rival.row.tool === row.tool || !rival.row.outcome);
+}
+
+async function survey(log: EffectLog, claim: Claim): Promise<{ rivals: Rival[]; entries: Entry[] }> {
+  const entries = (await queueOf(log, claim)?.read()) ?? [];
+  const [queued, related] = await Promise.all([inTheQueue(log, entries, claim), inTheFamily(log, claim)]);
+  return { entries, rivals: [...related, ...queued] };
+}
+
+function whose({ row, clearance }: Claim, { row: other, by }: Rival): string {
+  if (other.id === row.id || other.id === clearance.resumes) return 'in this step';
+  const place =
+    other.taskId === row.taskId
+      ? by === 'key'
+        ? 'earlier in this task'
+        : 'on another branch or try of this task'
+      : `by task ${other.taskId}`;
+  return by === 'key' ? `${place}, for the same ${row.businessKey}` : place;
+}
+
+async function toRepeat(log: EffectLog, claim: Claim, rival: Rival, rivals: Rival[]): Promise<Repeat> {
+  const { row, clearance } = claim;
+  let earlier = rival.row;
+  if (!earlier.outcome) {
+    // Whoever finishes it looks at this list afterwards, and we look at its row afterwards, so one sees the other.
+    await new SharedList(log, 'asked', earlier.taskId, earlier.id).join(row.taskId);
+    earlier = (await log.get(earlier.taskId, earlier.id)) ?? earlier;
+  }
+  const { id, args, at, outcome } = earlier;
+  const same = isEqual(earlier, row);
+  const stands = same && outcome?.ok === true && belongsTo(earlier, clearance.seed);
+  const since = stands ? await log.list(row.taskId) : [];
+  const isStale = since.some((other) => !other.abandoned && other.at > at && other.outcome?.ok && other.outcome.file);
+  return {
+    kind: 'repeat',
+    earlier: { id, args, at, same, result: outcome?.text, made: whose(claim, rival) },
+    satisfied: stands && !isStale,
+    known: [...new Set([rival, ...rivals].map(tokenOf))],
+    callHash: hashOf(row),
+    isOwn: id === row.id || id === clearance.resumes,
+  };
+}
+
+/** What to ask about a `once` call that has a row and no outcome. Nothing about the tool matters any more. */
+export async function interrupted(log: EffectLog, row: EffectRow, clearance: Clearance): Promise<Repeat> {
+  const claim: Claim = { row, effect: 'once', clearance, hasTool: () => true };
+  return toRepeat(log, claim, { row, by: 'family' }, (await survey(log, claim)).rivals);
+}
+
+/** The key of an equal abandoned call, unless a call of this branch has it: two calls on one branch are two calls. */
+async function inheritedKey(log: EffectLog, row: EffectRow, open: Rival[]): Promise<string> {
+  const equal = open.filter((rival) => rival.by === 'family' && isEqual(rival.row, row));
+  if (equal.length === 0) return row.key;
+  const live = new Set((await log.list(row.taskId)).flatMap((other) => (other.abandoned ? [] : [other.key])));
+  return equal.find((rival) => !live.has(rival.row.key))?.row.key ?? row.key;
+}
+
+/** Gets a call its row in the log, which is its leave to run, or says which earlier call it may be repeating. */
+export async function claim(log: EffectLog, wanted: Claim): Promise<EffectRow | Repeat> {
+  const { row, effect, clearance } = wanted;
+  const { settled, repeatApproved = [] } = clearance;
+  const queue = queueOf(log, wanted);
+  // Each pass that fails has lost a place to another call, which the next pass sees.
+  for (;;) {
+    const own = await log.get(row.taskId, row.id);
+    if (own) return own.outcome || effect !== 'once' ? own : interrupted(log, own, clearance);
+
+    await log.abandon(row.taskId, row.position);
+    const { rivals, entries } = await survey(log, wanted);
+    const open = openRivals(rivals, row, settled);
+    const blocking = open.filter((rival) => {
+      const wasSeen =
+        typeof repeatApproved === 'number' ? rivals.length <= repeatApproved : repeatApproved.includes(tokenOf(rival));
+      return !wasSeen && (effect === 'once' || rival.by === 'key');
+    });
+    const place = entries.find(({ taskId, id }) => taskId === row.taskId && id === row.id);
+    const rival = likeliest(blocking, row) ?? (place?.withdrawn ? { row, by: 'family' } : undefined);
+    if (rival) {
+      const repeat = await toRepeat(log, wanted, rival, rivals);
+      // The place of a call that is not made must not hold up others for ever.
+      if (place && !(await log.get(row.taskId, row.id))) await queue?.withdraw(row);
+      return repeat;
+    }
+    if (queue && !place && !(await queue.add(row, entries.length))) continue;
+    const claimed = effect === 'idempotent' ? { ...row, key: await inheritedKey(log, row, open) } : row;
+    if (await log.insert(claimed)) return claimed;
+  }
+}
+
+/** Records a call's outcome. Gives the tasks that asked a person about it meanwhile, and should be told. */
+export async function report(
+  log: EffectLog,
+  { taskId, id }: EffectRow,
+  outcome: NonNullable<EffectRow['outcome']>,
+): Promise<string[]> {
+  await log.finish(taskId, id, outcome);
+  return (await new SharedList(log, 'asked', taskId, id).read()).map((entry) => entry.taskId);
+}

@@ -1,0 +1,47 @@
+import type { EffectRow } from '../store/ports.js';
+import type { Ruling } from '../task/state.js';
+
+/** A call in the effect log that a new call might be repeating. */
+export interface Rival {
+  row: EffectRow;
+  /** Why it counts: it was made on another branch of the task's family, or it has the new call's business key. */
+  by: 'family' | 'key';
+}
+
+/** Whether two calls have the same arguments, as the model wrote them or as the tool reads them. */
+export function isEqual(a: EffectRow, b: EffectRow): boolean {
+  return a.argsHash === b.argsHash || (a.parsedHash !== undefined && a.parsedHash === b.parsedHash);
+}
+
+/** What a person's ruling on this call is filed under. */
+export function hashOf({ parsedHash, argsHash }: EffectRow): string {
+  return parsedHash ?? argsHash;
+}
+
+/** Whether a row was written by this family of tasks, and not by an earlier task that had the same id. */
+export function belongsTo({ family, at }: EffectRow, seed: string): boolean {
+  // Rows from 0.1.0 do not say. A history outlives its task by a day at least, so a minute's leeway for clocks is safe.
+  return family === undefined
+    ? Date.parse(at) >= Date.parse(seed.slice(seed.lastIndexOf(' ') + 1)) - 60_000
+    : family === seed;
+}
+
+/**
+ * Whether a person has already dealt with a rival. Approving `refund(10)` beside an earlier `refund(20)` does not approve
+ * repeating `refund(20)`. And after a "no" to `refund(10)`, the next `refund(10)` asks again.
+ */
+function isSettled({ row, by }: Rival, call: EffectRow, rulings: Ruling[]): boolean {
+  if (by === 'key') return row.outcome?.ok === false;
+  const about = rulings.filter(({ id }) => id === row.id);
+  if (about.some(({ declined }) => declined === hashOf(call))) return false;
+  return about.some(({ same }) => same || !isEqual(row, call));
+}
+
+export function openRivals(rivals: Rival[], call: EffectRow, rulings: Ruling[]): Rival[] {
+  return rivals.filter((rival) => !isSettled(rival, call, rulings));
+}
+
+/** The rival to show a person: the one that does the same thing in the world, or has the same arguments, or the oldest. */
+export function likeliest(open: Rival[], call: EffectRow): Rival | undefined {
+  return open.findLast(({ by }) => by === 'key') ?? open.findLast(({ row }) => isEqual(row, call)) ?? open[0];
+}

@@ -1,0 +1,54 @@
+import type { Limits } from './config.js';
+import type { Attribution } from './events.js';
+import type { Arguments } from './state.js';
+
+/** `sentAt` lets a decision count by when it was sent, also when no worker was running. */
+type Deciding = Attribution & { id: string; sentAt?: string };
+
+/** What each signal carries. The workflow checks it all the same, since any Temporal client can send anything. */
+export interface SignalPayloads {
+  approve: Deciding & { always?: boolean };
+  edit: Deciding & Partial<Arguments> & { action?: string };
+  skip: Deciding & { reason?: string };
+  answer: Deciding & { text: string };
+  steer: Attribution & { text: string };
+  pause: Attribution;
+  resume: Attribution & { limits?: Limits };
+}
+export type SignalName = keyof SignalPayloads;
+
+/** A payload as it arrives: the fields that some signal has, each of any type. */
+export type Received = { [K in SignalName as keyof SignalPayloads[K]]?: unknown };
+
+/** In the form of Temporal's `SignalDefinition`, so that a client can send it and the workflow can handle it. */
+export interface Signal<Payload> {
+  type: 'signal';
+  name: string;
+  /** Shown in the Web UI. */
+  description: string;
+  /** Never set: it carries the type. */
+  payload?: Payload;
+}
+
+function signal<Payload>(name: string, description: string): Signal<Payload> {
+  return { type: 'signal', name, description };
+}
+
+export const SIGNALS: { [K in SignalName]: Signal<SignalPayloads[K]> } = {
+  approve: signal('approve', 'Approve an open request: {"id": "REQUEST"}'),
+  edit: signal(
+    'edit',
+    'Change and approve a step or a call: {"id": "REQUEST", "action": "…"} or {"id": "REQUEST", "args": {…}}',
+  ),
+  skip: signal('skip', 'Decline an open request: {"id": "REQUEST", "reason": "…"}'),
+  answer: signal('answer', 'Answer a question: {"id": "REQUEST", "text": "…"}'),
+  steer: signal('steer', 'Add to the goal: {"text": "…"}'),
+  pause: signal('pause', 'Stop before the next call'),
+  resume: signal('resume', 'Lift a pause'),
+};
+
+/** Only a hint: the workflow then asks the effect log, so whoever sends it can make nothing run. */
+export const LATE_RESULT: Signal<{ id: string }> = signal(
+  'lateResult',
+  'Sent by a worker: an interrupted call has reported back',
+);

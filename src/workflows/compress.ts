@@ -1,0 +1,20 @@
+import { cardOf } from '../task/card.js';
+import { truncateFindings } from '../task/fallbacks.js';
+import { findingsToCompress } from '../task/limits.js';
+import { callModel, ifModelCan } from './call-model.js';
+import type { Run } from './run.js';
+
+/** Folds the oldest findings into the summary, when there are too many. */
+export async function compress(run: Run): Promise<void> {
+  const old = findingsToCompress(run.memory);
+  if (old.length === 0) return;
+  const written = await ifModelCan(
+    run,
+    'summarise the findings, so they were cut short',
+    callModel(run, 'compress', { summary: `Summarise ${old.length} findings` }, () => ({
+      card: { ...cardOf(run.memory), findings: old, steps: [], calls: [], background: [] },
+    })),
+  );
+  const summary = written ?? truncateFindings(run.memory.findingsSummary, old);
+  run.record({ kind: 'compress', dropped: old.length, summary, method: written ? 'model' : 'truncation' });
+}

@@ -1,0 +1,74 @@
+import { isCancellation, uuid4 } from '@temporalio/workflow';
+import type { WantedCall } from '../activities/execute.js';
+import { cardOf } from '../task/card.js';
+import { fingerprint } from '../task/fingerprint.js';
+import { progressOf, stepOf } from '../task/steps.js';
+import { clip } from '../task/text.js';
+import { inside } from '../task/trace.js';
+import { type CallEnding, type CallState, describeCall, type Runner } from './call-pipeline.js';
+import type { Goal } from './goal.js';
+import { hostCalls, whyFailed } from './proxies.js';
+import type { Run } from './run.js';
+
+/** A call that the model wants made. `onEnd` gets a fingerprint of the call and its result. */
+export function toolRunner(
+  run: Run,
+  step: number,
+  { id, tool }: WantedCall,
+  goal: Goal,
+  onEnd: (print: string) => void,
+): Runner {
+  const seed = uuid4();
+  const record = ({ args, argsArtifact, effect, edited }: CallState, ending: CallEnding): void => {
+    if (ending.logged) run.record({ kind: 'effect', step });
+    run.record({ kind: 'tool', step, call: id, tool, args, effect, edited, ...ending });
+    onEnd(fingerprint([tool, { args, argsArtifact }, ending.result]));
+  };
+  return {
+    ...{ step, name: tool, goal, record, exitTurns: 1 },
+    vet:
+      ({ args, argsArtifact }) =>
+      async (edited) => {
+        const input = { ...edited, tool, metadata: run.memory.metadata, before: { args, argsArtifact } };
+        const vetting = hostCalls(run, `Check an edit of ${tool}`, 3).vetEdit(run.references.pack(input));
+        return run.references.unpack(await vetting.catch((error: unknown) => ({ problem: whyFailed(error) }))).problem;
+      },
+    send({ edited: _, ...call }, clearance) {
+      const { metadata, allowed } = run.memory;
+      const summary = describeCall(tool, call.args);
+      run.record({ kind: 'call', step, tool, summary });
+      const input = { ...call, step, tool, seed, metadata, clearance, trace: inside(run.memory, step) };
+      return hostCalls(run, summary).callTool(
+        run.references.pack({ ...input, allowed: allowed.filter((name) => name === tool) }),
+      );
+    },
+    fail(call, error) {
+      const outcome = call.effect === 'read' ? 'error' : 'unknown';
+      if (isCancellation(error)) record(call, { outcome, result: 'The task was cancelled during this call.' });
+      return { outcome, result: `The call gave no result: ${clip(whyFailed(error), 1000)}` };
+    },
+  };
+}
+
+/** One attempt at a step by the host's executor. Its arguments are `{ action }`. */
+export function executorRunner(run: Run, id: number): Runner {
+  const { action, source } = stepOf(run.memory, id);
+  const { attempt, retryOf } = progressOf(run.memory, id);
+  return {
+    ...{ step: id, name: 'executor', exitTurns: 0 },
+    send({ args, effect }, clearance) {
+      const step = { id, source, action: typeof args.action === 'string' ? args.action : action };
+      const { metadata } = run.memory;
+      const input = { step, card: cardOf(run.memory), attempt, advice: retryOf?.advice, metadata, clearance };
+      const once = effect === 'once';
+      return hostCalls(run, `Step ${id}: ${step.action}`).delegate(
+        run.references.pack({ ...input, once, trace: inside(run.memory, id) }),
+      );
+    },
+    fail: (_, error) => ({ outcome: 'error', result: whyFailed(error) }),
+    record(_, { outcome, logged }) {
+      // A failed attempt keeps its place in the log open, so that its retry counts as a repeat.
+      if (logged && outcome === 'ok') run.record({ kind: 'effect', step: id });
+    },
+  };
+}
