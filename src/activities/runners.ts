@@ -78,7 +78,10 @@ export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
     const wasShown = approved?.edited ? approval?.basis !== undefined : approved?.basis !== undefined;
     const isOutdated = wasShown && approved?.basis !== approval?.basis;
     if (!begun && (offered.effect !== effect || (approval && (!approved || isOutdated)))) {
-      const why = `${approved?.edited ? 'As it was edited, and as things stand now' : 'Things have changed since it was approved, so'}${approved?.edited ? ',' : ''} it would do something other than what was shown.`;
+      const cause = approved?.edited
+        ? 'As it was edited, and as things stand now,'
+        : 'Things have changed since it was approved, so';
+      const why = `${cause} it would do something other than what was shown.`;
       return {
         kind: 'reconsider',
         effect: offered.effect,

@@ -11,6 +11,7 @@ import { isObject } from '../task/json.js';
 import { line } from '../task/text.js';
 import type { WorkerOptions } from '../worker.js';
 import { loadModule } from './load-module.js';
+import { note } from './render/terminal.js';
 
 export interface ConfigFlag {
   config?: string;
@@ -75,12 +76,12 @@ const loaded: Map<string, Promise<Options>> = new Map();
 
 /** What `--config` names. Nothing is ever loaded that is not named. */
 export async function loadConfig({ config }: ConfigFlag): Promise<Config> {
-  if (config === undefined) return { env: loadEnv() };
+  if (config === undefined) return { env: loadEnv(note) };
   const path = resolve(config);
   const loading = loaded.get(path) ?? read(path);
   loaded.set(path, loading);
   const options = await loading;
-  return { ...options, env: options.env ?? loadEnv() };
+  return { ...options, env: options.env ?? loadEnv(note) };
 }
 
 /** For a command that needs the store and not Temporal. */

@@ -139,6 +139,12 @@ export function addConfigFlag(command: Command): Command {
   return command.option('--config <file>', "a module whose default export is the library's worker options");
 }
 
+export function addTrustFlag(command: Command): Command {
+  return command.option('--trust-env', 'use all of a .env that git tracks').on('option:trust-env', () => {
+    process.env.TASK_AGENT_TRUST_ENV = '1';
+  });
+}
+
 export function addJsonFlag(command: Command): Command {
   return command.optionsGroup('Output:').option('--json', 'print JSON');
 }

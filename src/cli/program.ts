@@ -7,6 +7,7 @@ import {
   addLimitFlags,
   addOutputFlags,
   addTaskFlags,
+  addTrustFlag,
   addWorkerFlags,
   refuseWorkerFlags,
   toNumber,
@@ -44,7 +45,9 @@ export function createProgram(): Command {
   const command = (usage: string, description: string, ...add: ((command: Command) => Command)[]): Command =>
     addConfigFlag(plain(usage, description, ...add));
   const plain = (usage: string, description: string, ...add: ((command: Command) => Command)[]): Command =>
-    add.reduce((made, more) => more(made), program.command(usage).description(description)).optionsGroup('Options:');
+    addTrustFlag(
+      add.reduce((made, more) => more(made), program.command(usage).description(description)).optionsGroup('Options:'),
+    );
 
   program.commandsGroup('Do work:');
   command('demo', 'watch a whole task, offline unless an endpoint is set', addOutputFlags).action(

@@ -1,6 +1,5 @@
-import { buffer } from 'node:stream/consumers';
 import { decodeText, readUserJson } from '../settings/files.js';
-import { parse, type TaskOptions, taskInputSchema } from '../task/config.js';
+import { GOAL_TOO_LONG, MAX_GOAL_BYTES, parse, type TaskOptions, taskInputSchema } from '../task/config.js';
 import { UsageError } from '../task/errors.js';
 import { compileSchema } from '../task/json-schema.js';
 import { flagName, type TaskFlags } from './flags.js';
@@ -14,12 +13,24 @@ function readMeta(pairs: string[]): Record<string, string> {
   return Object.fromEntries(entries);
 }
 
+async function goalFromStdin(): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin) {
+    bytes += chunk.length;
+    // As UTF-16 with CRLF, a goal can be four times its own size.
+    if (bytes > 4 * MAX_GOAL_BYTES + 8) throw new UsageError(`The goal ${GOAL_TOO_LONG}.`);
+    chunks.push(chunk);
+  }
+  return decodeText(Buffer.concat(chunks), 'The goal').replace(/\n$/, '');
+}
+
 /** The goal and settings that the command line gives, checked before anything is started. */
 export async function readTaskInput(given: string, flags: TaskFlags): Promise<{ goal: string; options: TaskOptions }> {
   const { outputSchema: file, mode, meta } = flags;
   const input = {
     ...Object.fromEntries(Object.keys(taskInputSchema.shape).map((key) => [key, flags[key]])),
-    goal: given === '-' ? decodeText(await buffer(process.stdin), 'The goal').replace(/\n$/, '') : given,
+    goal: given === '-' ? await goalFromStdin() : given,
     mode: typeof mode === 'string' ? mode.toLowerCase() : undefined,
     outputSchema: typeof file === 'string' ? readUserJson(file, 'The output schema') : undefined,
     metadata: meta && readMeta(meta),

@@ -75,7 +75,7 @@ function resumedEnv({ cwd, baseUrl, model, api }: JsonObject, current: Env): Env
   // The folder's key belongs to the recorded server, so it stays out when today's settings name another.
   const movedOn =
     (current.TASK_AGENT_OPENAI_BASE_URL || current.OPENAI_BASE_URL) && requireEndpoint(current).baseUrl !== baseUrl;
-  const dotenv = Object.entries(typeof cwd === 'string' && !movedOn ? readDotenv(cwd, process.env) : {});
+  const dotenv = Object.entries(typeof cwd === 'string' && !movedOn ? readDotenv(cwd, process.env, note) : {});
   const env = { ...Object.fromEntries(dotenv.filter(([name]) => ENDPOINT_VARIABLES.test(name))), ...current };
   if (typeof model === 'string') env.TASK_AGENT_OPENAI_MODEL ??= model;
   if (typeof api === 'string' && !movedOn) env.TASK_AGENT_OPENAI_API ??= api;

@@ -4,6 +4,7 @@ import { jsonBytes } from './json.js';
 import { INLINE_BYTES } from './text.js';
 
 export const MAX_GOAL_BYTES: number = 1_000_000;
+export const GOAL_TOO_LONG: string = 'must be at most 1 MB; put long material in a file that a tool can read';
 
 const SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
 const MAX_SECONDS: number = 3650 * 86_400;
@@ -95,10 +96,7 @@ export type TaskConfig = z.output<typeof configSchema>;
 
 export const taskInputSchema = configSchema.extend({
   goal: text
-    .refine(
-      (goal) => new TextEncoder().encode(goal).length <= MAX_GOAL_BYTES,
-      'must be at most 1 MB; put long material in a file that a tool can read',
-    )
+    .refine((goal) => new TextEncoder().encode(goal).length <= MAX_GOAL_BYTES, GOAL_TOO_LONG)
     .describe('what to achieve'),
   id: taskId.optional().describe("the task's id; one is made up if absent"),
   name: label.optional().describe("the task's name; the start of the goal if absent"),

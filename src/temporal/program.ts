@@ -1,29 +1,14 @@
 import { execFile } from 'node:child_process';
-import { accessSync, constants, mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import type { Env } from '../settings/env.js';
+import { EXE, isProgram, onPath } from '../settings/on-path.js';
 import { childEnv } from '../settings/secrets.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import { line } from '../task/text.js';
 import { withLock } from './lock.js';
-
-const EXE: string = process.platform === 'win32' ? '.exe' : '';
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
-export function onPath(name: string): string | undefined {
-  const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
-  return folders.map((folder) => join(folder, name + EXE)).find(isProgram);
-}
 
 /** The SDK downloads the program only as part of starting a server, so one is started and stopped again. */
 async function download(folder: string): Promise<string> {

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { onPath } from '../../src/settings/on-path.js';
 import { freePort } from '../../src/temporal/processes.js';
-import { onPath } from '../../src/temporal/program.js';
 import { launch } from './cli.js';
 import { eventually, folder } from './harness.js';
 

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { onPath } from '../../src/settings/on-path.js';
 import { freePort } from '../../src/temporal/processes.js';
-import { onPath } from '../../src/temporal/program.js';
 
 /** Debian's Postgres, the one on PATH, or else conda-forge's. */
 function programs() {

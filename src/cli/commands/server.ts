@@ -5,7 +5,7 @@ import { note, print, printJson } from '../render/terminal.js';
 
 export function server(verb: 'start' | 'status' | 'stop'): (flags: OutputFlags) => Promise<void> {
   return async ({ json }) => {
-    const env = loadEnv();
+    const env = loadEnv(note);
     const embedded = new EmbeddedServer(env, { notify: note });
     if (verb !== 'status') await embedded[verb]();
     const status = embedded.status();

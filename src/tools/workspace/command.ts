@@ -1,7 +1,9 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { basename } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { z } from 'zod';
 import type { Env } from '../../settings/env.js';
+import { isProgram, onPath } from '../../settings/on-path.js';
 import { childEnv } from '../../settings/secrets.js';
 import { type AnyTool, defineTool, ToolResult } from '../tool.js';
 
@@ -16,12 +18,18 @@ const KILL_GRACE_MS: number = 500;
  * Runs the command beside a watcher that holds a pipe from this process. When the pipe closes, because the command
  * is over or because this process was killed, the watcher ends the whole group.
  */
-const WATCHED: string = '(trap "" TERM; read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec /bin/sh -c "$1" 3<&- 2>&1';
+const WATCHED: string = '(trap "" TERM; read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$2" -c "$1" 3<&- 2>&1';
+
+/** Models write for bash. Where `/bin/sh` is dash, `cmd &> log` would run in the background and always pass. */
+function shell(): string {
+  if (process.platform === 'win32') return process.env.ComSpec ?? 'cmd.exe';
+  return ['/bin/bash', onPath('bash')].find((path) => path && isProgram(path)) ?? '/bin/sh';
+}
 
 function start(command: string, cwd: string, env: Env): ChildProcess {
   if (process.platform === 'win32')
     return spawn(command, { cwd, env, shell: true, windowsHide: true, stdio: ['ignore', 'pipe', 'pipe'] });
-  return spawn('/bin/sh', ['-c', WATCHED, 'sh', command], {
+  return spawn('/bin/sh', ['-c', WATCHED, 'sh', command, shell()], {
     cwd,
     env,
     detached: true,
@@ -104,8 +112,7 @@ export function runShell(
 export function runCommand(root: string, env: Env): AnyTool {
   return defineTool({
     name: 'run_command',
-    description:
-      "Runs a shell command in the workspace's root, and gives its exit code and output. It has no standard input, and nothing that it starts outlives it.",
+    description: `Runs a command with the shell ${basename(shell())} in the workspace's root, and gives its exit code and output. It has no standard input, and nothing that it starts outlives it.`,
     schema: z.object({
       command: z.string().min(1),
       timeout_seconds: z.number().positive().max(MAX_SECONDS).nullish().describe(`Default ${DEFAULT_SECONDS}`),

@@ -1,15 +1,13 @@
 import { stat } from 'node:fs/promises';
-import { createContext, Script } from 'node:vm';
 import { z } from 'zod';
-import { escapeRegExp, line, plural } from '../../task/text.js';
+import { plural } from '../../task/text.js';
 import { type AnyTool, defineTool, ToolResult } from '../tool.js';
+import { offThread } from './off-thread.js';
 import { hasSecretName, holdsPrivateKey, locate, type Place } from './paths.js';
 import { load, loadExisting, toLf } from './text-files.js';
 import { walk } from './walk.js';
 
 const MAX_ENTRIES: number = 2000;
-const MAX_MATCHES: number = 500;
-const MATCH_PATIENCE_MS: number = 1000;
 
 export const pathArgument = z.string().min(1).max(4000).describe("A path from the workspace's root");
 
@@ -63,6 +61,10 @@ export function readFile(root: string): AnyTool {
     effect: 'read',
     source: 'code',
     needsApproval: ({ path }) => isSecret(root, path),
+    async preview({ path }) {
+      const { name } = await locate(root, path);
+      return { text: `Show ${name}, which may hold secrets, to the model.`, basis: name };
+    },
     async run({ path, start_line, end_line }) {
       const place = await locate(root, path);
       const { text, kind, bytes } = await loadExisting(place);
@@ -82,35 +84,6 @@ export function readFile(root: string): AnyTool {
   });
 }
 
-/** The numbers of the matching lines. It runs under a time limit, since a model's pattern can backtrack for ever. */
-function matcher(pattern: string): (lines: string[]) => number[] {
-  const literal = escapeRegExp(pattern);
-  const flags = pattern === pattern.toLowerCase() ? 'i' : '';
-  const expressions = [literal, pattern].flatMap((source) => {
-    try {
-      return [new RegExp(source, flags)];
-    } catch {
-      return [];
-    }
-  });
-  const context = createContext({});
-  const script = new Script('find()');
-  return (lines) => {
-    context.find = (): number[] =>
-      lines.flatMap((text, index) => (expressions.some((one) => one.test(text)) ? [index] : []));
-    try {
-      return script.runInContext(context, { timeout: MATCH_PATIENCE_MS });
-    } catch {
-      throw new Error('That pattern takes too long. Use a simpler one, or search fewer files.');
-    }
-  };
-}
-
-/** A line is never cut inside a word, since half a key could no longer be recognised and blanked. */
-function excerptOf(text: string): string {
-  return line(text, 240).replace(/[\w+/=.~-]+…$/, '…');
-}
-
 export function searchFiles(root: string): AnyTool {
   return defineTool({
     name: 'search_files',
@@ -124,20 +97,7 @@ export function searchFiles(root: string): AnyTool {
     source: 'code',
     async run({ pattern, path }, { signal }) {
       const start = await locate(root, path || '.');
-      const find = matcher(pattern);
-      const hits: string[] = [];
-      for await (const found of (await isFolder(start)) ? walk(root, start, 100) : [{ ...start, kind: 'file' }]) {
-        signal.throwIfAborted();
-        if (found.kind !== 'file' || hasSecretName(found.name) || hasSecretName(path ?? '')) continue;
-        const file = await load(found).catch(() => undefined);
-        if (!file || file.kind === 'binary' || holdsPrivateKey(file.text)) continue;
-        const lines = toLf(file.text).split('\n');
-        for (const index of find(lines)) {
-          if (hits.length === MAX_MATCHES) return `${hits.join('\n')}\n(More follow. Narrow the pattern or the path.)`;
-          hits.push(`${found.name}:${index + 1}: ${excerptOf(lines[index] ?? '')}`);
-        }
-      }
-      return hits.join('\n') || 'No match.';
+      return offThread('search', { root, start, isFolder: await isFolder(start), path: path ?? '', pattern }, signal);
     },
     subject: () => '',
   });

@@ -1,20 +1,19 @@
-import { createTwoFilesPatch } from 'diff';
 import { z } from 'zod';
 import { REDACTED } from '../../settings/secrets.js';
 import { hash } from '../../store/artifacts.js';
 import { plural } from '../../task/text.js';
 import { type AnyTool, defineTool, ToolResult } from '../tool.js';
+import { offThread } from './off-thread.js';
+import { patchWithin } from './patch.js';
 import { locate, type Place } from './paths.js';
 import { isSecret, pathArgument } from './reading.js';
 import { load, loadExisting, type StoredFile, save, toLf, withLineEnds } from './text-files.js';
 
-function diff(name: string, before: string | undefined, after: string): string {
-  const from = before === undefined ? '/dev/null' : name;
-  const patch = createTwoFilesPatch(from, name, toLf(before ?? ''), toLf(after), undefined, undefined, {
-    timeout: 500,
-  });
-  if (patch !== undefined) return patch.slice(patch.indexOf('---')).trimEnd();
-  return `--- ${name} (too different to compare: all of it is replaced)\n+++ ${name}\n${after.replace(/^/gm, '+')}`;
+/** A small change is compared at once, and any other on another thread. */
+async function diff(name: string, before: string | undefined, after: string): Promise<string> {
+  const change = { name, before, after };
+  const isSmall = (before?.length ?? 0) + after.length < 200_000;
+  return (isSmall ? patchWithin(change, 10) : undefined) ?? offThread('patch', change);
 }
 
 /** A model that rewrites a file writes back what it was shown, which is not always what the file holds. */
@@ -43,7 +42,7 @@ export function writeFile(root: string): AnyTool {
       // A diff goes into the task's history, so it must not quote a secret file.
       const hidden = before && (before.kind === 'binary' || (await isSecret(root, path)));
       const old = hidden ? '(its present content, which is not shown)\n' : before?.text;
-      return { text: diff(place.name, old, content), basis: hash(JSON.stringify([place.name, before?.text])) };
+      return { text: await diff(place.name, old, content), basis: hash(JSON.stringify([place.name, before?.text])) };
     },
     async run({ path, content }) {
       const place = await locate(root, path);
@@ -70,18 +69,39 @@ function replaceOnce({ name }: Place, file: StoredFile, oldText: string, newText
   if (first < 0)
     throw new Error(`old_text was not found in ${name}. Read the file, and copy the text exactly, with its spaces.`);
   let count = 0;
-  for (let at = first; at >= 0; at = text.indexOf(wanted, at + 1)) count++;
+  for (let at = first; at >= 0 && count < 100; at = text.indexOf(wanted, at + 1)) count++;
   if (count > 1)
-    throw new Error(`old_text occurs ${count} times in ${name}. Add the lines around it, so that it occurs once.`);
+    throw new Error(
+      `old_text occurs ${count}${count === 100 ? ' or more' : ''} times in ${name}. Add the lines around it, so that it occurs once.`,
+    );
 
   const inFile = (offset: number): number => {
-    let at = 0;
-    for (let seen = 0; seen < offset; seen++) at += file.text.startsWith('\r\n', at) ? 2 : 1;
+    let at = offset;
+    for (let end = file.text.indexOf('\r\n'); end >= 0 && end < at; end = file.text.indexOf('\r\n', end + 2)) at++;
     return at;
   };
   return (
     file.text.slice(0, inFile(first)) + withLineEnds(newText, file) + file.text.slice(inFile(first + wanted.length))
   );
+}
+
+/**
+ * Names the part of a file that an edit is in: the three lines on either side, and the lines above that are indented less,
+ * such as its function's head. Line numbers are left out, since an edit elsewhere moves them and changes nothing.
+ */
+function placeOfEdit({ name }: Place, file: StoredFile, oldText: string): string {
+  const [text, wanted] = [toLf(file.text), toLf(oldText)];
+  const at = text.indexOf(wanted);
+  const above = text.slice(Math.max(0, at - 200_000), at).split('\n');
+  const below = text.slice(at + wanted.length).split('\n', 4);
+  let depth = `${above.at(-1)}${wanted}`.search(/\S/);
+  const heads = above.toReversed().filter((line) => {
+    const indent = line.search(/\S/);
+    if (indent < 0 || indent >= depth) return false;
+    depth = indent;
+    return true;
+  });
+  return hash(JSON.stringify([name, heads, above.slice(-4), below]));
 }
 
 export function editFile(root: string): AnyTool {
@@ -93,9 +113,11 @@ export function editFile(root: string): AnyTool {
     source: 'code',
     async preview({ path, old_text, new_text }) {
       const place = await locate(root, path);
-      if (await isSecret(root, path)) return { text: diff(place.name, `${old_text}\n`, `${new_text}\n`) };
+      if (await isSecret(root, path))
+        return { text: await diff(place.name, `${old_text}\n`, `${new_text}\n`), basis: place.name };
       const file = await loadExisting(place);
-      return { text: diff(place.name, file.text, replaceOnce(place, file, old_text, new_text)) };
+      const text = await diff(place.name, file.text, replaceOnce(place, file, old_text, new_text));
+      return { text, basis: placeOfEdit(place, file, old_text) };
     },
     async run({ path, old_text, new_text }) {
       const place = await locate(root, path);

@@ -1,0 +1,39 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { UsageError } from '../task/errors.js';
+import { isProgram, onPath } from './on-path.js';
+
+function isInARepository(folder: string): boolean {
+  return existsSync(join(folder, '.git')) || (dirname(folder) !== folder && isInARepository(dirname(folder)));
+}
+
+/** Whether the folder's `.env` came with a repository, so that somebody else may have written it. In doubt, it did. */
+export function isDotenvTracked(folder: string): boolean {
+  const git = isInARepository(resolve(folder)) && onPath('git');
+  if (!git) return false;
+  // A repository's own settings can name a program for git to run.
+  const settings = ['-c', 'core.fsmonitor=false', '-c', 'safe.directory=*'];
+  const { PATH, HOME, SystemRoot } = process.env;
+  const { status, stdout, stderr } = spawnSync(git, [...settings, '-C', folder, 'ls-files', '--', ':(icase).env'], {
+    env: { PATH, HOME, SystemRoot, LC_ALL: 'C' },
+    encoding: 'utf8',
+    timeout: 10_000,
+  });
+  return status === 0 ? stdout !== '' : !stderr?.includes('not a git repository');
+}
+
+/** A shell or an interpreter would do as well as a program of the folder's own: it would run a file there. */
+export function assertForeignProgram(folder: string, program: string): void {
+  const found = [resolve(folder, program), onPath(program)].find((path) => path && isProgram(path));
+  if (!found) return;
+  const isInside = (path: string, root: string): boolean => {
+    const way = relative(root, path);
+    return way.split(sep)[0] !== '..' && !isAbsolute(way);
+  };
+  const isOwn = isInside(found, resolve(folder)) || isInside(realpathSync(found), realpathSync(folder));
+  if (!isOwn && /^temporal/i.test(basename(found))) return;
+  throw new UsageError(
+    `TASK_AGENT_TEMPORAL_BIN in ${join(folder, '.env')} names ${program}. A .env can only name a program called temporal, outside its own folder. If you trust this one, set the variable in your shell.`,
+  );
+}
