@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort } from '../src/temporal/processes.js';
 import { cli, launch, startCli } from './support/cli.js';
-import { clientOnly, folder, root } from './support/harness.js';
+import { clientOnly, folder, openRequests, root } from './support/harness.js';
 
 const example = (name, env = {}) =>
   launch(process.execPath, ['--import', 'tsx', `examples/${name}`], { cwd: root, env }).exited;
@@ -57,6 +57,9 @@ test("in the refunds service, a small refund runs through and a large one waits 
   await second.says(/Listening/);
   await post((await second.says(/POST (\S+)/))[1]);
   expect((await client.result(id)).status).toBe('completed');
+  const again = await post('/customers/c-7', 'Refund 5 on order 1');
+  expect(await openRequests(client, again.id)).toMatchObject([{ kind: 'repeat', earlier: { args: { amount: 20 } } }]);
+  await client.cancel(again.id);
   const refunds = readFileSync(env.REFUND_BOOK, 'utf8')
     .trim()
     .split('\n')

@@ -104,11 +104,10 @@ test('three calls in one turn are three requests, decided in any order, and the 
 test("edited arguments pass the same guards as the model's, also when a bare signal brings them", async () => {
   const send = spyTool('send');
   const model = stepper(1, { execute: callingOnce(call('send', { to: 'a' })) });
-  const { id, handle, request } = await waitingTask({ model, tools: [send] });
+  const { client, id, request } = await waitingTask({ model, tools: [send] });
   await (await rawClient()).workflow.getHandle(id).signal('edit', { id: request.id, args: { to: 5 } });
-  expect((await handle.result()).toolCalls).toMatchObject([
-    { outcome: 'error', result: expect.stringContaining('not valid') },
-  ]);
+  expect((await eventWhere(client, id, ({ phase }) => phase === 'refused')).why).toMatch(/not valid.*still open/s);
+  expect((await client.status(id)).requests).toMatchObject([{ id: request.id }]);
   expect(send.calls).toEqual([]);
 });
 

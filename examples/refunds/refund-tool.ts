@@ -12,6 +12,8 @@ export function refundTool(book: string): Tool<{ order: string; amount: number }
     schema: z.object({ order: z.string(), amount: z.number().positive() }),
     effect: 'once',
     needsApproval: ({ amount }) => amount > ASK_ABOVE,
+    // A second refund of an order asks a person, whichever task wants it and whatever the amount.
+    businessKey: ({ order }) => `refund:${order}`,
     // The customer comes from the service, by way of `metadata`. The model cannot name another.
     run({ order, amount }, { metadata: { customer }, idempotencyKey }) {
       const known = existsSync(book) && readFileSync(book, 'utf8').includes(idempotencyKey);

@@ -79,7 +79,7 @@ function forkedMemory({ memory }: Entry, id: string): TaskMemory {
     ...{ id, seq: 0, createdAt: at, updatedAt: at, status: 'pending', paused: false },
     // What the source spent on branches that it abandoned is not the fork's.
     spent: memory.usage.cost,
-    effects: { ...memory.effects, sources: [...sources, { taskId: memory.id, position, at }] },
+    effects: { ...memory.effects, sources: [...sources, { taskId: memory.id, position, at: memory.updatedAt }] },
   };
 }
 

@@ -53,7 +53,12 @@ async function inTheFamily(log: EffectLog, { row, clearance: { seed, sources } }
   const others = forks.filter((fork) => !line.some(({ taskId }) => taskId === fork));
   const branches = [...line, ...others.map((taskId) => ({ taskId, position: 0 }))];
   const rows = await Promise.all(branches.map(({ taskId, position }) => log.beyond(taskId, position, row.tool)));
-  return rows.flat().flatMap((other): Rival[] => (belongsTo(other, seed) ? [{ row: other, by: 'family' }] : []));
+  const hasTheKey = (other: EffectRow): boolean =>
+    row.businessKey !== undefined && other.businessKey === row.businessKey;
+  return rows
+    .flat()
+    .filter((other) => belongsTo(other, seed))
+    .map((other) => ({ row: other, by: hasTheKey(other) ? 'key' : 'family' }));
 }
 
 /** The calls in a queue that count against this one. An entry whose row is not there yet is a call of unknown outcome. */

@@ -1,58 +1,20 @@
 import { spawn } from 'node:child_process';
-import { createHash } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
 import { TaskClient } from '../../src/client.js';
+import { channelArgs } from '../../src/temporal/channel.js';
 import { EmbeddedServer } from '../../src/temporal/embedded.js';
-import { startEndpoint, stepReply, wireCall } from '../support/endpoint.js';
+import { dice, faultyEndpoint, roleOf } from './cast.js';
+import { judgeTask, judgeWorld } from './judge.js';
+import { WITHOUT, without } from './rules.js';
 
-const STEPS = 3;
+const HEARTBEAT_SECONDS = 6;
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
-
-/** A number from 0 to 1 that depends only on the seed and on what it is for, not on the order of events. */
-const dice =
-  (seed) =>
-  (...purpose) =>
-    createHash('sha1')
-      .update(JSON.stringify([seed, purpose]))
-      .digest()
-      .readUInt32BE() /
-    2 ** 32;
-
-/** Every fifth task can never be done, so its only true end is `failed`. */
-const isDoable = (id) => !/[05]$/.test(id);
-
-const FAULTS = [
-  ({ send }) => send(429, { error: { message: 'slow down' } }, { 'retry-after': '1' }),
-  ({ send }) => send(500, 'oops'),
-  () => undefined,
-  ({ response }) =>
-    void response.write('data: {"choices":[{"delta":{"content":"{\\"done\\": true}"}}]}\n\n', () => response.destroy()),
-  ({ response }) => void response.end('<html>garbage'),
-];
-
-function faultyEndpoint(roll, served) {
-  const tries = new Map();
-  return startEndpoint(async (request, io) => {
-    const [, id] = /goal of (\S+)/.exec(request.prompt);
-    const key = `${id} ${request.call} ${createHash('sha1').update(request.prompt).digest('hex').slice(0, 8)}`;
-    tries.set(key, (tries.get(key) ?? 0) + 1);
-    const fate = roll('fault', key, tries.get(key));
-    if (fate < 0.1) return FAULTS[Math.floor(fate * 10 * FAULTS.length)](io);
-    if (fate < 0.12 && request.call === 'check' && request.body.messages.length === 2) return 'I think {"done": tru';
-    await sleep(roll('delay', key) * 150);
-    served.set(key, [...(served.get(key) ?? []), { from: request.at, to: Date.now() }]);
-    if (request.call === 'check' && !isDoable(id)) return { done: false };
-    const step = Number(/Your step \((\d+)\)/.exec(request.prompt)?.[1]);
-    return request.call === 'execute' && !request.body.messages.some(({ role }) => role === 'tool')
-      ? wireCall('pay', { step })
-      : stepReply(request, STEPS);
-  });
-}
 
 /** Tries again through an outage of the server. */
 async function persistently(work) {
@@ -60,58 +22,30 @@ async function persistently(work) {
     try {
       return await work();
     } catch (error) {
-      if (tries === 100) throw error;
+      if (tries === 100 || error.name === 'TimeoutError') throw error;
       await sleep(300);
     }
   }
 }
 
-function judge({ id, task, closedAs, followed, ledger }, payments, served, kills) {
-  const broken = [];
-  const expect = (holds, what) => holds || broken.push(`${id}: ${what}`);
-  const expected = isDoable(id) ? 'completed done COMPLETED' : 'failed unmet FAILED';
-  expect(
-    `${task.status} ${task.reason} ${closedAs}` === expected && task.answer,
-    `ended ${task.status} (${task.reason}: ${task.detail}), ${closedAs} in Temporal`,
-  );
-  expect(
-    ledger.every(({ seq }, index) => seq === index + 1),
-    'the ledger has a gap or a double',
-  );
-  expect(JSON.stringify(followed) === JSON.stringify(ledger), 'the follower saw another ledger');
+const unlessTaken = (error) => error.code === 'conflict' || Promise.reject(error);
 
-  const requests = new Map(ledger.flatMap(({ request }) => (request ? [[request.id, request]] : [])));
-  const decisions = ledger.filter(({ phase }) => phase === 'decided');
-  expect(new Set(decisions.map((decision) => decision.id)).size === decisions.length, 'a request was decided twice');
-  for (let step = 1; step <= STEPS; step++) {
-    const paid = payments.filter(([task, paidStep]) => task === id && Number(paidStep) === step);
-    const approval = decisions.find(
-      (decision) => decision.verdict === 'approve' && requests.get(decision.id).step === step,
-    );
-    const outcome = ledger.find((event) => event.kind === 'tool' && event.step === step)?.outcome;
-    expect(paid.length <= 1, `step ${step} was paid ${paid.length} times`);
-    expect(
-      paid.every(([, , at]) => approval && Date.parse(approval.at) <= Number(at)),
-      `step ${step} was paid unapproved`,
-    );
-    expect(
-      outcome === 'unknown' || (outcome === 'ok') === (paid.length === 1),
-      `step ${step} is on record as ${outcome}`,
-    );
-  }
-  for (const [key, times] of [...served].filter(([key]) => key.startsWith(`${id} `))) {
-    // A reply is in flight until the server has recorded it, and a kill lasts until what was killed is back.
-    const inFlight = ({ from, to }) => kills.some((kill) => from <= kill.over && to >= kill.at - 1000);
-    expect(
-      times.slice(0, -1).every(inFlight),
-      `the finished call ${key} was paid for again: ${JSON.stringify({ times, kills: kills.filter(({ at }) => Math.abs(at - times[0].to) < 15_000) })}`,
-    );
-  }
-  return broken;
+/** The built CLI, or a copy of it that lacks a rule. */
+function programWithout(rule, home) {
+  if (!rule) return here('../../dist/cli/main.js');
+  const copy = join(home, 'copy');
+  for (const name of ['dist', 'package.json']) cpSync(here(`../../${name}`), join(copy, name), { recursive: true });
+  symlinkSync(here('../../node_modules'), join(copy, 'node_modules'));
+  const path = join(copy, `dist/effects/${WITHOUT[rule][0]}.js`);
+  writeFileSync(path, without(rule, path, readFileSync(path, 'utf8')));
+  return join(copy, 'dist/cli/main.js');
 }
 
-/** Runs tasks while workers and the server are killed and the endpoint misbehaves. Gives the invariants that broke. */
-export async function runChaos({ home, seed, tasks, kills: wanted, atOnce = 8, log = () => undefined }) {
+/**
+ * Runs tasks, and rewinds, resets and forks some, while workers and the server are killed, workers freeze and come back,
+ * and the endpoint misbehaves. Gives the invariants that broke.
+ */
+export async function runChaos({ home, seed, tasks, kills: wanted, atOnce = 8, rule, log = () => undefined }) {
   const roll = dice(seed);
   const served = new Map();
   const model = await faultyEndpoint(roll, served);
@@ -124,9 +58,11 @@ export async function runChaos({ home, seed, tasks, kills: wanted, atOnce = 8, l
   writeFileSync(env.CHAOS_PAYMENTS, '');
   const server = new EmbeddedServer(env);
   const client = await TaskClient.connect({ env });
-  const raw = new Client({ connection: await Connection.connect({ address: server.status().address }) });
+  const { address } = server.status();
+  const raw = new Client({ connection: await Connection.connect({ address, channelArgs: channelArgs(address) }) });
+  const program = programWithout(rule, home);
   const startWorker = () =>
-    spawn(process.execPath, [here('../../dist/cli/main.js'), 'worker', '--tools-from', here('pay-tool.mjs')], {
+    spawn(process.execPath, [program, 'worker', '--tools-from', here('world.mjs')], {
       cwd: home,
       env: { PATH: process.env.PATH, HOME: process.env.HOME, ...env },
       stdio: 'ignore',
@@ -135,94 +71,153 @@ export async function runChaos({ home, seed, tasks, kills: wanted, atOnce = 8, l
   const kills = [];
   const results = [];
   const late = [];
+  const approvals = new Map();
+  const travels = { rewind: 0, reset: 0, fork: 0 };
+  let finished = 0;
+
+  const freeze = async (worker) => {
+    const frozen = { at: Date.now(), over: Number.POSITIVE_INFINITY, kind: 'freeze', busy: finished < tasks };
+    kills.push(frozen);
+    worker.kill('SIGSTOP');
+    await sleep((HEARTBEAT_SECONDS + 3) * 1000);
+    worker.kill('SIGCONT');
+    frozen.over = Date.now() + 2000;
+  };
 
   const killer = async () => {
     for (let n = 0; n < wanted; n++) {
       // Kills are spread over the tasks, so that each one hits work in progress.
-      while (results.length < Math.floor((n * (tasks - atOnce)) / wanted) || served.size === 0) await sleep(50);
+      while (finished < Math.floor((n * (tasks - atOnce)) / wanted) || served.size === 0) await sleep(50);
       await sleep(500 + roll('pause', n) * 1500);
       const at = Date.now();
+      const which = Math.floor(roll('victim', n) * workers.length);
       if (n % 4 === 1) {
         process.kill(server.status().pid, 'SIGKILL');
         await sleep(100 + roll('outage', n) * 2000);
         await server.start();
       } else {
-        const which = Math.floor(roll('victim', n) * workers.length);
         workers[which].kill('SIGKILL');
         workers[which] = startWorker();
       }
-      kills.push({
-        at,
-        over: n % 4 === 1 ? Date.now() + 1000 : at + 100,
-        server: n % 4 === 1,
-        busy: results.length < tasks,
-      });
-      log(`kill ${n + 1}, after ${results.length} tasks`);
+      kills.push({ at, over: n % 4 === 1 ? Date.now() + 2000 : at + 100, kind: 'kill', busy: finished < tasks });
+      log(`kill ${n + 1}, after ${finished} tasks`);
+      if (n % 10 === 3) await freeze(workers[1 - which]);
     }
   };
 
-  /** A clumsy person: sends each decision twice, and once more much later. A repeat is never approved. */
-  const decide = async (id, { id: request, kind, step }) => {
+  /** A clumsy person: sends each decision twice, and an approval much later. A repeat is never approved. */
+  const decide = async (id, { id: request, kind, args }, count) => {
     const handle = raw.workflow.getHandle(id);
-    const signal = kind === 'repeat' || roll('decline', id, step) < 0.15 ? 'skip' : 'approve';
-    await sleep(roll('think', id, step) * 200);
+    const signal = kind === 'repeat' || roll('decline', id, count) < 0.15 ? 'skip' : 'approve';
+    await sleep(roll('think', id, count) * 200);
+    const about = `${id} ${args.invoice}`;
+    if (signal === 'approve' && !approvals.has(about)) approvals.set(about, Date.now());
     await persistently(() =>
       handle.signal(signal, request).catch((error) => error.name === 'WorkflowNotFoundError' || Promise.reject(error)),
     );
     await handle.signal(signal, request).catch(() => undefined);
-    await sleep(roll('late', id, step) * 3000);
-    await handle.signal('approve', request).catch(() => undefined);
+    await sleep(roll('late', id, count) * 3000);
+    // A reset can open a request again, and then a late approval would be a real one.
+    if (!roleOf(id).travel) await handle.signal('approve', request).catch(() => undefined);
+  };
+
+  /** Follows a task to its end, deciding its requests. */
+  const attend = (id, followed, onEvent = () => undefined) =>
+    persistently(async () => {
+      const options = { follow: true, after: followed.at(-1)?.cursor, signal: AbortSignal.timeout(600_000) };
+      for await (const event of client.events(id, options)) {
+        followed.push(event);
+        for (const request of event.request ? [event.request] : (event.state?.requests ?? []))
+          late.push(decide(id, request, followed.length));
+        onEvent(event);
+      }
+    });
+
+  const TRAVEL = {
+    rewind: (id, to) => persistently(() => client.rewind(id, { to })),
+    fork: (id, to) =>
+      Promise.all(
+        [`${id}-a`, `${id}-b`].map(async (fork) => {
+          await persistently(() => client.fork(id, { to, id: fork }).catch(unlessTaken));
+          const followed = [];
+          await attend(fork, followed);
+          results.push({ id: fork, followed });
+        }),
+      ),
+    // As the Web UI does it: to any workflow task, with later signals applied again.
+    async reset(workflowId) {
+      const { events } = await persistently(() => raw.workflow.getHandle(workflowId).fetchHistory());
+      const points = events.filter((event) => event.workflowTaskCompletedEventAttributes);
+      const { eventId } = points[Math.floor(roll('point', workflowId) * points.length)];
+      const request = {
+        namespace: 'default',
+        workflowExecution: { workflowId },
+        reason: 'chaos',
+        requestId: randomUUID(),
+      };
+      await persistently(() =>
+        raw.workflowService.resetWorkflowExecution({ ...request, workflowTaskFinishEventId: eventId }),
+      );
+    },
   };
 
   let next = 0;
   const runner = async () => {
     while (next < tasks) {
       const id = `chaos-${++next}`;
-      const options = { id, llmTimeout: 2, toolHeartbeat: 8 };
-      await persistently(() =>
-        client.start(`goal of ${id}`, options).catch((error) => error.code === 'conflict' || Promise.reject(error)),
-      );
+      const options = {
+        id,
+        llmTimeout: 4,
+        llmMaxRetries: 20,
+        llmHeartbeat: HEARTBEAT_SECONDS,
+        toolHeartbeat: HEARTBEAT_SECONDS,
+      };
+      await persistently(() => client.start(`goal of ${id}`, options).catch(unlessTaken));
+      const { travel } = roleOf(id);
       const followed = [];
-      await persistently(async () => {
-        for await (const event of client.events(id, {
-          follow: true,
-          after: followed.at(-1)?.cursor,
-          signal: AbortSignal.timeout(300_000),
-        })) {
-          followed.push(event);
-          if (event.request) late.push(decide(id, event.request));
-        }
-      });
+      let travelling;
+      const goBack = () => {
+        if (travel && !travelling) travels[travel]++;
+        travelling ??= TRAVEL[travel]?.(id, roll('to', id) < 0.5 ? 1 : 2);
+      };
+      // Half go back while a payment is being made, and the others once they have ended.
+      const isEarly = roll('early', id) < 0.5;
+      await attend(
+        id,
+        followed,
+        ({ kind, tool, step }) => isEarly && kind === 'call' && tool === 'pay' && step > 1 && goBack(),
+      );
+      goBack();
+      await travelling;
+      if (travel) await attend(id, followed);
       results.push({ id, followed });
+      finished++;
     }
   };
 
   try {
     await Promise.all([killer(), ...Array.from({ length: atOnce }, runner)]);
     await Promise.all(late);
-    const payments = readFileSync(env.CHAOS_PAYMENTS, 'utf8')
-      .trim()
-      .split('\n')
-      .map((line) => line.split(' '));
-    const broken = [];
-    let repeats = 0;
+    const lines = readFileSync(env.CHAOS_PAYMENTS, 'utf8').split('\n');
+    const payments = lines.slice(0, -1).map((line) => JSON.parse(line));
+    const broken = judgeWorld(payments, approvals);
     for (const { id, followed } of results) {
       const ledger = [];
       const task = await persistently(() => client.status(id));
       for await (const event of client.events(id)) ledger.push(event);
       const closedAs = (await persistently(() => raw.workflow.getHandle(id).describe())).status.name;
-      broken.push(...judge({ id, task, closedAs, followed, ledger }, payments, served, kills));
-      repeats += ledger.filter(({ request }) => request?.kind === 'repeat').length;
+      broken.push(...judgeTask({ id, task, closedAs, followed, ledger }, payments, served, kills));
     }
-    const paidAgain = [...served.values()].reduce((sum, times) => sum + times.length - 1, 0);
+    const count = (kind) => kills.filter((kill) => kill.busy && kill.kind === kind).length;
     return {
       broken,
-      tasks: results.length,
-      kills: kills.filter(({ busy }) => busy).length,
+      tasks: finished,
+      kills: count('kill'),
+      freezes: count('freeze'),
+      ...travels,
       payments: payments.length,
-      repeats,
-      requests: model.requests.length,
-      paidAgain,
+      repeats: results.flatMap(({ followed }) => followed).filter(({ request }) => request?.kind === 'repeat').length,
+      requests: model.count(),
     };
   } finally {
     await Promise.all(workers.map((worker) => worker.kill('SIGKILL') && once(worker, 'exit')));

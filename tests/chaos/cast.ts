@@ -1,0 +1,86 @@
+import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { startEndpoint, stepReply } from '../support/endpoint.js';
+
+export const STEPS = 3;
+const WIDE = 16;
+
+/** A number from 0 to 1 that depends only on the seed and on what it is for, not on the order of events. */
+export const dice =
+  (seed) =>
+  (...purpose) =>
+    createHash('sha1')
+      .update(JSON.stringify([seed, purpose]))
+      .digest()
+      .readUInt32BE() /
+    2 ** 32;
+
+/** What a task is like, by the number in its id. A fork has its source's. */
+export function roleOf(id) {
+  const n = Number(/\d+/.exec(id)[0]);
+  const isWide = n % 100 === 9;
+  const sharesInvoices = n % 10 === 3 || n % 10 === 4;
+  return {
+    // One that can never be done has only one true end: `failed`.
+    isDoable: n % 5 !== 0,
+    isWide,
+    reads: isWide ? WIDE : n % 4 === 1 ? 5 : 0,
+    travel: { 1: 'rewind', 2: 'fork', 6: 'reset' }[n % 10],
+    tool: sharesInvoices ? 'refund' : 'pay',
+    invoice: (step) => (sharesInvoices ? `shared-${Math.floor(n / 10)}/${step}` : `own-${n}/${step}`),
+  };
+}
+
+const FAULTS = [
+  ({ send }) => send(429, { error: { message: 'slow down' } }, { 'retry-after': '1' }),
+  ({ send }) => send(500, 'oops'),
+  () => undefined,
+  ({ response }) =>
+    void response.write('data: {"choices":[{"delta":{"content":"{\\"done\\": true}"}}]}\n\n', () => response.destroy()),
+  ({ response }) => void response.end('<html>garbage'),
+];
+
+const wire = (calls) => ({
+  tool_calls: calls.map(([name, args], index) => ({
+    id: `c${index}`,
+    type: 'function',
+    function: { name, arguments: JSON.stringify(args) },
+  })),
+});
+
+/** It reads, then pays, and tries twice more whatever it is told, unless that is "paid". */
+function execute(id, request) {
+  const { reads, tool, invoice } = roleOf(id);
+  const { messages } = request.body;
+  const step = Number(/Your step \(\d+\): action (\d+)/.exec(request.prompt)[1]);
+  const turns = messages.flatMap(({ tool_calls: calls }) => (calls ? [calls[0].function.name] : []));
+  const tries = turns.filter((name) => name === tool).length;
+  const isPaid = messages.some(({ role, content }) => role === 'tool' && content.startsWith('paid'));
+  if (reads > 0 && turns.length === 0)
+    return wire(Array.from({ length: reads }, (_, n) => ['read', { name: `${id}/${step}/${n}` }]));
+  if (step > STEPS || isPaid || tries === 3) return `What action ${step} found. `.repeat(reads > 0 ? 90 : 1);
+  return wire([[tool, { invoice: invoice(step), memo: tool === 'refund' ? `${id}, try ${tries}` : undefined }]]);
+}
+
+/** The model, behind an endpoint that misbehaves. `served` collects when each distinct request was answered. */
+export async function faultyEndpoint(roll, served) {
+  const tries = new Map();
+  const endpoint = await startEndpoint(async (request, io) => {
+    endpoint.requests.length = 0;
+    const [, id] = /goal of (\S+)/.exec(request.prompt);
+    const { isDoable, isWide } = roleOf(id);
+    const key = `${id} ${request.call} ${createHash('sha1').update(JSON.stringify(request.body.messages)).digest('hex').slice(0, 8)}`;
+    tries.set(key, (tries.get(key) ?? 0) + 1);
+    const fate = roll('fault', key, tries.get(key));
+    if (fate < 0.1) return FAULTS[Math.floor(fate * 10 * FAULTS.length)](io);
+    if (fate < 0.12 && request.call === 'check' && request.body.messages.length === 2) return 'I think {"done": tru';
+    await sleep(roll('delay', key) * 150);
+    served.set(key, [...(served.get(key) ?? []), { from: request.at, to: Date.now() }]);
+    if (request.call === 'check' && !isDoable) return { done: false };
+    if (request.call === 'execute') return execute(id, request);
+    const reply = stepReply(request, STEPS);
+    if (!isWide || reply.steps?.[0]?.action !== 'action 1') return reply;
+    return { steps: Array.from({ length: WIDE }, (_, n) => ({ action: `action ${n + 1}`, parallel: true })) };
+  });
+  return { ...endpoint, count: () => [...tries.values()].reduce((sum, count) => sum + count, 0) };
+}

@@ -1,0 +1,59 @@
+import { roleOf, STEPS } from './cast.js';
+
+/** The oracle is the world: each invoice is paid once at most, whichever task, branch or call paid it. */
+export function judgeWorld(payments, approvals) {
+  const broken = [];
+  const seen = new Map();
+  for (const { invoice, taskId, at } of payments) {
+    if (seen.has(invoice)) broken.push(`${invoice} was paid by ${seen.get(invoice)}, and again by ${taskId}`);
+    seen.set(invoice, taskId);
+    if (!(approvals.get(`${taskId} ${invoice}`) <= at)) broken.push(`${taskId} paid ${invoice} unapproved`);
+  }
+  return broken;
+}
+
+export function judgeTask({ id, task, closedAs, followed, ledger }, payments, served, kills) {
+  const broken = [];
+  const expect = (holds, what) => holds || broken.push(`${id}: ${what}`);
+  const { isDoable, travel, invoice } = roleOf(id);
+  const expected = isDoable ? 'completed done COMPLETED' : 'failed unmet FAILED';
+  expect(
+    `${task.status} ${task.reason} ${closedAs}` === expected && task.answer,
+    `ended ${task.status} (${task.reason}: ${task.detail}), ${closedAs} in Temporal`,
+  );
+  expect(
+    ledger.every(({ seq }, index) => seq === index + 1),
+    'the ledger has a gap or a double',
+  );
+  // After a rewind, a follower has also seen the abandoned branch.
+  const since = followed.findLast(({ state }) => state)?.cursor.split('-')[0] ?? 0;
+  const seen = followed.slice(followed.findLastIndex(({ state }) => state) + 1);
+  expect(JSON.stringify(seen) === JSON.stringify(ledger.slice(Number(since))), 'the follower saw another ledger');
+  const decisions = ledger.filter(({ phase }) => phase === 'decided');
+  expect(new Set(decisions.map((decision) => decision.id)).size === decisions.length, 'a request was decided twice');
+
+  for (let step = 1; step <= STEPS; step++) {
+    const paid = payments.filter((payment) => payment.invoice === invoice(step));
+    const isOwn = paid.some(({ taskId }) => taskId === id);
+    const calls = ledger.filter(({ kind, args }) => kind === 'tool' && args.invoice === invoice(step));
+    const onRecord = (...outcomes) => calls.filter(({ outcome }) => outcomes.includes(outcome));
+    expect(
+      onRecord('ok').every(({ old }) => (old ? paid.length > 0 : isOwn)),
+      `step ${step} is on record as paid, and is not`,
+    );
+    expect(!isOwn || travel || onRecord('ok', 'unknown').length > 0, `step ${step} was paid, and is not on record`);
+  }
+
+  // Branches and forks send the same prompts as each other.
+  for (const [key, times] of travel ? [] : [...served].filter(([key]) => key.startsWith(`${id} `))) {
+    // A reply is in flight until the server has recorded it, and a kill lasts until what was killed is back.
+    const inFlight = ({ from, to }) => kills.some((kill) => from <= kill.over && to >= kill.at - 2000);
+    const timedOut = ({ to }) =>
+      ledger.some(({ kind, at, message }) => kind === 'retry' && Date.parse(at) >= to && /within/.test(message));
+    expect(
+      times.slice(0, -1).every((time) => inFlight(time) || timedOut(time)),
+      `the finished call ${key} was paid for again: ${JSON.stringify({ times, kills: kills.filter(({ at }) => Math.abs(at - times[0].to) < 15_000) })}`,
+    );
+  }
+  return broken;
+}
