@@ -127,7 +127,7 @@ async function simulate({ claim, report }, seed) {
       return runBranch(point, shuffled);
     };
     for (const [index, invoice] of todo.entries()) {
-      if (random() < 0.4 && travels-- > 0) running.push(travel(memory, todo.slice(index)));
+      if (!isAbandoned && random() < 0.4 && travels-- > 0) running.push(travel(memory, todo.slice(index)));
       for (let tries = 0; tries < 3 && !(await pay(invoice)); ) tries++;
     }
   };

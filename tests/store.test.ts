@@ -241,9 +241,10 @@ test('with no row in the effect log there is no call', async () => {
   const store = memoryStore();
   let refusals = 0;
   const send = spyTool('send', { run: () => `after ${refusals} refusals` });
-  const insert = (entry) => (++refusals <= 2 ? Promise.reject(new Error('down')) : store.effects.insert(entry));
+  const insert = (entry) =>
+    entry.args.to && ++refusals <= 2 ? Promise.reject(new Error('down')) : store.effects.insert(entry);
   const agent = await agentWith({
-    model: stepper(1, { execute: callingOnce(call('send')) }),
+    model: stepper(1, { execute: callingOnce(call('send', { to: 'a' })) }),
     tools: [send],
     allow: ['*'],
     store: { ...store, effects: { ...store.effects, insert } },

@@ -65,7 +65,7 @@ async function inTheFamily(log: EffectLog, { row, clearance: { seed, sources } }
 async function inTheQueue(log: EffectLog, entries: Entry[], { row, clearance, hasTool }: Claim): Promise<Rival[]> {
   const by = row.businessKey === undefined ? 'family' : 'key';
   const isInThePast = ({ taskId, position, at }: Entry): boolean =>
-    taskId === row.taskId ||
+    (taskId === row.taskId && position < row.position) ||
     clearance.sources.some(
       (source) => source.taskId === taskId && position < source.position && at <= (source.at ?? at),
     );

@@ -89,7 +89,7 @@ export function textsIn(event: CarryingEvent): [key: string, text: string][] {
     ...Object.values(event.workflowPropertiesModifiedEventAttributes?.upsertedMemo?.fields ?? {}),
   ];
   return payloads.flatMap(({ data }) => {
-    const json = new TextDecoder().decode(data ?? undefined);
+    const json = data?.length ? new TextDecoder().decode(data) : '';
     const found = json.includes(`"${MARK}"`) ? [...referencesIn(JSON.parse(json))] : [];
     return found.flatMap(([key, text]): [string, string][] => (text === undefined ? [] : [[key, text]]));
   });
