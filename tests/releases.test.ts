@@ -1,7 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import ts from 'typescript';
 import * as api from '../src/index.js';
 import { launch } from './support/cli.js';
 import {
@@ -15,7 +14,13 @@ import {
   stepper,
   unique,
 } from './support/harness.js';
+import { lostTypes } from './support/lost-types.js';
 
+const TYPES = {
+  writtenByUsers:
+    /(Options|TaskInput|Store|Log|Tool|Provider|Handler|Result|Reply)$|^(Model|Script|Choice|Check|Executor|LongTermMemory|StepContext)$/,
+  typeRoots: [join(root, 'node_modules/@types')],
+};
 const RELEASES = [['0.1.0', '244d553']];
 
 const hasCommit = (commit) => spawnSync('git', ['cat-file', '-e', commit], { cwd: root }).status === 0;
@@ -75,40 +80,27 @@ describe.each(RELEASES)('version %s', (_, commit) => {
     expect([(await client.result(id)).status, send.calls.length]).toEqual(['completed', 1]);
   });
 
-  testWithRelease('exported no name or type that has gone or narrowed', async () => {
-    const options = {
-      strict: true,
-      skipLibCheck: true,
-      noEmit: true,
-      types: ['node'],
-      module: ts.ModuleKind.Node20,
-      target: ts.ScriptTarget.ESNext,
-      typeRoots: [join(root, 'node_modules/@types')],
-    };
-    const path = join(release, 'compatible.ts');
-    writeFileSync(
-      path,
-      `import type * as Old from './dist/index.js';\nimport type * as New from '${root}dist/index.js';\n${readFileSync(join(root, 'tests/fixtures/compatible.txt'), 'utf8')}`,
-    );
-    const entry = join(release, 'dist/index.d.ts');
-    const first = ts.createProgram([entry], options);
-    const checker = first.getTypeChecker();
-    const lines = checker
-      .getExportsOfModule(checker.getSymbolAtLocation(first.getSourceFile(entry)))
-      .flatMap((symbol) => {
-        const { name } = symbol;
-        const { flags } = checker.getAliasedSymbol(symbol);
-        const pair = (prefix) => `${prefix}Old.${name}, ${prefix}New.${name}`;
-        return [
-          ...(flags & ts.SymbolFlags.Value
-            ? [`type value${name} = None<Lost<${pair('typeof ')}, '${name}', 'out'>>;`]
-            : []),
-          ...(flags & ts.SymbolFlags.Type
-            ? [
-                `type type${name} = None<Lost<${pair('')}, '${name}', '${WRITTEN_BY_USERS.test(name) ? 'in' : 'out'}'>>;`,
-              ]
-            : []),
-        ];
-      });
+  testWithRelease('exported no name or type that has gone or narrowed', () => {
+    expect(lostTypes(join(release, 'dist/index.d.ts'), join(root, 'dist/index.d.ts'), TYPES)).toEqual([]);
   });
+});
+
+test('the comparison of types notices what goes or narrows, and allows what is added', () => {
+  const path = folder({
+    'old.d.ts': `export interface AOptions { mode?: 'a' | 'b'; size?: number }
+      export declare function run(options: AOptions): { id: string; at: string }; export type Gone = 1;`,
+    'new.d.ts': `export interface AOptions { mode?: 'a' | 'c'; size?: number | string; key: string; more?: 1 }
+      export declare function run(options: AOptions, extra?: 1): { id?: string; more: 1 };`,
+  });
+  expect(lostTypes(join(path, 'old.d.ts'), join(path, 'new.d.ts'), TYPES).sort()).toEqual(
+    [
+      'AOptions.mode can no longer be "b"',
+      'AOptions.key is newly required',
+      'run(options).mode can no longer be "b"',
+      'run(options).key is newly required',
+      'run().id can now be absent',
+      'run().at is gone',
+      'Gone is gone',
+    ].sort(),
+  );
 });

@@ -15,9 +15,9 @@ export class References {
    * `tentative` one may be cancelled before it reaches history, so nothing later may rely on it.
    */
   pack<T>(value: T, tentative: boolean = false): T {
-    // What a replay packs goes nowhere, and the code that wrote the history may have sent other things.
-    const isWritten =
-      !tentative && !workflowInfo().unsafe.isReplaying && !CancellationScope.current().consideredCancelled;
+    // What a replay sends goes nowhere, and the code that wrote the history may have sent other things.
+    if (workflowInfo().unsafe.isReplaying) return value;
+    const isWritten = !tentative && !CancellationScope.current().consideredCancelled;
     const carried = isWritten ? this.inHistory : new Set<string>();
     return pack(value, (text) => {
       const key = this.keyOf(text);

@@ -55,7 +55,9 @@ function execute(id, request) {
   const step = Number(/Your step \(\d+\): action (\d+)/.exec(request.prompt)[1]);
   const turns = messages.flatMap(({ tool_calls: calls }) => (calls ? [calls[0].function.name] : []));
   const tries = turns.filter((name) => name === tool).length;
-  const isPaid = messages.some(({ role, content }) => role === 'tool' && content.startsWith('paid'));
+  const isPaid = messages.some(
+    ({ role, content }) => role === 'tool' && /^paid /m.test(content) && !content.includes('not made'),
+  );
   if (reads > 0 && turns.length === 0)
     return wire(Array.from({ length: reads }, (_, n) => ['read', { name: `${id}/${step}/${n}` }]));
   if (step > STEPS || isPaid || tries === 3) return `What action ${step} found. `.repeat(reads > 0 ? 90 : 1);

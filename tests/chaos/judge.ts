@@ -48,8 +48,12 @@ export function judgeTask({ id, task, closedAs, followed, ledger }, payments, se
   for (const [key, times] of travel ? [] : [...served].filter(([key]) => key.startsWith(`${id} `))) {
     // A reply is in flight until the server has recorded it, and a kill lasts until what was killed is back.
     const inFlight = ({ from, to }) => kills.some((kill) => from <= kill.over && to >= kill.at - 2000);
+    // On a starved machine a reply can also miss its time limit or its heartbeat. Then the ledger must say so.
     const timedOut = ({ to }) =>
-      ledger.some(({ kind, at, message }) => kind === 'retry' && Date.parse(at) >= to && /within/.test(message));
+      ledger.some(
+        ({ call, at, message, resent }) =>
+          key.includes(` ${call} `) && Date.parse(at) >= to && (resent > 0 || /--llm-timeout/.test(message)),
+      );
     expect(
       times.slice(0, -1).every((time) => inFlight(time) || timedOut(time)),
       `the finished call ${key} was paid for again: ${JSON.stringify({ times, kills: kills.filter(({ at }) => Math.abs(at - times[0].to) < 15_000) })}`,
