@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startEndpoint, stepReply } from '../support/endpoint.js';
 
-export const STEPS = 3;
 const WIDE = 16;
 
 /** A number from 0 to 1 that depends only on the seed and on what it is for, not on the order of events. */
@@ -20,12 +19,14 @@ export function roleOf(id) {
   const n = Number(/\d+/.exec(id)[0]);
   const isWide = n % 100 === 9;
   const sharesInvoices = n % 10 === 3 || n % 10 === 4;
+  const travel = { 1: 'rewind', 2: 'fork', 6: 'reset' }[n % 10];
   return {
+    steps: travel || isWide ? 3 : 2,
     // One that can never be done has only one true end: `failed`.
     isDoable: n % 5 !== 0,
     isWide,
     reads: isWide ? WIDE : n % 4 === 1 ? 5 : 0,
-    travel: { 1: 'rewind', 2: 'fork', 6: 'reset' }[n % 10],
+    travel,
     tool: sharesInvoices ? 'refund' : 'pay',
     invoice: (step) => (sharesInvoices ? `shared-${Math.floor(n / 10)}/${step}` : `own-${n}/${step}`),
   };
@@ -50,7 +51,7 @@ const wire = (calls) => ({
 
 /** It reads, then pays, and tries twice more whatever it is told, unless that is "paid". */
 function execute(id, request) {
-  const { reads, tool, invoice } = roleOf(id);
+  const { steps, reads, tool, invoice } = roleOf(id);
   const { messages } = request.body;
   const step = Number(/Your step \(\d+\): action (\d+)/.exec(request.prompt)[1]);
   const turns = messages.flatMap(({ tool_calls: calls }) => (calls ? [calls[0].function.name] : []));
@@ -60,7 +61,7 @@ function execute(id, request) {
   );
   if (reads > 0 && turns.length === 0)
     return wire(Array.from({ length: reads }, (_, n) => ['read', { name: `${id}/${step}/${n}` }]));
-  if (step > STEPS || isPaid || tries === 3) return `What action ${step} found. `.repeat(reads > 0 ? 90 : 1);
+  if (step > steps || isPaid || tries === 3) return `What action ${step} found. `.repeat(reads > 0 ? 90 : 1);
   return wire([[tool, { invoice: invoice(step), memo: tool === 'refund' ? `${id}, try ${tries}` : undefined }]]);
 }
 
@@ -70,7 +71,7 @@ export async function faultyEndpoint(roll, served) {
   const endpoint = await startEndpoint(async (request, io) => {
     endpoint.requests.length = 0;
     const [, id] = /goal of (\S+)/.exec(request.prompt);
-    const { isDoable, isWide } = roleOf(id);
+    const { steps, isDoable, isWide } = roleOf(id);
     const key = `${id} ${request.call} ${createHash('sha1').update(JSON.stringify(request.body.messages)).digest('hex').slice(0, 8)}`;
     tries.set(key, (tries.get(key) ?? 0) + 1);
     const fate = roll('fault', key, tries.get(key));
@@ -80,7 +81,7 @@ export async function faultyEndpoint(roll, served) {
     served.set(key, [...(served.get(key) ?? []), { from: request.at, to: Date.now() }]);
     if (request.call === 'check' && !isDoable) return { done: false };
     if (request.call === 'execute') return execute(id, request);
-    const reply = stepReply(request, STEPS);
+    const reply = stepReply(request, steps);
     if (!isWide || reply.steps?.[0]?.action !== 'action 1') return reply;
     return { steps: Array.from({ length: WIDE }, (_, n) => ({ action: `action ${n + 1}`, parallel: true })) };
   });

@@ -1,4 +1,4 @@
-import { roleOf, STEPS } from './cast.js';
+import { roleOf } from './cast.js';
 
 /** The oracle is the world: each invoice is paid once at most, whichever task, branch or call paid it. */
 export function judgeWorld(payments, approvals) {
@@ -15,7 +15,7 @@ export function judgeWorld(payments, approvals) {
 export function judgeTask({ id, task, closedAs, followed, ledger }, payments, served, kills) {
   const broken = [];
   const expect = (holds, what) => holds || broken.push(`${id}: ${what}`);
-  const { isDoable, travel, invoice } = roleOf(id);
+  const { steps, isDoable, travel, invoice } = roleOf(id);
   const expected = isDoable ? 'completed done COMPLETED' : 'failed unmet FAILED';
   expect(
     `${task.status} ${task.reason} ${closedAs}` === expected && task.answer,
@@ -32,7 +32,7 @@ export function judgeTask({ id, task, closedAs, followed, ledger }, payments, se
   const decisions = ledger.filter(({ phase }) => phase === 'decided');
   expect(new Set(decisions.map((decision) => decision.id)).size === decisions.length, 'a request was decided twice');
 
-  for (let step = 1; step <= STEPS; step++) {
+  for (let step = 1; step <= steps; step++) {
     const paid = payments.filter((payment) => payment.invoice === invoice(step));
     const isOwn = paid.some(({ taskId }) => taskId === id);
     const calls = ledger.filter(({ kind, args }) => kind === 'tool' && args.invoice === invoice(step));
