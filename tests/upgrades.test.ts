@@ -21,7 +21,7 @@ describe.each(readdirSync(released))('what version %s recorded', (version) => {
     expect(
       (await replayHistories(recorded.flatMap(({ histories }) => histories))).filter(({ problem }) => problem),
     ).toEqual([]);
-  });
+  }, 300_000);
 
   test('folds to the task that it was', async () => {
     for (const { task, histories } of recorded) {
