@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { claim, report } from '../src/effects/claim.js';
 import { createWorker, memoryStore, ToolInterrupted, workspaceTools } from '../src/index.js';
 import { cli, endpoint } from './support/cli.js';
 import { stepReply } from './support/endpoint.js';
@@ -97,6 +98,46 @@ test('a call that reports back late settles the question about repeating it', as
   late.open('refunded at last');
   expect((await result()).toolCalls).toMatchObject([{ outcome: 'ok', result: 'refunded at last' }]);
   expect(refund.calls).toHaveLength(1);
+});
+
+test('a late result is recorded also when the goal has changed meanwhile', async () => {
+  const late = latch();
+  const refund = spyTool('refund', { timeoutMs: 100, run: () => late.opened });
+  const { client, start } = await agentWith({ model: paying(), tools: [refund], allow: ['*'] });
+  const { id, result } = await start('goal');
+  await openRequests(client, id);
+  await client.steer(id, 'Be brief.');
+  late.open('refunded at last');
+  expect((await result()).toolCalls).toMatchObject([{ outcome: 'ok', result: 'refunded at last' }]);
+});
+
+test('a repeat that is edited into another earlier call shows that call first', async () => {
+  const refund = spyTool('refund');
+  const model = stepper(1, { execute: callingOnce(call('refund', { to: 'ann' }), call('refund', { to: 'bob' })) });
+  const { client, run } = await agentWith({ model, tools: [refund], allow: ['*'] });
+  const { id } = await run('goal');
+  await client.rewind(id, { to: 1 });
+  const [first] = await openRequests(client, id);
+  await client.edit(id, { args: { to: 'bob' } });
+  expect(await openRequests(client, id, 1, [first.id])).toMatchObject([
+    { kind: 'repeat', earlier: { args: { to: 'bob' } } },
+  ]);
+  expect(refund.calls).toHaveLength(2);
+});
+
+test('"always" does not overtake an edit that came before it', async () => {
+  const refund = spyTool('refund');
+  const model = stepper(1, { execute: callingOnce(call('refund', { to: 'ann' }), call('refund', { to: 'bob' })) });
+  const options = { model, tools: [refund], queue: unique() };
+  const first = await agentWith(options);
+  const { id } = await first.start('goal');
+  const [one, two] = await openRequests(first.client, id, 2);
+  await first.close(0);
+  const handle = (await rawClient()).workflow.getHandle(id);
+  await handle.signal('edit', { id: one.id, args: { to: 'cy' } });
+  await handle.signal('approve', { id: two.id, always: true });
+  await (await agentWith(options)).client.result(id);
+  expect(refund.calls.map(({ args }) => args.to)).toEqual(['cy', 'bob']);
 });
 
 test('of two forks from before a payment, the second asks, and so does their source', async () => {
@@ -207,6 +248,30 @@ describe('a business key', () => {
     expect([refund.calls.length, asked]).toEqual([3, ['repeat']]);
   });
 
+  test('shows a payment by another task, before a yes to an interrupted call pays again', async () => {
+    const [log, at] = [memoryStore().effects, new Date().toISOString()];
+    const wish = (taskId, id, repeatApproved) => {
+      const row = {
+        taskId,
+        id,
+        at,
+        position: 0,
+        family: taskId,
+        tool: 'refund',
+        args: {},
+        argsHash: 'a',
+        businessKey: 'k',
+      };
+      const clearance = { position: 0, seed: taskId, settled: [], sources: [], repeatApproved };
+      return claim(log, { row, clearance, effect: 'once', hasTool: () => true });
+    };
+    await wish('a', 'interrupted');
+    await report(log, await wish('b', 'paid', (await wish('b', 'asked')).known), { ok: true, text: 'paid by b' });
+    const second = await wish('a', 'second', (await wish('a', 'interrupted')).known);
+    expect(second.earlier.result).toBe('paid by b');
+    expect(await wish('a', 'third', second.known)).toMatchObject({ id: 'third' });
+  });
+
   test('that is no text stops the call', async () => {
     const refund = keyed({ businessKey: () => 7 });
     const task = await (await agentWith({ model: model(), tools: [refund], allow: ['*'] })).run(goal('1', 1));
@@ -295,6 +360,7 @@ describe("a cloned project's .env", () => {
     const { code, stderr } = await cli(['run', 'goal'], { cwd, env: shell });
     expect([code, theirs.requests, own.requests[0].body.model]).toEqual([0, [], 'theirs']);
     expect(stderr).toMatch(/tracked by git.*Not used: TASK_AGENT_OPENAI_BASE_URL.*--trust-env/);
+    expect((await cli(['list'], { cwd, env: { PATH: '' } })).stderr).toMatch(/tracked by git/);
     expect((await cli(['run', 'goal', '--trust-env'], { cwd })).code).toBe(0);
     expect(theirs.requests).not.toEqual([]);
   });

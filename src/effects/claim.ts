@@ -2,7 +2,7 @@ import { hash } from '../store/artifacts.js';
 import type { EffectLog, EffectRow } from '../store/ports.js';
 import type { EarlierCall, Effect, EffectPosition } from '../task/state.js';
 import { type Entry, SharedList } from './lists.js';
-import { belongsTo, hashOf, isEqual, likeliest, openRivals, type Rival } from './rules.js';
+import { belongsTo, hashOf, isEqual, isTwin, likeliest, openRivals, type Rival } from './rules.js';
 
 /** What the workflow knows that decides whether a call may run. */
 export interface Clearance extends EffectPosition {
@@ -35,8 +35,21 @@ export interface Claim {
   hasTool(name: string): boolean;
 }
 
-function tokenOf({ row }: Rival): string {
-  return hash(`${row.taskId} ${row.id}`).slice(0, 10);
+function tokenOf({ row }: Rival, asTwin: boolean): string {
+  return hash(`${row.taskId} ${row.id} ${asTwin}`).slice(0, 10);
+}
+
+/**
+ * What a yes to `shown` covers. Not a call that an edit then turns into a twin, and not a twin that has succeeded, unless
+ * the person was shown one.
+ */
+function coveredBy(shown: Rival, rivals: Rival[], call: EffectRow): string[] {
+  const sawSuccess = isTwin(shown, call) && shown.row.outcome?.ok === true;
+  const tokens = [shown, ...rivals].flatMap((rival) => {
+    const isCovered = isTwin(rival, call) && (sawSuccess || !rival.row.outcome?.ok);
+    return [tokenOf(rival, false), ...(isCovered ? [tokenOf(rival, true)] : [])];
+  });
+  return [...new Set(tokens)];
 }
 
 /** The list in which a call must take the next place, so that of two that arrive together only one is made. */
@@ -119,7 +132,7 @@ async function toRepeat(log: EffectLog, claim: Claim, rival: Rival, rivals: Riva
     kind: 'repeat',
     earlier: { id, args, at, same, result: outcome?.text, made: whose(claim, rival) },
     satisfied: stands && !isStale,
-    known: [...new Set([rival, ...rivals].map(tokenOf))],
+    known: coveredBy({ ...rival, row: earlier }, rivals, row),
     callHash: hashOf(row),
     isOwn: id === row.id || id === clearance.resumes,
   };
@@ -154,7 +167,9 @@ export async function claim(log: EffectLog, wanted: Claim): Promise<EffectRow | 
     const open = openRivals(rivals, row, settled);
     const blocking = open.filter((rival) => {
       const wasSeen =
-        typeof repeatApproved === 'number' ? rivals.length <= repeatApproved : repeatApproved.includes(tokenOf(rival));
+        typeof repeatApproved === 'number'
+          ? rivals.length <= repeatApproved
+          : repeatApproved.includes(tokenOf(rival, isTwin(rival, row)));
       return !wasSeen && (effect === 'once' || rival.by === 'key');
     });
     const place = entries.find(({ taskId, id }) => taskId === row.taskId && id === row.id);

@@ -13,6 +13,11 @@ export function isEqual(a: EffectRow, b: EffectRow): boolean {
   return a.argsHash === b.argsHash || (a.parsedHash !== undefined && a.parsedHash === b.parsedHash);
 }
 
+/** Whether a rival does the very thing that the call would do, and is not merely a call of the same tool. */
+export function isTwin({ row, by }: Rival, call: EffectRow): boolean {
+  return by === 'key' || isEqual(row, call);
+}
+
 /** What a person's ruling on this call is filed under. */
 export function hashOf({ parsedHash, argsHash }: EffectRow): string {
   return parsedHash ?? argsHash;

@@ -1,17 +1,30 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
-import { UsageError } from '../task/errors.js';
+import { codeOf, UsageError } from '../task/errors.js';
 import { isProgram, onPath } from './on-path.js';
 
-function isInARepository(folder: string): boolean {
-  return existsSync(join(folder, '.git')) || (dirname(folder) !== folder && isInARepository(dirname(folder)));
+function gitFolderOf(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return join(folder, '.git');
+  return dirname(folder) === folder ? undefined : gitFolderOf(dirname(folder));
+}
+
+/** For a machine without git. Up to its version 3, an index has each path in full. */
+function mayListDotenv(index: string): boolean {
+  try {
+    const bytes = readFileSync(index);
+    return bytes.readUInt32BE(4) > 3 || /\.env\0/i.test(bytes.toString('latin1'));
+  } catch (error) {
+    return codeOf(error) !== 'ENOENT';
+  }
 }
 
 /** Whether the folder's `.env` came with a repository, so that somebody else may have written it. In doubt, it did. */
 export function isDotenvTracked(folder: string): boolean {
-  const git = isInARepository(resolve(folder)) && onPath('git');
-  if (!git) return false;
+  const gitFolder = gitFolderOf(resolve(folder));
+  if (!gitFolder) return false;
+  const git = onPath('git');
+  if (!git) return mayListDotenv(join(gitFolder, 'index'));
   // A repository's own settings can name a program for git to run.
   const settings = ['-c', 'core.fsmonitor=false', '-c', 'safe.directory=*'];
   const { PATH, HOME, SystemRoot } = process.env;

@@ -99,7 +99,8 @@ export class PendingCall {
           await place.ready;
         }
         await this.run.gate();
-        this.goal?.assertCurrent();
+        // A call that may have begun must get its result, whatever has become of the goal.
+        if (!this.claimed.resumes) this.goal?.assertCurrent();
 
         const response = await this.send();
         // A question about a repeat keeps the call's place, since the answer holds only for the log as it is.

@@ -77,8 +77,12 @@ export class Requests {
     const open = typeof id === 'string' && signal !== 'steer' ? this.open.get(id) : undefined;
     if (open?.edit) return void open.edit.later.push([signal, payload]);
     for (const event of readSignal(run.memory, signal, payload, Date.now())) {
-      if (!(open?.vet && event.kind === 'hitl' && event.phase === 'decided' && event.args)) this.record(event);
-      else open.edit = { decision: { ...event, args: event.args }, goal: run.goal, later: [] };
+      const decision = event.kind === 'hitl' && event.phase === 'decided' ? event : undefined;
+      // "Always" approves the tool's other open requests, but not one that a person has just edited.
+      if (decision && this.open.get(decision.id)?.edit) continue;
+      if (open?.vet && decision?.args)
+        open.edit = { decision: { ...decision, args: decision.args }, goal: run.goal, later: [] };
+      else this.record(event);
     }
   }
 
