@@ -1,35 +1,31 @@
+import { execFileSync } from 'node:child_process';
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
-import { historyFromJSON } from '@temporalio/common/proto-utils';
-import proto from '@temporalio/proto';
-import { FoldedRun } from '../src/client/folded-run.js';
 import { sqliteStore } from '../src/index.js';
-import { replayHistories } from '../src/replay.js';
-import { viewOf } from '../src/task/view.js';
+import { artifactId } from '../src/store/artifacts.js';
 import { afterTest, folder, root } from './support/harness.js';
 
 const released = join(root, 'tests/fixtures/released');
 
 describe.each(readdirSync(released))('what version %s recorded', (version) => {
-  const recorded = readdirSync(join(released, version))
-    .filter((name) => name.endsWith('.json.gz'))
-    .map((name) => JSON.parse(gunzipSync(readFileSync(join(released, version, name))).toString()));
-
-  test('replays on this code, so a task in flight would go on', async () => {
-    expect(recorded.length).toBeGreaterThanOrEqual(14);
-    expect(
-      (await replayHistories(recorded.flatMap(({ histories }) => histories))).filter(({ problem }) => problem),
-    ).toEqual([]);
+  let replays;
+  let recorded;
+  beforeAll(() => {
+    const output = join(folder(), 'read.json');
+    execFileSync(process.execPath, [join(root, 'tests/support/read-released.mjs'), join(released, version), output]);
+    ({ replays, tasks: recorded } = JSON.parse(readFileSync(output, 'utf8')));
   }, 300_000);
 
-  test('folds to the task that it was', async () => {
-    for (const { task, histories } of recorded) {
-      const run = new FoldedRun(task.id);
-      const { History } = proto.temporal.api.history.v1;
-      const { events } = History.decode(History.encode(historyFromJSON(histories.at(-1))).finish());
-      for (const event of events) await run.take(event);
-      expect(viewOf(run.memory)).toMatchObject(task);
+  test('replays on this code, so a task in flight would go on', () => {
+    expect(replays.length).toBeGreaterThanOrEqual(14);
+    expect(replays.filter(({ problem }) => problem)).toEqual([]);
+  });
+
+  test('folds to the task that it was', () => {
+    for (const { task, folded } of recorded) {
+      // A client gets a large answer whole from the store. History has its id.
+      const { answer, ...rest } = task;
+      expect(folded).toMatchObject(folded.answerArtifact ? { ...rest, answerArtifact: artifactId(answer) } : task);
     }
   });
 
