@@ -6,6 +6,7 @@ import type { JsonObject } from '../task/json.js';
 import { fromResetReason, RUN_VERSION, SPENT_MEMO } from '../task/protocol.js';
 import { type Revision, revisionSchema } from '../task/revision.js';
 import type { TaskMemory, WorkerFacts } from '../task/state.js';
+import { queryOf } from '../temporal/query.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './heartbeat.js';
 import { describeWorker } from './worker-facts.js';
@@ -26,8 +27,7 @@ async function spentByAnyRun(baseRunId: string | undefined): Promise<number | un
   const { taskId } = execution();
   const runs: { runId: string; startTime: Date; memo?: JsonObject }[] = [];
   try {
-    for await (const run of workflow.list({ query: `WorkflowId = '${taskId.replace(/['\\]/g, '\\$&')}'` }))
-      runs.push(run);
+    for await (const run of workflow.list({ query: queryOf({ WorkflowId: taskId }) })) runs.push(run);
   } catch {
     // Without a listing, the run that was reset still tells its own.
   }

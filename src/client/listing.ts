@@ -5,6 +5,7 @@ import { hasEnded } from '../task/memory.js';
 import { SUMMARY_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
 import type { TaskStatus } from '../task/state.js';
 import type { TaskSummary } from '../task/view.js';
+import { queryOf } from '../temporal/query.js';
 import { ENDED_BY_TEMPORAL, endingIn } from './endings.js';
 import { decode } from './folded-run.js';
 import { lastEvent } from './recorded-run.js';
@@ -57,13 +58,10 @@ export async function* listRuns(
   { connection, target }: Temporal,
   filters: Record<string, string>,
 ): AsyncGenerator<ListedRun> {
-  const quoted = (value: string): string => `'${value.replace(/['\\]/g, '\\$&')}'`;
-  const terms = Object.entries({ WorkflowType: WORKFLOW_TYPE, ...filters }).map(
-    ([name, value]) => `${name} = ${quoted(value)}`,
-  );
+  const query = queryOf({ WorkflowType: WORKFLOW_TYPE, ...filters });
   let nextPageToken: Uint8Array | undefined;
   do {
-    const request = { namespace: target.namespace, query: terms.join(' AND '), pageSize: 100, nextPageToken };
+    const request = { namespace: target.namespace, query, pageSize: 100, nextPageToken };
     const page = await connection.workflowService.listWorkflowExecutions(request);
     yield* page.executions.map(toListed);
     nextPageToken = page.nextPageToken;

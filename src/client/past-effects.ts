@@ -62,10 +62,12 @@ export function unlogged(entries: Entry[], rows: EffectRow[]): { seq: number; ef
 
 /** Gives the effects of a branch from any point of it on, oldest first. */
 export function effectsAlong(entries: Entry[], rows: EffectRow[]): (from: TaskMemory) => PastEffect[] {
-  const others = unlogged(entries, rows);
-  return ({ seq, effects: { position } }) =>
-    [
-      ...rows.filter((row) => row.position >= position).map(toPast),
-      ...others.flatMap((other) => (other.seq > seq ? [other.effect] : [])),
-    ].sort((a, b) => a.at.localeCompare(b.at));
+  const all = [
+    ...rows.map((row) => ({
+      effect: toPast(row),
+      isSince: ({ effects }: TaskMemory) => row.position >= effects.position,
+    })),
+    ...unlogged(entries, rows).map(({ seq, effect }) => ({ effect, isSince: (from: TaskMemory) => seq > from.seq })),
+  ].sort((a, b) => a.effect.at.localeCompare(b.effect.at));
+  return (from) => all.filter(({ isSince }) => isSince(from)).map(({ effect }) => effect);
 }

@@ -1,7 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { codeOf, UsageError } from '../task/errors.js';
+import { isInside } from './inside.js';
 import { isProgram, onPath } from './on-path.js';
 
 function gitFolderOf(folder: string): string | undefined {
@@ -40,10 +41,6 @@ export function isDotenvTracked(folder: string): boolean {
 export function assertForeignProgram(folder: string, program: string): void {
   const found = [resolve(folder, program), onPath(program)].find((path) => path && isProgram(path));
   if (!found) return;
-  const isInside = (path: string, root: string): boolean => {
-    const way = relative(root, path);
-    return way.split(sep)[0] !== '..' && !isAbsolute(way);
-  };
   const isOwn = isInside(found, resolve(folder)) || isInside(realpathSync(found), realpathSync(folder));
   if (!isOwn && /^temporal/i.test(basename(found))) return;
   throw new UsageError(

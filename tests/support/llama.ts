@@ -1,10 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onPath } from '../../src/settings/on-path.js';
 import { freePort } from '../../src/temporal/processes.js';
 import { launch } from './cli.js';
+import { fetchFromCondaForge } from './conda.js';
 import { eventually, folder } from './harness.js';
 
 const fetched = join(tmpdir(), 'task-agent-test-llama');
@@ -16,19 +16,7 @@ export const llamaTest = known || micromamba ? test : test.skip;
 
 function program() {
   const fetchedProgram = join(fetched, 'bin/llama-server');
-  if (!known && !existsSync(fetchedProgram)) {
-    execFileSync(micromamba, [
-      'create',
-      '-y',
-      '-q',
-      '-p',
-      fetched,
-      '--override-channels',
-      '-c',
-      'conda-forge',
-      'llama.cpp=9222=cpu*',
-    ]);
-  }
+  if (!known && !existsSync(fetchedProgram)) fetchFromCondaForge('llama.cpp=9222=cpu*', fetched);
   return known ?? fetchedProgram;
 }
 

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { onPath } from '../../src/settings/on-path.js';
 import { freePort } from '../../src/temporal/processes.js';
+import { fetchFromCondaForge } from './conda.js';
 
 /** Debian's Postgres, the one on PATH, or else conda-forge's. */
 function programs() {
@@ -15,17 +16,7 @@ function programs() {
     existsSync(join(bin, 'initdb')),
   );
   if (found || !onPath('micromamba')) return found;
-  execFileSync('micromamba', [
-    'create',
-    '-y',
-    '-q',
-    '-p',
-    fetched,
-    '--override-channels',
-    '-c',
-    'conda-forge',
-    'postgresql',
-  ]);
+  fetchFromCondaForge('postgresql', fetched);
   return join(fetched, 'bin');
 }
 

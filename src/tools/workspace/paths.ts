@@ -1,5 +1,6 @@
 import { readlink, realpath } from 'node:fs/promises';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
+import { isInside } from '../../settings/inside.js';
 import { codeOf } from '../../task/errors.js';
 
 const MAX_LINKS: number = 40;
@@ -27,11 +28,10 @@ async function follow(path: string, links: number = 0): Promise<string> {
 /** Throws unless the path, with its `..` and its links followed, is inside the root. `root` is a real path. */
 export async function locate(root: string, path: string): Promise<Place> {
   const real = await follow(resolve(root, path));
-  const name = relative(root, real);
-  if (name === '..' || name.startsWith(`..${sep}`) || isAbsolute(name)) {
+  if (!isInside(real, root)) {
     throw new Error(`${path} is outside the workspace. Use a path inside it, such as src/index.js.`);
   }
-  return { real, name: name.split(sep).join('/') || '.' };
+  return { real, name: relative(root, real).split(sep).join('/') || '.' };
 }
 
 const SECRET_NAME: RegExp =
