@@ -8,4 +8,6 @@ export default {
   testTimeout: 90_000,
   // Heartbeats are real, so test files do not compete for the processor.
   maxWorkers: 1,
+  // A new process for each file. In a shared one, every file's AsyncLocalStorage stays on and slows each later promise.
+  workerIdleMemoryLimit: '1MB',
 };

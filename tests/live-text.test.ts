@@ -73,6 +73,7 @@ test('a steer withdraws the answer that is being written', async () => {
     onText('Old');
     await seen('Old');
     await client.steer(task.id, 'In German');
+    await seen('discard');
     return 'Old, and more.';
   });
   expect(lines).toEqual(['final: Old', 'discard', 'final: Neu.', 'final']);
