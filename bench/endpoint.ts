@@ -11,9 +11,11 @@ export interface Shape {
   delayMs: number;
   /** The steps are independent, and the plan says so. */
   parallel?: boolean;
+  /** What the plan says follows each step but the last, which then answers. Without it, the plan does not say. */
+  then?: 'continue' | 'review';
   findingBytes?: number;
   /** Sees each call first. True means that it has dealt with the response itself. */
-  intercept?(call: Call, response: ServerResponse): boolean;
+  intercept?(call: Call, response: ServerResponse, body: string): boolean;
 }
 
 export interface Call {
@@ -38,6 +40,7 @@ function reply(task: State, kind: string): string {
   const steps = Array.from({ length: Math.min(left, 6) }, (_, index) => ({
     action: `Do part ${task.executed + index + 1}`,
     parallel: task.parallel === true,
+    then: task.then && (index === left - 1 ? 'answer' : task.then),
   }));
   if (kind === 'plan') return JSON.stringify({ steps });
   if (kind === 'check') return JSON.stringify({ done: left <= 0 });
@@ -54,11 +57,11 @@ export class MockEndpoint {
     const task = this.tasks.get(/bench-[0-9a-f]{12}/.exec(body)?.[0] ?? '');
     if (!task) return void response.writeHead(400).end();
     const kind = String(request.headers['x-task-agent-call']);
-    const { messages }: { messages: { content: string }[] } = JSON.parse(body);
-    const promptBytes = messages.reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
+    const { messages }: { messages: { content: string | null }[] } = JSON.parse(body);
+    const promptBytes = messages.reduce((sum, { content }) => sum + Buffer.byteLength(content ?? ''), 0);
     const call = { kind, step: task.executed, promptBytes, at: performance.now() };
     task.calls.push(call);
-    if (task.intercept?.(call, response)) return;
+    if (task.intercept?.(call, response, body)) return;
     const message = { role: 'assistant', content: reply(task, kind) };
     if (task.delayMs > 0) await sleep(task.delayMs);
     const usage = { prompt_tokens: Math.ceil(promptBytes / 4), completion_tokens: 20, total_tokens: 0 };

@@ -2,11 +2,14 @@
 import { cpus, totalmem } from 'node:os';
 import { longTask, recall, recovery, waiting } from './endurance.js';
 import { liveText, toolStart } from './models.js';
+import { longJob, ordinaryJobs } from './plain-loop.js';
 import { prepare } from './prepare.js';
 import { Rig, type Row } from './rig.js';
 import { latency, overhead, prompts, startUp, throughput } from './speed.js';
 
 const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
+  plain: ordinaryJobs,
+  'plain-long': longJob,
   latency,
   overhead,
   throughput,
@@ -16,6 +19,7 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   tools: toolStart,
   waiting,
   long: longTask,
+  'long-lean': (rig) => longTask(rig, 'continue'),
   recovery,
   recall,
 };

@@ -66,7 +66,7 @@ export async function toolStart(): Promise<Row[]> {
       run: (): string => '',
     }));
     const start = performance.now();
-    await new Toolbox(tools, { put: async () => '', get: async () => undefined }).list();
+    await new Toolbox(tools, { get: async () => undefined }).list();
     return performance.now() - start;
   };
   const first = await time(129);

@@ -69,7 +69,10 @@ export class Rig {
   }
 
   /** Each contender has a process of its own, running compiled code. */
-  async contender(name: 'task-agent' | 'bare' | 'langgraph', ...args: string[]): Promise<Contender> {
+  async contender(
+    name: 'task-agent' | 'bare' | 'langgraph' | 'ai-sdk' | 'with-tools',
+    ...args: string[]
+  ): Promise<Contender> {
     const child = fork(join(import.meta.dirname, `build/${name}.js`), args, {
       env: this.env,
       cwd: this.home,

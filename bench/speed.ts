@@ -7,15 +7,15 @@ import { CLI, type Contender, median, type Rig, type Row, readyWorker, rssMb, sp
 type Entrant = () => Promise<number>;
 
 /** Measures each entrant in turn, round after round, in rotating order. The first rounds only warm up. */
-async function interleaved<K extends string>(
-  entrants: Record<K, Entrant>,
+export async function interleaved<K extends string, T>(
+  entrants: Record<K, () => Promise<T>>,
   rounds: number,
   warmUps: number = 1,
-): Promise<Record<K, number[]>> {
-  const entries = Object.entries<Entrant>(entrants).map(([name, measure]) => ({
+): Promise<Record<K, T[]>> {
+  const entries = Object.entries<() => Promise<T>>(entrants).map(([name, measure]) => ({
     name,
     measure,
-    samples: [] as number[],
+    samples: [] as T[],
   }));
   for (let round = -warmUps; round < rounds; round++) {
     const first = (round + warmUps) % entries.length;
@@ -24,10 +24,10 @@ async function interleaved<K extends string>(
       if (round >= 0) samples.push(value);
     }
   }
-  return Object.fromEntries(entries.map(({ name, samples }) => [name, samples])) as Record<K, number[]>;
+  return Object.fromEntries(entries.map(({ name, samples }) => [name, samples])) as Record<K, T[]>;
 }
 
-function against(measure: string, ours: number[], theirs: number[], unit: string, target?: Row['target']): Row {
+export function against(measure: string, ours: number[], theirs: number[], unit: string, target?: Row['target']): Row {
   return {
     measure,
     figures: `${spread(ours, unit)}; ${spread(theirs, unit)}`,
@@ -102,6 +102,8 @@ export async function latency(rig: Rig): Promise<Row[]> {
       (await play(rig, contender, shape, job)).ms;
   const ms = await interleaved(
     {
+      lean: time(ours, { ...five, then: 'continue' }),
+      reviewed: time(ours, { ...five, then: 'review' }),
       ours: time(ours, five),
       peer: time(peer, five),
       merged: time(peer, five, { merged: true }),
@@ -112,6 +114,8 @@ export async function latency(rig: Rig): Promise<Row[]> {
     5,
   );
   return [
+    against('5 dependent steps that continue, against LangGraph', ms.lean, ms.peer, 'ms', { atMost: 0.5 }),
+    against('5 dependent steps, all reviewed, against LangGraph', ms.reviewed, ms.peer, 'ms'),
     against('5 dependent steps, against LangGraph', ms.ours, ms.peer, 'ms', { atMost: 0.85 }),
     against('5 dependent steps, against LangGraph with check and replan merged', ms.ours, ms.merged, 'ms'),
     against('5 dependent steps, against bare Temporal', ms.ours, ms.bare, 'ms'),

@@ -13,22 +13,40 @@ export interface Job {
   waits?: Payload[][];
   /** For LangGraph: check and replan in one call. */
   merged?: boolean;
+  /** For task-agent. */
+  mode?: 'replan' | 'direct';
 }
 
 export interface Report {
   ms: number;
   ids: string[];
+  /** For a contender with a workspace: its answer, and the time to that answer's first text. */
+  answer?: string;
+  firstTextMs?: number;
   peakMb: number;
 }
 
-/** Answers the driver's jobs. `run` takes one task to its end, and gives its id. */
-export function serve(run: (goal: string, job: Job) => Promise<string>): void {
+/** Every answer of the mock starts with this, and nothing else that it writes. */
+export const ANSWER: string = '§';
+
+export interface Done {
+  id: string;
+  answer?: string;
+  firstTextAt?: number;
+}
+
+/** Answers the driver's jobs. `run` takes one task to its end. */
+export function serve(run: (goal: string, job: Job) => Promise<string | Done>): void {
   process.on('message', async (job: Job) => {
     const start = performance.now();
-    const ids = await Promise.all(job.goals.map((goal) => run(goal, job)));
+    const ends = await Promise.all(job.goals.map((goal) => run(goal, job)));
+    const done = ends.map((end): Done => (typeof end === 'string' ? { id: end } : end));
+    const { answer, firstTextAt } = done[0] ?? {};
     process.send?.({
       ms: performance.now() - start,
-      ids,
+      ids: done.map(({ id }) => id),
+      answer,
+      firstTextMs: firstTextAt && firstTextAt - start,
       peakMb: process.resourceUsage().maxRSS / 1024,
     } satisfies Report);
   });
