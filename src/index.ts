@@ -40,7 +40,7 @@ export { UsageError } from './task/errors.js';
 export type { LiveText, ModelCall, TaskEvent } from './task/events.js';
 export { apply } from './task/memory.js';
 export type { SignalName, SignalPayloads } from './task/signals.js';
-export type { Effect, Reason, Step, TaskMemory, TaskRequest, TaskStatus } from './task/state.js';
+export type { Effect, Reason, Step, TaskMemory, TaskRequest, TaskStatus, Then } from './task/state.js';
 export type { Usage } from './task/usage.js';
 export type { Task, TaskSummary } from './task/view.js';
 export { builtinTools } from './tools/builtin.js';

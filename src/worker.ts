@@ -6,6 +6,7 @@ import pLimit from 'p-limit';
 import { z } from 'zod';
 import type { Dependencies } from './activities/dependencies.js';
 import { masked, type StepContext } from './context/step-context.js';
+import { readableArtifacts } from './context/transcript.js';
 import { DraftPublisher } from './live/publisher.js';
 import type { Model } from './model/model.js';
 import { openaiModel } from './model/openai/adapter.js';
@@ -15,6 +16,7 @@ import { requireEndpoint } from './settings/endpoint.js';
 import { type Env, loadEnv } from './settings/env.js';
 import { redactor, secretsOf } from './settings/secrets.js';
 import type { LongTermMemory, SessionStore, Store } from './store/ports.js';
+import { Shelf } from './store/shelf.js';
 import { type SqlStore, storeOf } from './store/store.js';
 import { count, label, parse } from './task/config.js';
 import { UsageError } from './task/errors.js';
@@ -105,7 +107,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
   const { queue, llmConcurrency } = parse(workerSettings, options);
   const lookUpModels = createRoster(options, endpointModels(env));
   const { store, ownStore } = storeFor(options.store, env);
-  const toolbox = new Toolbox(tools, store.artifacts, options.allow, onNotice);
+  const shelf = new Shelf(store.artifacts);
+  const toolbox = new Toolbox(tools, readableArtifacts(shelf), options.allow, onNotice);
   const cleanUp: (() => unknown)[] = [() => ownStore?.close(), () => toolbox.close()];
   const release = async (): Promise<void> => {
     for (const undo of cleanUp.splice(0).reverse()) await undo();
@@ -138,9 +141,9 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
     const deps: Dependencies = {
       roster,
       drafts: new DraftPublisher(store.drafts),
-      texts: new Texts(store.artifacts),
+      texts: new Texts(shelf),
       isEmbedded: target.embedded !== undefined,
-      ...{ toolbox, executor, stepContext, check, redact, tracer },
+      ...{ shelf, toolbox, executor, stepContext, check, redact, tracer },
       store: { ...store, sessions: options.sessions ?? store.sessions, memories: options.memories ?? store.memories },
       inTurn: pLimit(llmConcurrency),
       stopping: stopping.signal,

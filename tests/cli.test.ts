@@ -45,7 +45,7 @@ test('bad input is one clear line and exit 2, and leaves no task', async () => {
     [['run', ' ', '--llm', 'fake'], /The goal must not be empty/],
     [['run', '-', '--llm', 'fake'], /at most 1 MB/, { input: 'x'.repeat(1_000_001) }],
     [['run', 'goal', '--id', id], /TASK_AGENT_OPENAI_API_KEY/],
-    [run('--mode', 'wild'), /--mode must be replan or fixed/],
+    [run('--mode', 'wild'), /--mode must be replan, direct or fixed/],
     [run('--max-steps', '-1'), /--max-steps must be a whole number/],
     [run('--deadline', 'soon'), /--deadline must be a duration/],
     [run('--output-schema', 'missing.json'), /missing.json does not exist/],

@@ -306,7 +306,7 @@ test('a workflow started from outside runs, or fails at once saying why', async 
   expect(await start({ goal: 'plain', llmTimeout: '5m' })).toMatchObject({ status: 'completed', answer: 'the answer' });
   const id = unique();
   await expect(start({ goal: 'x', mode: 'wild' }, id)).rejects.toMatchObject({
-    cause: { message: 'Bad input: mode must be replan or fixed' },
+    cause: { message: 'Bad input: mode must be replan, direct or fixed' },
   });
   expect(await agent.client.status(id)).toMatchObject({ status: 'failed', reason: 'invalid_input' });
   await expect(start('just text')).rejects.toMatchObject({

@@ -1,25 +1,19 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import type { Brief } from '../context/prompts.js';
-import type { ReplyShape } from '../context/replies.js';
 import { DraftWriter } from '../live/writer.js';
 import { ModelError, type ModelErrorKind, type ModelReply, promptTokens, type ReplyUsage } from '../model/model.js';
 import { type Assignment, whyUnpriced } from '../model/roster.js';
 import { withoutThinking } from '../model/thinking.js';
-import type { Card } from '../task/card.js';
+import { unlessAborted } from '../task/abort.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import type { ModelCall } from '../task/events.js';
-import type { WorkerFacts } from '../task/state.js';
 import { clip, line } from '../task/text.js';
 import { estimateTokens } from '../task/tokens.js';
 import type { TraceKeys } from '../task/trace.js';
 import { addUsage, NO_USAGE, type Usage } from '../task/usage.js';
 import type { Dependencies } from './dependencies.js';
-import { unlessAborted, withTimeout } from './heartbeat.js';
+import { withTimeout } from './heartbeat.js';
 import { type Correction, type Question, type Reply, type Room, roomOf, toRequest } from './prompt.js';
 import { modelSpan } from './spans.js';
-
-/** The calls whose text is for people. The others' is JSON, or the agent's own notes. */
-const LIVE_CALLS: ModelCall[] = ['execute', 'final'];
 
 /** What the workflow says about one try at a model call. */
 export interface Try {
@@ -76,6 +70,10 @@ function asModelError(error: unknown): ModelError {
   return new ModelError(messageOf(error), hopeless ? 'final' : 'passing');
 }
 
+function refusesTools(error: unknown): boolean {
+  return error instanceof ModelError && error.kind === 'final' && /\b(tool|function)/i.test(error.message);
+}
+
 /** A server that cuts a prompt counts far less than was sent, or just its whole context, which is a power of two. */
 function seemsCut(sent: number, counted: number, { contextIsGuess }: Assignment): boolean {
   const fillsAContext = [2048, 4096, 8192, 16_384, 32_768].some((size) => Math.abs(counted - size) <= 2);
@@ -88,6 +86,7 @@ class Exchange<T> {
   private used: ReplyUsage | undefined;
   private streamed: string = '';
   private sent: number = 0;
+  private offered: string[] = [];
   private reply: Reply | undefined;
   private writer: DraftWriter | undefined;
   private report: ((error?: string) => void) | undefined;
@@ -104,7 +103,7 @@ class Exchange<T> {
     const { question, reply: given } = await this.ask(signal);
     const reply = question.tidy?.(given) ?? given;
     const value = await question.read(reply);
-    await this.writer?.finish(reply.text);
+    await this.writer?.finish(question.live?.(reply.text, Boolean(reply.toolCalls?.length)) ?? '');
     this.report?.();
     return { ...this.withLostTries(), value, warning: clip(this.warnings.join(' '), 2000) || undefined };
   }
@@ -125,18 +124,19 @@ class Exchange<T> {
   private async ask(signal: AbortSignal): Promise<{ question: Question<T>; reply: Reply }> {
     for (const { assignment } = this; ; ) {
       const question = await this.prepare(roomOf(assignment, this.attempt.promptCap));
-      const offered = question.brief.tools?.map(({ name }) => name) ?? [];
       try {
         return { question, reply: await this.send(question, signal) };
       } catch (error) {
         const { refusedTool = '', maxTools = Number.POSITIVE_INFINITY } =
           error instanceof ModelError ? error.hints : {};
+        const { offered } = this;
         const { host } = await this.deps.toolbox.list();
         if (offered.includes(refusedTool) && host.some(({ name }) => name === refusedTool)) {
           assignment.refusedTools.add(refusedTool);
           const why = line(this.deps.redact(messageOf(error)), 300);
           this.warnings.push(`The tool ${refusedTool} is left out, since the endpoint refuses its schema. ${why}`);
         } else if (maxTools >= 3 && maxTools < offered.length) assignment.maxTools = maxTools;
+        else if (question.toolsAreOptional && offered.length > 0 && refusesTools(error)) assignment.takesNoTools = true;
         else throw error;
       }
     }
@@ -148,8 +148,10 @@ class Exchange<T> {
     const room = roomOf(assignment, attempt.promptCap);
     const request = { ...(await toRequest(deps, question, assignment, room, attempt.correction)), call };
     this.sent = promptTokens(request);
+    this.offered = request.tools?.map(({ name }) => name) ?? [];
+    const { live } = question;
     const place = attempt.live && { ...attempt.live, taskId: request.task.id, call, step: question.step?.id };
-    this.writer ??= place && LIVE_CALLS.includes(call) ? new DraftWriter(deps.drafts, deps.redact, place) : undefined;
+    this.writer ??= place && live && new DraftWriter(deps.drafts, deps.redact, place, (text) => live(text, false));
     const onText = (piece: string): void => {
       this.streamed += piece;
       this.writer?.write(piece);
@@ -234,20 +236,6 @@ export async function callModel<T>(
     const failure = await exchange.fail(error, signal.aborted);
     throw signal.aborted ? error : ApplicationFailure.nonRetryable(failure.message, 'ModelError', failure);
   }
-}
-
-/** A call for JSON, whose reply goes back with what the worker has. */
-export function forJson<T>(
-  card: Card,
-  brief: Brief,
-  { schema, read }: ReplyShape<T>,
-  worker: Promise<WorkerFacts>,
-): Question<T & { worker: WorkerFacts }> {
-  return {
-    card,
-    brief: { ...brief, schema },
-    read: async (reply) => ({ ...read(wholeText(reply)), worker: await worker }),
-  };
 }
 
 /** The text of a reply that is of no use unless it is whole. */

@@ -4,6 +4,7 @@ import { type Clearance, claim, interrupted, type Repeat, report } from '../effe
 import { identityOf } from '../effects/lists.js';
 import { hash } from '../store/artifacts.js';
 import type { EffectRow } from '../store/ports.js';
+import { unlessAborted } from '../task/abort.js';
 import { messageOf } from '../task/errors.js';
 import { canonicalJson, type JsonObject } from '../task/json.js';
 import { LATE_RESULT } from '../task/signals.js';
@@ -11,7 +12,7 @@ import type { Effect } from '../task/state.js';
 import type { TraceKeys } from '../task/trace.js';
 import { ToolInterrupted } from '../tools/tool.js';
 import type { Dependencies } from './dependencies.js';
-import { execution, unlessAborted, withTimeout } from './heartbeat.js';
+import { execution, withTimeout } from './heartbeat.js';
 import type { Approval } from './inspect.js';
 import { offloadResult } from './offload.js';
 import { toolSpan } from './spans.js';

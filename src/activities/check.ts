@@ -1,34 +1,104 @@
-import { checkBrief } from '../context/prompts.js';
+import { checkBrief } from '../context/briefs.js';
+import { renderEvidence } from '../context/evidence.js';
+import { asData } from '../context/fence.js';
+import { fitText, type Keep } from '../context/omissions.js';
+import { paragraphs } from '../context/prompts.js';
 import { checkShape } from '../context/replies.js';
-import { type Card, withoutPlan } from '../task/card.js';
+import { offload } from '../store/artifacts.js';
+import { unlessAborted } from '../task/abort.js';
+import { withoutPlan } from '../task/card.js';
 import { messageOf } from '../task/errors.js';
 import type { CardNotes } from '../task/events.js';
 import type { CheckClaim } from '../task/evidence.js';
 import type { JsonObject } from '../task/json.js';
-import type { WorkerFacts } from '../task/state.js';
-import { clip } from '../task/text.js';
-import { type Answered, callModel, forJson, type Try } from './call-model.js';
+import type { DraftAnswer, WorkerFacts } from '../task/state.js';
+import { clip, cutNote, type Text } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
+import { type Answered, callModel, type Try, wholeText } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
-import { execution, unlessAborted } from './heartbeat.js';
+import { readOutput } from './final.js';
+import { execution } from './heartbeat.js';
+import { gatherEvidence, type LookingInput, lookingTools, withLooks } from './looking.js';
+import { wholeWithin } from './offload.js';
+import type { Question } from './prompt.js';
+import type { ToolTurn } from './tool-calls.js';
 import { describeWorker } from './worker-facts.js';
+
+/** A check is paid for on top of the work, so the results that it gets unasked have a ceiling in any context. */
+const MAX_RESULT_TOKENS: number = 60_000;
+const OUTPUT_CHARS: number = 4000;
+
+export interface CheckInput extends LookingInput {
+  /** The answer to judge, and what it must satisfy. */
+  draft?: DraftAnswer;
+  schema?: JsonObject;
+}
+
+/** `output` is the answer as exact JSON, if it fits the schema. */
+export type Checked = CheckClaim & CardNotes & { worker: WorkerFacts; output?: Text };
 
 export function check(
   deps: Dependencies,
-  { card }: { card: Card },
+  input: CheckInput,
   attempt: Try,
   signal: AbortSignal,
-): Promise<Answered<CheckClaim & CardNotes & { worker: WorkerFacts }>> {
-  return callModel(deps, 'check', attempt, signal, () =>
-    forJson(withoutPlan(card), checkBrief, checkShape, describeWorker(deps)),
-  );
+): Promise<Answered<Checked | { look: ToolTurn }>> {
+  return callModel(deps, 'check', attempt, signal, async (room) => {
+    const { draft, schema } = input;
+    const worker = describeWorker(deps);
+    const { card, evidence } = await gatherEvidence(deps, input, room);
+    const [answer] = await wholeWithin(deps, draft ? [draft] : [], Number.POSITIVE_INFINITY);
+    const material = (tokens: number, keep: Keep | undefined): string => {
+      const shown =
+        answer && `The answer, by step ${draft?.step}:\n${asData('material', fitText(answer, tokens * 0.7, keep))}`;
+      const left = tokens - estimateTokens(shown ?? '');
+      return paragraphs([evidence && renderEvidence(evidence, left, MAX_RESULT_TOKENS, keep), shown]);
+    };
+    const question: Question<Checked> = {
+      card,
+      shown: {
+        ...withoutPlan(card),
+        missing: undefined,
+        findings: card.findings.map((finding) =>
+          finding.step === draft?.step
+            ? { ...finding, text: 'It gave the answer below.', artifact: undefined }
+            : finding,
+        ),
+      },
+      brief: { ...checkBrief(draft !== undefined), schema: checkShape.schema },
+      material,
+      // With no answer to judge, the findings are what it judges.
+      cardShare: draft ? 0.3 : 0.7,
+      async read(reply) {
+        const claim = checkShape.read(wholeText(reply));
+        const json =
+          schema && answer && claim.done ? await readOutput(answer, schema).catch(() => undefined) : undefined;
+        return {
+          ...claim,
+          worker: await worker,
+          output: json === undefined ? undefined : await offload(deps.shelf, json),
+        };
+      },
+    };
+    return withLooks(deps, question, input, { room, attempt, usable: await lookingTools(deps, input.card, room) });
+  });
+}
+
+export interface HostVerdict {
+  ok: boolean;
+  output: string;
+  /** Holds the whole output of a check that failed, when `output` is only its head and tail. */
+  artifact?: string;
+}
+
+async function toVerdict({ redact, shelf }: Dependencies, ok: boolean, given: string): Promise<HostVerdict> {
+  const output = redact(given);
+  const artifact = !ok && output.length > OUTPUT_CHARS ? await shelf.tryPut(output) : undefined;
+  return { ok, output: clip(output, OUTPUT_CHARS, artifact && cutNote(output.length, artifact)), artifact };
 }
 
 /** Runs the host's own check. */
-export async function hostCheck(
-  deps: Dependencies,
-  metadata: JsonObject,
-  signal: AbortSignal,
-): Promise<{ ok: boolean; output: string }> {
+export async function hostCheck(deps: Dependencies, metadata: JsonObject, signal: AbortSignal): Promise<HostVerdict> {
   const { check } = deps;
   if (!check) throw new Error('This worker has no check. Every worker of a queue needs the same one.');
   try {
@@ -38,9 +108,9 @@ export async function hostCheck(
       2000,
     );
     const { ok, output = '' } = typeof result === 'boolean' ? { ok: result } : result;
-    return { ok: ok === true, output: clip(deps.redact(output), 4000) };
+    return await toVerdict(deps, ok === true, output);
   } catch (error) {
     if (signal.aborted) throw error;
-    return { ok: false, output: clip(deps.redact(messageOf(error)), 4000) };
+    return toVerdict(deps, false, messageOf(error));
   }
 }

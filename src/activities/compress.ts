@@ -1,4 +1,4 @@
-import { compressBrief } from '../context/prompts.js';
+import { compressBrief } from '../context/briefs.js';
 import type { Card } from '../task/card.js';
 import { SUMMARY_CHARS } from '../task/limits.js';
 import { clip } from '../task/text.js';

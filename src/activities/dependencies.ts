@@ -3,6 +3,7 @@ import type { DraftPublisher } from '../live/publisher.js';
 import type { Roster } from '../model/roster.js';
 import type { Redactor } from '../settings/secrets.js';
 import type { Store } from '../store/ports.js';
+import type { Shelf } from '../store/shelf.js';
 import type { Executor } from '../tools/executor.js';
 import type { Check } from '../tools/tool.js';
 import type { Toolbox } from '../tools/toolbox.js';
@@ -20,6 +21,7 @@ export interface Dependencies {
   stepContext: StepContext;
   check?: Check;
   store: Store;
+  shelf: Shelf;
   texts: Texts;
   /** The server is the embedded one, where heartbeats cost nothing. */
   isEmbedded: boolean;

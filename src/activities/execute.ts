@@ -1,31 +1,31 @@
-import { earlierCalls, executeBrief, FAILED, REPEATING } from '../context/prompts.js';
-import { fit, type Turn, turnMessages } from '../context/step-context.js';
-import { readArguments } from '../model/json-reply.js';
-import type { Message, ToolCall } from '../model/model.js';
-import { readTextCalls } from '../model/text-calls.js';
-import { offloadArguments } from '../store/artifacts.js';
+import { executorRole, FAILED, REPEATING, type StepFacts, stepAsk } from '../context/briefs.js';
+import { unfold } from '../context/folds.js';
+import type { Keep } from '../context/omissions.js';
+import { paragraphs } from '../context/prompts.js';
+import { fit } from '../context/step-context.js';
+import { type StepStart, type StoredTurn, saveTurn, type Transcript, transcriptJson } from '../context/transcript.js';
+import type { Message } from '../model/model.js';
 import type { Card } from '../task/card.js';
-import { decode } from '../task/decode.js';
-import { whyInexact } from '../task/exact-numbers.js';
-import { isObject, type JsonObject } from '../task/json.js';
-import type { Arguments, Effect, StepProgress } from '../task/state.js';
-import { clip, line, type Text } from '../task/text.js';
+import type { JsonObject } from '../task/json.js';
+import type { StepProgress } from '../task/state.js';
+import { goalAsAction } from '../task/steps.js';
+import { clip, type Text } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
 import type { OfferedTool } from '../tools/tool.js';
-import { allFit, chooseTools, forSource, namesFound } from '../tools/tool-search.js';
-import { findTool, type Tools } from '../tools/toolbox.js';
+import { allFit, chooseTools, forSource, likeliestFor, namesFound } from '../tools/tool-search.js';
+import type { Tools } from '../tools/toolbox.js';
 import { type Answered, callModel, type Try } from './call-model.js';
+import { loadConversation, mayJoin, newsFor, spokenTokens, toldBy, toMessages, withNote } from './conversation.js';
 import type { Dependencies } from './dependencies.js';
-import { type Approval, inspect } from './inspect.js';
-import { offloadResult } from './offload.js';
-import { type Reply, type Room, toolShare } from './prompt.js';
-import { loadTurns, pairResults, saveTurn, wholeResults } from './transcript.js';
+import { offloadResult, resolveCard, withWholeResults } from './offload.js';
+import { type Question, type Reply, type Room, toolShare } from './prompt.js';
+import { describeSurroundings } from './surroundings.js';
+import { loadProgress, readCalls, type ToolTurn, toOffers, withTextCalls } from './tool-calls.js';
 
-const MAX_CALLS_A_TURN: number = 32;
-
-export interface ExecuteInput extends Pick<StepProgress, 'turns' | 'results' | 'retryOf' | 'effects'> {
-  step: { id: number; action: string; source?: string };
-  /** Sent with the first turn only. */
+export interface ExecuteInput extends StepFacts, Pick<StepProgress, 'turns' | 'results'> {
+  /** These two are sent with the first turn only. */
   card?: Card;
+  conversation?: string;
   guidance: string[];
   importantFiles: string[];
   allowed: string[];
@@ -34,32 +34,69 @@ export interface ExecuteInput extends Pick<StepProgress, 'turns' | 'results' | '
   repeating: boolean;
 }
 
-/** A call that the model wants made. */
-export interface WantedCall extends Arguments {
-  id: string;
-  tool: string;
-  effect: Effect;
-  /** Why it cannot be made. */
-  problem?: string;
-  /** What to show a person, when one must approve it. */
-  approval?: Approval;
+export type Outcome = Text & { ok: boolean; transcript?: string };
+export type TurnResult = { outcome: Outcome } | ToolTurn;
+
+/** Where a step stands in its conversation: its own card and start, and the steps before it. */
+interface Place {
+  card: Card;
+  start: StepStart;
+  before: Transcript[];
 }
 
-export type Outcome = Text & { ok: boolean };
-export type TurnResult = { outcome: Outcome } | { turn: string; calls: WantedCall[] };
+function askOf(input: ExecuteInput, card: Card): string {
+  return stepAsk(input, input.step.then !== undefined && input.step.action === goalAsAction(card.goal));
+}
 
-/** Some servers send empty or repeated ids. Ours are nine letters and digits, which every server takes. */
-function withIds({ toolCalls = [] }: Reply, taken: Set<string>): ToolCall[] {
-  return toolCalls.map(({ id: given, name, arguments: args }) => {
-    let id = given ?? '';
-    for (let n = taken.size; !id || id.length > 200 || taken.has(id); n++) id = `call${String(n).padStart(5, '0')}`;
-    taken.add(id);
-    return {
-      id,
-      name: line(name || 'unnamed', 100),
-      arguments: typeof args === 'string' ? args : JSON.stringify(args ?? {}),
-    };
-  });
+/** A step's first turn settles whether it joins the conversation, and all that its prompts will begin with. */
+async function begin(deps: Dependencies, input: ExecuteInput, given: Card, { tokens }: Room): Promise<Place> {
+  const answers = input.step.then === 'answer';
+  const card = { ...given, surroundings: await describeSurroundings(deps) };
+  const start = { step: input.step.id, action: input.step.action, ask: askOf(input, card), told: toldBy(card) };
+  const before = await loadConversation(deps, input.conversation);
+  if (!mayJoin(before, card, tokens)) {
+    const unfolded = answers ? await unfold(deps.shelf, card.folded, tokens / 2) : undefined;
+    return { card: { ...card, unfolded }, start, before: [] };
+  }
+  const news = await newsFor(deps, before, await resolveCard(deps, card, tokens), { tokens: tokens * 0.4, answers });
+  return { card, before, start: { ...start, ask: paragraphs([news, start.ask]), after: input.conversation } };
+}
+
+/** A later turn keeps to that, unless the room has shrunk or the conversation is lost. */
+async function goOn(deps: Dependencies, input: ExecuteInput, { card, start }: StoredTurn, room: Room): Promise<Place> {
+  if (!card) throw new Error("The step's transcript has lost its card.");
+  const before = await loadConversation(deps, start?.after);
+  const fits = spokenTokens(before) + estimateTokens(start?.ask ?? '') <= room.tokens * 0.8;
+  if (start && before.length > 0 && fits) return { card, start, before };
+  const alone = { step: input.step.id, action: input.step.action, ask: askOf(input, card), told: toldBy(card) };
+  return { card, start: alone, before: [] };
+}
+
+/**
+ * The step's tools: all of its source if they fit, or else the search tool, the likeliest, and those that it found.
+ * `steps` are the conversation's, the present one last.
+ */
+function toolsOfStep(
+  { host, search }: Tools,
+  source: string | undefined,
+  steps: Pick<Transcript, 'start' | 'turns'>[],
+  reader: OfferedTool[],
+  room: Room,
+): OfferedTool[] {
+  const usable = forSource(host, source).filter(({ name }) => !room.refusedTools.has(name));
+  const share = toolShare(room);
+  if (usable.length === 0 || allFit([...usable, ...reader], share)) return [...usable, ...reader];
+  const wants = steps
+    .toReversed()
+    .flatMap(({ start, turns }) => [
+      ...turns
+        .toReversed()
+        .flatMap(({ calls }) =>
+          calls.flatMap(({ name, result }) => (name === search.name ? namesFound(result) : [name])),
+        ),
+      ...(start?.after ? likeliestFor(usable, start.action).map(({ name }) => name) : []),
+    ]);
+  return chooseTools(usable, { always: [search, ...reader], action: steps[0]?.start?.action ?? '', wants }, share);
 }
 
 async function toOutcome(deps: Dependencies, { text, cutOff, finishReason }: Reply): Promise<Outcome> {
@@ -68,60 +105,77 @@ async function toOutcome(deps: Dependencies, { text, cutOff, finishReason }: Rep
   return { ok: !FAILED.test(text), ...(await offloadResult(deps, text.replace(FAILED, '') || text)) };
 }
 
-/** The arguments as given if they are valid, or else decoded if that makes them so. */
-async function asMeant(given: JsonObject, offered: OfferedTool | undefined): Promise<JsonObject> {
-  const decoded = offered && decode(given, offered.parameters);
-  if (!offered || !isObject(decoded)) return given;
-  if (whyInexact(given)) return decoded;
-  if (JSON.stringify(decoded) === JSON.stringify(given)) return given;
-  const isValid = (args: JsonObject): Promise<boolean> =>
-    offered.check(args).then(
-      (checked) => 'args' in checked,
-      () => false,
-    );
-  return (await isValid(given)) ? given : decoded;
-}
-
-async function toWanted(
+async function nextTurn(
   deps: Dependencies,
-  call: ToolCall,
-  tools: Tools,
-  source: string | undefined,
-  task: { taskId: string; metadata: JsonObject; allowed: string[] },
-  previewing: 'trusted' | 'early',
-): Promise<WantedCall> {
-  const given = readArguments(call.arguments);
-  const bare = { id: call.id, tool: call.name, args: {}, effect: 'read' } as const;
-  if (!given) return { ...bare, problem: `The arguments are not one JSON object: ${line(call.arguments, 200)}` };
-  const meant = await asMeant(given, findTool(tools, call.name));
-  const inexact = whyInexact(meant);
-  if (inexact)
-    return { ...bare, problem: `The call was not made: ${inexact}. If the tool takes neither, it cannot be made.` };
-  const args = call.name === tools.search.name && source ? { ...meant, source } : meant;
-  const found = await inspect(deps, tools, call.name, args, task, previewing);
-  const offloaded = await offloadArguments(deps.store.artifacts, args);
-  if ('problem' in found) return { ...bare, ...offloaded, problem: found.problem };
-  return { ...bare, ...offloaded, effect: found.offered.effect, approval: found.approval };
-}
-
-/** The step's tools: all of its source if they fit, or else the search tool, the likeliest, and those that it found. */
-function toolsOfStep(
-  tools: Tools,
-  { step }: ExecuteInput,
-  turns: Turn[],
-  hasArtifact: boolean,
+  input: ExecuteInput,
+  attempt: Try,
   room: Room,
-): OfferedTool[] {
-  const usable = forSource(tools.host, step.source).filter(({ name }) => !room.refusedTools.has(name));
-  const reader = hasArtifact ? [tools.readArtifact] : [];
-  const share = toolShare(room);
-  if (usable.length === 0 || allFit([...usable, ...reader], share)) return [...usable, ...reader];
-  const wants = turns
-    .toReversed()
-    .flatMap(({ calls }) =>
-      calls.flatMap(({ name, result }) => (name === tools.search.name ? namesFound(result) : [name])),
-    );
-  return chooseTools(usable, { always: [tools.search, ...reader], action: step.action, wants }, share);
+): Promise<Question<TurnResult>> {
+  const { step, guidance, metadata, allowed } = input;
+  const { stored, results, turns } = await loadProgress(deps, input);
+  const { card, start, before } = await (input.card
+    ? begin(deps, input, input.card, room)
+    : goOn(deps, input, stored[0] ?? { results, text: '', calls: [] }, room));
+  const steps = [...before, { card, start, turns }];
+  const allTurns = steps.flatMap((one) => one.turns);
+  const { card: firstCard = card, start: firstStart = start } = before[0] ?? {};
+
+  const tools = await deps.toolbox.list();
+  const hasTools = tools.host.length > 0;
+  const withReader = toolsOfStep(
+    tools,
+    step.source,
+    steps,
+    room.takesNoTools && !hasTools ? [] : [tools.readArtifact],
+    room,
+  );
+  // In a conversation the list must not change, so the reader is there from the start.
+  const offered = step.then && hasTools ? withReader : toolsOfStep(tools, step.source, steps, [], room);
+
+  const add = async (opening: Message[], left: number, keep: Keep | undefined): Promise<Message[]> => {
+    const spoken = before.length > 0 ? spokenTokens(before) + estimateTokens(start.ask) : 0;
+    // A list that changed with each read would move the masks.
+    const importantFiles = step.then ? firstCard.files : input.importantFiles;
+    const budget = { tokens: left - spoken - 100, importantFiles, keep };
+    const chosen = await deps.stepContext(await withWholeResults(deps, allTurns, room.tokens / 2), budget);
+    const messages = toMessages(opening, before, start.ask, attempt.promptCap ? fit(chosen, budget) : chosen);
+    return input.repeating ? withNote(messages, REPEATING) : messages;
+  };
+
+  const read = async (reply: Reply): Promise<TurnResult> => {
+    const first = input.card && { card, start };
+    if (reply.toolCalls?.length) {
+      const caller = { taskId: card.taskId, metadata, allowed, source: step.source };
+      const { calls, wanted } = await readCalls(deps, reply, tools, caller, allTurns);
+      return {
+        turn: await saveTurn(deps.shelf, { ...first, results, text: reply.text, calls, echo: reply.echo }),
+        calls: wanted,
+      };
+    }
+    const outcome = await toOutcome(deps, reply);
+    if (!step.then && turns.length === 0) return { outcome };
+    const last = {
+      ...first,
+      ...(before.length > 0 && { card: undefined }),
+      results,
+      text: deps.redact(reply.text),
+      calls: [],
+    };
+    return { outcome: { ...outcome, transcript: await deps.shelf.tryPut(transcriptJson(input.turns, last)) } };
+  };
+
+  return {
+    card: { ...card, guidance, metadata },
+    shown: before.length > 0 ? { ...firstCard, guidance } : undefined,
+    brief: { role: executorRole(input), ask: firstStart.ask, tools: toOffers(offered) },
+    step: { id: step.id, action: step.action },
+    withReader: withReader.length > 0 ? toOffers(withReader) : undefined,
+    toolsAreOptional: !hasTools,
+    turns: { reserve: (free) => free * (hasTools ? 0.5 : 0.25), add },
+    live: (text) => text,
+    tidy: (reply) => withTextCalls(reply, hasTools ? [...withReader, ...tools.host] : []),
+    read,
+  };
 }
 
 /** One turn of the default executor: the step's outcome, or the calls that the model wants made first. */
@@ -131,68 +185,5 @@ export function execute(
   attempt: Try,
   signal: AbortSignal,
 ): Promise<Answered<TurnResult>> {
-  return callModel<TurnResult>(deps, 'execute', attempt, signal, async (room) => {
-    const { step, guidance, importantFiles } = input;
-    const [stored, results] = await Promise.all([loadTurns(deps, input.turns), wholeResults(deps, input.results)]);
-    const turns = pairResults(stored, results);
-    const opening = input.card ?? stored[0]?.card;
-    if (!opening) throw new Error("The step's transcript has lost its card.");
-    const card = { ...opening, guidance, metadata: input.metadata };
-
-    const seen = [
-      ...card.findings.map(({ text }) => text),
-      ...card.calls,
-      ...turns.flatMap(({ calls }) => calls.map(({ result }) => result)),
-    ];
-    const hasArtifact = [card.summary, ...seen].some((text) => /artifact [0-9a-f]{24}/.test(text));
-    const tools = await deps.toolbox.list();
-    const offered = toolsOfStep(tools, input, turns, hasArtifact, room);
-    const offers = offered.map(({ name, tool, parameters }) => ({ name, description: tool.description, parameters }));
-
-    const extend = async (messages: Message[], tokens: number): Promise<Message[]> => {
-      const budget = { tokens: tokens - 100, importantFiles };
-      const chosen = await deps.stepContext(turns, budget);
-      const { summary, turns: shown } = attempt.promptCap ? fit(chosen, budget) : chosen;
-      const addTo = (message: Message, note: string | false | undefined): Message =>
-        note ? { ...message, content: `${message.content}\n\n${note}` } : message;
-      // Notes join a message that is there anyway: some servers refuse a user message right after a tool's.
-      const start = messages.map((message) =>
-        addTo(message, message.role === 'user' && summary && earlierCalls(summary)),
-      );
-      const all = [...start, ...shown.flatMap(turnMessages)];
-      return all.map((message, index) => addTo(message, input.repeating && index === all.length - 1 && REPEATING));
-    };
-
-    const tidy = (reply: Reply): Reply => {
-      if (offers.length === 0 || reply.toolCalls?.length || reply.cutOff) return reply;
-      return {
-        ...reply,
-        ...readTextCalls(
-          reply.text,
-          [...offered, ...tools.host].map(({ name }) => name),
-        ),
-      };
-    };
-
-    const read = async (reply: Reply): Promise<TurnResult> => {
-      if (!reply.toolCalls?.length) return { outcome: await toOutcome(deps, reply) };
-      const calls = withIds(reply, new Set(stored.flatMap((turn) => turn.calls.map(({ id }) => id))));
-      const task = { taskId: card.taskId, metadata: input.metadata, allowed: input.allowed };
-      const wanted: WantedCall[] = [];
-      for (const call of calls.slice(0, MAX_CALLS_A_TURN)) {
-        const problem = 'The reply was cut off, so this call was not run. Make it again, with shorter arguments.';
-        const previewing = wanted.every(({ effect }) => effect === 'read') ? 'trusted' : 'early';
-        wanted.push(
-          reply.cutOff
-            ? { id: call.id, tool: call.name, args: {}, effect: 'read', problem }
-            : await toWanted(deps, call, tools, step.source, task, previewing),
-        );
-      }
-      const turn = { card: input.card, results, text: reply.text, calls, echo: reply.echo };
-      return { turn: await saveTurn(deps.store.artifacts, turn), calls: wanted };
-    };
-
-    const brief = { ...executeBrief(step, input), tools: offers.length > 0 ? offers : undefined };
-    return { card, brief, step: { id: step.id, action: step.action }, extend, tidy, read };
-  });
+  return callModel(deps, 'execute', attempt, signal, (room) => nextTurn(deps, input, attempt, room));
 }

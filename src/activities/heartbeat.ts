@@ -3,22 +3,6 @@ import { forward } from '../task/abort.js';
 
 const HEARTBEAT_MS: number = 500;
 
-/** The work's outcome, or the signal's reason once it has been aborted for `graceMs`: for work that may ignore it. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal, graceMs: number = 0): Promise<T> {
-  return new Promise((resolve, reject) => {
-    let timer: NodeJS.Timeout | undefined;
-    const giveUp = (): void => {
-      timer = setTimeout(() => reject(signal.reason), graceMs);
-    };
-    if (signal.aborted) giveUp();
-    signal.addEventListener('abort', giveUp, { once: true });
-    void work.then(resolve, reject).finally(() => {
-      clearTimeout(timer);
-      signal.removeEventListener('abort', giveUp);
-    });
-  });
-}
-
 /** Runs work under a signal that also aborts, with `timeout` as its reason, after `ms`. */
 export async function withTimeout<T>(
   signal: AbortSignal,

@@ -4,7 +4,7 @@ import type { JsonObject } from '../task/json.js';
 import { clip, wellFormed } from '../task/text.js';
 import type { Try } from './call-model.js';
 import { type CallResponse, makeCall } from './call-tool.js';
-import { check, hostCheck } from './check.js';
+import { check, type HostVerdict, hostCheck } from './check.js';
 import { compress } from './compress.js';
 import type { Dependencies } from './dependencies.js';
 import { execute } from './execute.js';
@@ -35,7 +35,7 @@ export interface HostActivities {
   delegate(input: ExecutorStepInput & { once?: boolean }): Promise<CallResponse>;
   /** Says what is wrong with arguments that a person edited, if anything. */
   vetEdit(input: EditInput): Promise<{ problem?: string }>;
-  hostCheck(input: { metadata: JsonObject }): Promise<{ ok: boolean; output: string }>;
+  hostCheck(input: { metadata: JsonObject }): Promise<HostVerdict>;
 }
 
 type Activity = (...args: never[]) => Promise<unknown>;

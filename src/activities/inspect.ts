@@ -1,4 +1,5 @@
 import { resolveArguments } from '../store/artifacts.js';
+import { unlessAborted } from '../task/abort.js';
 import { whyUnknownKeys } from '../task/decode.js';
 import { messageOf } from '../task/errors.js';
 import { type JsonObject, jsonBytes } from '../task/json.js';
@@ -8,7 +9,7 @@ import type { OfferedTool, Preview, TaskContext } from '../tools/tool.js';
 import { rankTools } from '../tools/tool-search.js';
 import { findTool, type Tools } from '../tools/toolbox.js';
 import type { Dependencies } from './dependencies.js';
-import { execution, unlessAborted } from './heartbeat.js';
+import { execution } from './heartbeat.js';
 import { offloadResult } from './offload.js';
 
 /** What a request shows of a call, beside its arguments. */

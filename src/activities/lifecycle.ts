@@ -1,22 +1,35 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
+import { fold } from '../context/folds.js';
+import { standingEffects } from '../effects/standing.js';
 import { offload } from '../store/artifacts.js';
+import { unlessAborted } from '../task/abort.js';
 import { UsageError } from '../task/errors.js';
 import { admit } from '../task/input.js';
 import type { JsonObject } from '../task/json.js';
 import { fromResetReason, RUN_VERSION, SPENT_MEMO } from '../task/protocol.js';
 import { type Revision, revisionSchema } from '../task/revision.js';
-import type { TaskMemory, WorkerFacts } from '../task/state.js';
+import type { EffectPosition, Finding, Folded, TaskMemory, WorkerFacts } from '../task/state.js';
 import { queryOf } from '../temporal/query.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './heartbeat.js';
+import { wholeWithin } from './offload.js';
 import { describeWorker } from './worker-facts.js';
+
+const STORE_PATIENCE_MS: number = 5000;
+const UNLISTED: string = '- The store was down, so they cannot be listed. Look before you repeat anything.';
+/** Past this, a fold has large findings as excerpts, each of which names its own artifact. */
+const FOLD_TOKENS: number = 1_000_000;
 
 /** Quick local activities: what the workflow cannot do or know deterministically. */
 export interface LifecycleActivities {
   /** Checks the input of a workflow that was started without `TaskClient`. Schemas stay out of the workflow bundle. */
   open(input: unknown, at: string): Promise<TaskMemory & { runVersion?: number }>;
-  /** The run that the last reset made, and what it asks for (from the Web UI, nothing), and what had been spent. */
-  readReset(): Promise<{ runId: string; revision?: Revision; spent?: number }>;
+  /** The run that the last reset made, and what it asks for (from the Web UI, nothing), and what had been spent and done. */
+  readReset(
+    effects: EffectPosition,
+  ): Promise<{ runId: string; revision?: Revision; spent?: number; standing?: string }>;
+  /** Keeps findings that a summary is about to replace. Nothing while the store is down. */
+  fold(findings: Finding[], before: Folded | undefined): Promise<Folded | undefined>;
   /** For a run that has made no plan yet, and so has not been told. */
   whoExecutes(): Promise<WorkerFacts>;
 }
@@ -47,14 +60,19 @@ async function spentByAnyRun(baseRunId: string | undefined): Promise<number | un
   return amounts.length > 0 ? Math.max(...amounts) : undefined;
 }
 
-async function readReset(): ReturnType<LifecycleActivities['readReset']> {
+async function readReset(
+  { store }: Dependencies,
+  effects: EffectPosition,
+): ReturnType<LifecycleActivities['readReset']> {
   const { taskId, runId } = execution();
   const { events } = await Context.current().client.workflow.getHandle(taskId, runId).fetchHistory();
   const reset = events?.findLast(
     (event) => event.workflowTaskFailedEventAttributes?.newRunId,
   )?.workflowTaskFailedEventAttributes;
   const revision = revisionSchema.safeParse(fromResetReason(reset?.failure?.message ?? '')).data;
-  return { runId, revision, spent: await spentByAnyRun(reset?.baseRunId ?? undefined) };
+  const listing = standingEffects(store, taskId, effects, revision?.standing);
+  const standing = await unlessAborted(listing, AbortSignal.timeout(STORE_PATIENCE_MS)).catch(() => UNLISTED);
+  return { runId, revision, standing, spent: await spentByAnyRun(reset?.baseRunId ?? undefined) };
 }
 
 export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
@@ -67,7 +85,12 @@ export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
       return { ...memory, runVersion: RUN_VERSION, goal: await offload(deps.store.artifacts, memory.goal.text) };
     },
 
-    readReset,
+    readReset: (effects) => readReset(deps, effects),
+    async fold(findings, before) {
+      const texts = await wholeWithin(deps, findings, FOLD_TOKENS);
+      const whole = findings.map((finding, index) => ({ ...finding, text: texts[index] ?? finding.text }));
+      return fold(deps.shelf, whole, before);
+    },
     whoExecutes: () => describeWorker(deps),
   };
 }

@@ -1,10 +1,11 @@
 import { resolveText } from '../store/artifacts.js';
 import type { LongTermMemory, Memory, SessionTurn } from '../store/ports.js';
 import { termsOf } from '../store/terms.js';
+import { unlessAborted } from '../task/abort.js';
 import { messageOf } from '../task/errors.js';
 import { clip, line, type Text } from '../task/text.js';
 import type { Dependencies } from './dependencies.js';
-import { execution, unlessAborted } from './heartbeat.js';
+import { execution } from './heartbeat.js';
 import { offloadResult } from './offload.js';
 
 const WHOLE_TURNS: number = 5;

@@ -1,6 +1,8 @@
+import type { Turn } from '../context/step-context.js';
 import { excerpt, offload, resolveText } from '../store/artifacts.js';
 import type { Card } from '../task/card.js';
-import type { Text } from '../task/text.js';
+import { cutNote, type Text, wholeLength } from '../task/text.js';
+import { CHARS_A_TOKEN, estimateTokens } from '../task/tokens.js';
 import type { Dependencies } from './dependencies.js';
 
 /** A result as history may carry it. The work behind it is already paid for, so a store that is down only cuts it. */
@@ -13,9 +15,45 @@ export async function offloadResult({ store, redact }: Dependencies, text: strin
   }
 }
 
-/** The card with its goal whole, and its background too if the store has it. */
-export async function resolveCard({ store }: Dependencies, card: Card): Promise<Card> {
-  const whole = async (part: Text): Promise<Text> => ({ text: await resolveText(store.artifacts, part) });
+/** The texts, each whole if the store has it and it fits in what the ones before have left. Otherwise its excerpt stays. */
+export async function wholeWithin({ shelf }: Dependencies, texts: Text[], tokens: number): Promise<string[]> {
+  const chosen: string[] = [];
+  let room = tokens;
+  for (const part of texts) {
+    const mayFit = part.artifact !== undefined && wholeLength(part) <= room * CHARS_A_TOKEN;
+    const whole = mayFit ? await shelf.tryGet(part.artifact ?? '') : undefined;
+    const size = estimateTokens(whole ?? '');
+    const fits = whole !== undefined && size <= room;
+    if (fits) room -= size;
+    chosen.push(fits ? whole : part.text);
+  }
+  return chosen;
+}
+
+/** The turns with their large results whole, as far as `tokens` allow in each. The note stays, for searching in them. */
+export function withWholeResults(deps: Dependencies, turns: Turn[], tokens: number): Promise<Turn[]> {
+  const resolve = async ({ calls, ...turn }: Turn): Promise<Turn> => {
+    const excerpts = calls.map(({ result, artifact }) => ({ text: result, artifact }));
+    const texts = await wholeWithin(deps, excerpts, tokens);
+    const resolved = calls.map((call, index) => {
+      const text = texts[index] ?? call.result;
+      if (text === call.result || !call.artifact) return call;
+      return { ...call, result: `${text}\n[Nothing is cut here: ${cutNote(text.length, call.artifact)}]` };
+    });
+    return { ...turn, calls: resolved };
+  };
+  return Promise.all(turns.map(resolve));
+}
+
+/** The card with its goal whole, and its other texts too where the store has them and `tokens` allow, the newest first. */
+export async function resolveCard(deps: Dependencies, card: Card, tokens: number): Promise<Card> {
+  const whole = async (part: Text): Promise<Text> => ({ text: await resolveText(deps.store.artifacts, part) });
   const background = await Promise.all(card.background.map((part) => whole(part).catch(() => part)));
-  return { ...card, goal: await whole(card.goal), background };
+  const [missing = '', ...texts] = await wholeWithin(
+    deps,
+    [card.missing ?? { text: '' }, ...card.findings.toReversed()],
+    tokens,
+  );
+  const findings = card.findings.map((finding, index) => ({ ...finding, text: texts.at(-1 - index) ?? finding.text }));
+  return { ...card, goal: await whole(card.goal), background, findings, missing: card.missing && { text: missing } };
 }

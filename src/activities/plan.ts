@@ -1,30 +1,65 @@
-import { type PlanFacts, planBrief } from '../context/prompts.js';
-import { type Plan, planShape } from '../context/replies.js';
+import { type PlanFacts, planBrief } from '../context/briefs.js';
+import { answerSoFar, type Plan, planShape, type ReplyShape } from '../context/replies.js';
 import { describeTools, EXECUTOR_MEANS } from '../context/tool-list.js';
 import type { Card } from '../task/card.js';
+import { findingsTokensFor } from '../task/limits.js';
 import type { WorkerFacts } from '../task/state.js';
+import type { Text } from '../task/text.js';
 import { allFit, rankTools } from '../tools/tool-search.js';
-import { type Answered, callModel, forJson, type Try } from './call-model.js';
+import { type Answered, callModel, type Try, wholeText } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
+import { offloadResult } from './offload.js';
 import { roomOf, toolShare } from './prompt.js';
 import { describeWorker } from './worker-facts.js';
 
-const SHAPES = { asking: planShape(true), silent: planShape(false) };
+/** A plan as the workflow gets it. */
+export interface Planned extends Omit<Plan, 'answer'> {
+  answer?: Text;
+  /** How large the findings may grow. Only a plan that says what comes `then` has it. */
+  findingsTokens?: number;
+}
+
+const shapes: Map<string, ReplyShape<Plan>> = new Map();
+
+function shapeFor({ mayAsk, mayAnswer = false }: PlanFacts): ReplyShape<Plan> {
+  const key = `${mayAsk} ${mayAnswer}`;
+  const shape = shapes.get(key) ?? planShape(mayAsk, mayAnswer);
+  shapes.set(key, shape);
+  return shape;
+}
 
 export function plan(
   deps: Dependencies,
   { card, ...facts }: PlanFacts & { card: Card },
   attempt: Try,
   signal: AbortSignal,
-): Promise<Answered<Plan & { worker: WorkerFacts }>> {
+): Promise<Answered<Planned & { worker: WorkerFacts }>> {
   return callModel(deps, 'plan', attempt, signal, async ({ tokens }) => {
-    const executing = roomOf((await deps.roster)('execute'), undefined);
+    const worker = describeWorker(deps);
+    const roster = await deps.roster;
+    const executing = roomOf(roster('execute'), undefined);
     const tools = (await deps.toolbox.list()).host.filter(({ name }) => !executing.refusedTools.has(name));
     const likeliest = (): string[] => rankTools(tools, card.goal.text).map(({ name }) => name);
     const entries = tools.map(({ name, tool }) => ({ name, description: tool.description, source: tool.source }));
     const searches = !allFit(tools, toolShare(executing));
     const means =
       deps.executor && tools.length === 0 ? EXECUTOR_MEANS : describeTools(entries, likeliest, tokens / 4, searches);
-    return forJson(card, planBrief(facts, means), facts.mayAsk ? SHAPES.asking : SHAPES.silent, describeWorker(deps));
+    const { schema, read } = shapeFor(facts);
+    const leastRoom = Math.min(tokens, executing.tokens, roomOf(roster('check'), undefined).tokens);
+    return {
+      // A call that 0.1.0 scheduled has what is missing beside the card.
+      card: { ...card, missing: card.missing ?? (facts.missing ? { text: facts.missing } : undefined) },
+      brief: { ...planBrief(facts, means, deps.executor !== undefined), schema },
+      live: facts.mayAnswer ? answerSoFar : undefined,
+      async read(reply) {
+        const { answer, ...made } = read(wholeText(reply));
+        return {
+          ...made,
+          answer: answer === undefined ? undefined : await offloadResult(deps, answer),
+          findingsTokens: made.steps.some((step) => step.then) ? findingsTokensFor(leastRoom) : undefined,
+          worker: await worker,
+        };
+      },
+    };
   });
 }

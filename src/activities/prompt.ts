@@ -1,17 +1,27 @@
-import { type Brief, buildPrompt, essentialTokens, withCorrection } from '../context/prompts.js';
-import { type Message, ModelError, type ModelReply, type ModelRequest, promptTokens } from '../model/model.js';
+import { fitCard } from '../context/budget.js';
+import { type Keep, Omissions } from '../context/omissions.js';
+import { type Brief, essentialTokens, frame, paragraphs, withCorrection } from '../context/prompts.js';
+import {
+  type Message,
+  ModelError,
+  type ModelReply,
+  type ModelRequest,
+  promptTokens,
+  type ToolOffer,
+} from '../model/model.js';
 import type { Assignment } from '../model/roster.js';
 import type { Card } from '../task/card.js';
-import { plural } from '../task/text.js';
+import { namesAnArtifact, plural } from '../task/text.js';
 import { estimateTokens } from '../task/tokens.js';
 import type { ToolRoom } from '../tools/tool-search.js';
 import type { Dependencies } from './dependencies.js';
 import { resolveCard } from './offload.js';
+import { describeSurroundings } from './surroundings.js';
 
 export type Reply = ModelReply & { text: string; cutOff: boolean };
 
 /** What a call's model can take. */
-export interface Room extends Pick<Assignment, 'maxTools' | 'refusedTools'> {
+export interface Room extends Pick<Assignment, 'maxTools' | 'refusedTools' | 'takesNoTools'> {
   /** For the whole prompt. */
   tokens: number;
 }
@@ -21,8 +31,22 @@ export interface Question<T> {
   card: Card;
   brief: Brief;
   step?: { id: number; action: string };
-  /** Adds a step's turns to the prompt, within the tokens that the card leaves. */
-  extend?(messages: Message[], tokens: number): Promise<Message[]>;
+  /** The card that the prompt shows, where that is not `card`. */
+  shown?: Card;
+  /** The tools to offer in place of the brief's, when the prompt names an artifact: those, and the one that reads it. */
+  withReader?: ToolOffer[];
+  /** The call can do without its tools. */
+  toolsAreOptional?: boolean;
+  /** What the prompt shows after the card. It gets what the card leaves, and the card first takes up to `cardShare`. */
+  material?(tokens: number, keep: Keep | undefined): string;
+  cardShare?: number;
+  /** The turns that follow the first message: how many of the free tokens are kept for them, and how they are added. */
+  turns?: {
+    reserve(free: number): number;
+    add(messages: Message[], tokens: number, keep: Keep | undefined): Promise<Message[]>;
+  };
+  /** The part of a reply that people see as it is written, if any. `calls` says that it has turned out to call tools. */
+  live?(text: string, calls: boolean): string;
   /** Mends a reply before it is read or shown. It may throw as `read` does. */
   tidy?(reply: Reply): Reply;
   /** Throws an `invalid` `ModelError` to have the model asked again. */
@@ -39,11 +63,15 @@ function besideTheReply(contextTokens: number): number {
   return contextTokens - Math.min(8192, Math.floor(contextTokens / 5));
 }
 
-export function roomOf({ contextTokens, maxTools, refusedTools }: Assignment, promptCap: number | undefined): Room {
+export function roomOf(
+  { contextTokens, maxTools, refusedTools, takesNoTools }: Assignment,
+  promptCap: number | undefined,
+): Room {
   return {
     tokens: Math.min(besideTheReply(contextTokens), promptCap ?? Number.POSITIVE_INFINITY),
     maxTools,
     refusedTools,
+    takesNoTools,
   };
 }
 
@@ -59,9 +87,12 @@ export async function toRequest<T>(
   room: Room,
   correction: Correction | undefined,
 ): Promise<Omit<ModelRequest, 'call' | 'signal'>> {
-  const { brief, step, extend } = question;
-  const card = await resolveCard(deps, question.card);
-  const essential = essentialTokens(card, brief);
+  const { brief, step, turns, withReader, cardShare = 1 } = question;
+  const card = await resolveCard(deps, question.card, room.tokens);
+  const shown = question.shown ? await resolveCard(deps, question.shown, room.tokens) : card;
+  const surroundings = shown.surroundings ?? (await describeSurroundings(deps));
+  const toolTokens = Math.max(...[brief.tools, withReader].map((tools) => promptTokens({ messages: [], tools })));
+  const essential = essentialTokens(shown, brief) + toolTokens;
   if (essential > besideTheReply(contextTokens)) {
     const goal = plural(estimateTokens(card.goal.text), 'token');
     throw new ModelError(
@@ -70,14 +101,25 @@ export async function toRequest<T>(
     );
   }
   const budget = room.tokens - (correction ? promptTokens({ messages: withCorrection([], correction) }) : 0);
-  const opening = buildPrompt(card, brief, (budget - essential) * (extend ? 0.5 : 1));
-  const left = budget - promptTokens({ messages: opening, tools: brief.tools });
-  const messages = (await extend?.(opening, left)) ?? opening;
+  const omissions = new Omissions(deps.shelf);
+  const keep = withReader && omissions.keep;
+  const free = budget - essential - (turns?.reserve(budget - essential) ?? 0);
+  const state = (tokens: number): string => fitCard({ ...shown, surroundings }, tokens, keep);
+  const material = question.material?.(free - estimateTokens(state(free * cardShare)), keep) ?? '';
+  const opening = frame(shown, brief, paragraphs([state(free - estimateTokens(material)), material]));
+  const left = budget - toolTokens - promptTokens({ messages: opening });
+  const messages: Message[] = [];
+  for (const message of (await turns?.add(opening, left, keep)) ?? opening)
+    messages.push({ ...message, content: await omissions.settle(message.content) });
+
+  const offers = (messages.some(({ content }) => namesAnArtifact(content)) && withReader) || brief.tools;
+  const tools = offers?.length ? offers : undefined;
   const { taskId: id, goal, stepCount, metadata = {} } = card;
   return {
     messages: correction ? withCorrection(messages, correction) : messages,
-    tools: brief.tools,
-    schema: brief.schema,
+    tools,
+    // Some servers refuse the two together, and others then never call a tool. The prompt has the schema all the same.
+    schema: tools ? undefined : brief.schema,
     task: { id, goal: goal.text, stepCount, findings: card.findings.map(({ text }) => text), step, metadata },
   };
 }

@@ -2,7 +2,7 @@ import { resolveArguments } from '../store/artifacts.js';
 import { type Card, renderCard } from '../task/card.js';
 import { messageOf } from '../task/errors.js';
 import { isObject, type JsonObject } from '../task/json.js';
-import type { Arguments, Effect } from '../task/state.js';
+import type { Arguments, Effect, Then } from '../task/state.js';
 import { line } from '../task/text.js';
 import { type AnyTool, type TaskContext, ToolResult } from '../tools/tool.js';
 import { findTool } from '../tools/toolbox.js';
@@ -13,6 +13,8 @@ import { inspect, schemaToShow } from './inspect.js';
 import { resolveCard } from './offload.js';
 
 const MAX_KEY_CHARS: number = 500;
+/** The most that large findings add to what a host's executor is given. */
+const EXECUTOR_TOKENS: number = 100_000;
 
 type Common = Pick<Runner, 'clearance' | 'trace'> & { metadata: JsonObject };
 
@@ -28,7 +30,7 @@ export interface ToolInput extends Arguments, Common {
 }
 
 export interface ExecutorStepInput extends Common {
-  step: { id: number; action: string; source?: string };
+  step: { id: number; action: string; source?: string; then?: Then };
   card: Card;
   attempt: number;
   advice?: string;
@@ -118,12 +120,13 @@ export function executorRunner(deps: Dependencies, input: ExecutorStepInput & { 
     const problem = 'This worker has no executor. Every worker of a queue needs the same one.';
     if (!executor && begun) return { kind: 'refused', problem };
     if (!executor) throw new Error(problem);
-    const card = await resolveCard(deps, input.card);
+    const card = await resolveCard(deps, input.card, EXECUTOR_TOKENS);
     const run: Prepared['run'] = async (signal, idempotencyKey) => {
       const result: unknown = await executor({
         action: step.action,
         source: step.source,
         step: step.id,
+        isAnswer: step.then === 'answer' || undefined,
         goal: [card.goal.text, ...card.guidance].join('\n\n'),
         card: [...card.background.map(({ text }) => text), renderCard(card)].join('\n\n'),
         findings: card.findings.map((finding) => finding.text),

@@ -1,4 +1,4 @@
-import { verifyBrief } from '../context/prompts.js';
+import { verifyBrief } from '../context/briefs.js';
 import { type Retry, verifyShape } from '../context/replies.js';
 import type { Card } from '../task/card.js';
 import { type Answered, callModel, type Try, wholeText } from './call-model.js';

@@ -1,7 +1,7 @@
 import { identityOf } from '../effects/lists.js';
+import { unlessAborted } from '../task/abort.js';
 import type { WorkerFacts } from '../task/state.js';
 import type { Dependencies } from './dependencies.js';
-import { unlessAborted } from './heartbeat.js';
 
 const STORE_PATIENCE_MS: number = 300;
 

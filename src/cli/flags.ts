@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { z } from 'zod';
-import { configSchema, limitsSchema } from '../task/config.js';
+import { configSchema, limitsSchema, MODES } from '../task/config.js';
 import { UsageError } from '../task/errors.js';
 import type { ConfigFlag } from './config-file.js';
 
@@ -43,7 +43,7 @@ function repeated(value: string, earlier: string[] = []): string[] {
 }
 
 const VALUE_NAMES: Record<string, string> = {
-  mode: 'replan|fixed',
+  mode: MODES.join('|'),
   maxCost: 'usd',
   session: 'id',
   memoryScope: 'key',

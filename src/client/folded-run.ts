@@ -3,7 +3,7 @@ import { optionalTsToMs } from '@temporalio/common/time';
 import type { temporal } from '@temporalio/proto';
 import { configSchema } from '../task/config.js';
 import type { TaskEvent } from '../task/events.js';
-import { assembleAnswer } from '../task/fallbacks.js';
+import { assembleAnswer, underWay } from '../task/fallbacks.js';
 import { admit } from '../task/input.js';
 import { isObject, type JsonObject } from '../task/json.js';
 import { apply, createMemory } from '../task/memory.js';
@@ -113,10 +113,9 @@ export class FoldedRun {
       this.closed = true;
     }
     if (ending && !this.memory.reason) {
-      this.add(
-        { seq: this.memory.seq + 1, at, kind: 'final', ...ending, answer: assembleAnswer(this.memory, ending) },
-        0,
-      );
+      const { memory } = this;
+      const answer = assembleAnswer(memory, ending, true);
+      this.add({ seq: memory.seq + 1, at, kind: 'final', ...ending, answer, interrupted: underWay(memory) }, 0);
     }
   }
 

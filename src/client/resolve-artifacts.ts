@@ -29,10 +29,11 @@ export async function resolveTask(artifacts: ArtifactStore, memory: TaskMemory):
     );
   const goal = await whole(memory.goal);
   const answer = memory.answer && (await whole(memory.answer));
+  const draft = memory.draft && !answer ? { ...memory.draft, ...(await whole(memory.draft)) } : undefined;
   const requests = await Promise.all(
     memory.requests.map((request) => orElse(resolveRequest(artifacts, request), request)),
   );
-  return viewOf({ ...memory, goal, answer, requests, warnings: [...warnings] });
+  return viewOf({ ...memory, goal, answer, draft, requests, warnings: [...warnings] });
 }
 
 /** The task as a run's history shows it, with what Temporal knows and the ledger does not. */

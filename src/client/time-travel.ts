@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import proto from '@temporalio/proto';
 import type { z } from 'zod';
+import { standingEffects } from '../effects/standing.js';
 import { UsageError } from '../task/errors.js';
 import { toResetReason } from '../task/protocol.js';
 import type { goBackSchema, Revision } from '../task/revision.js';
 import type { TaskMemory } from '../task/state.js';
+import { clip, line } from '../task/text.js';
 import type { Entry } from './folded-run.js';
 import { type Backend, isOwnQueue, launch, newOwnQueue } from './launch.js';
 import { effectsAlong, type PastEffect, rowsOf } from './past-effects.js';
@@ -41,6 +43,15 @@ function revisionAt(run: RecordedRun, entry: Entry, { to, action, steer, by, ...
   };
 }
 
+/** The steps of a host's executor, of which the effect log may know nothing. */
+function stepsByHost(effects: PastEffect[]): string | undefined {
+  const steps = effects.filter(({ tool }) => tool === 'executor');
+  const lines = steps.map(
+    ({ step, args }) => `- step ${step} ran, and may have changed things: ${line(String(args.action), 160)}`,
+  );
+  return clip(lines.join('\n'), 2000) || undefined;
+}
+
 export async function findPoint({ temporal, store }: Backend, current: RecordedRun, wish: Wish): Promise<Point> {
   const isThePoint = (entry: Entry): boolean => startsStep(entry, wish.to);
   const chain = await chainOf(temporal, current, ({ entries }) => entries.some(isThePoint));
@@ -55,7 +66,8 @@ export async function findPoint({ temporal, store }: Backend, current: RecordedR
     chain.flatMap(({ entries }) => entries),
     await rowsOf(store.effects, entry.memory),
   );
-  return { run, entry, revision: revisionAt(run, entry, wish), cannotUndo: since(entry.memory) };
+  const cannotUndo = since(entry.memory);
+  return { run, entry, revision: { ...revisionAt(run, entry, wish), standing: stepsByHost(cannotUndo) }, cannotUndo };
 }
 
 export async function rewind({ connection, target }: Temporal, { run, entry, revision }: Point): Promise<void> {
@@ -83,8 +95,15 @@ function forkedMemory({ memory }: Entry, id: string): TaskMemory {
   };
 }
 
-export function fork(backend: Backend, { run, entry, revision }: Point, id: string, queue?: string): Promise<void> {
+export async function fork(
+  backend: Backend,
+  { run, entry, revision }: Point,
+  id: string,
+  queue?: string,
+): Promise<void> {
   const { origin, taskId: from } = run;
   const usual = origin && isOwnQueue(run.queue) ? newOwnQueue() : run.queue;
-  return launch(backend, queue ?? usual, { cause: 'fork', memory: forkedMemory(entry, id), origin, from, revision });
+  const memory = forkedMemory(entry, id);
+  const standing = await standingEffects(backend.store, id, memory.effects, revision.standing);
+  return launch(backend, queue ?? usual, { cause: 'fork', memory, origin, from, revision: { ...revision, standing } });
 }

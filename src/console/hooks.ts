@@ -99,6 +99,7 @@ export function useTask(id: string): LiveTask {
   const artifacts = [
     memory?.goal.artifact,
     memory?.answer?.artifact,
+    memory?.draft?.artifact,
     ...(memory?.requests ?? []).map((request) => isCutShort(request) && request.id),
   ];
   const wanted = artifacts.some(Boolean) ? `${artifacts} ${memory?.guidance.length}` : '';
@@ -122,6 +123,7 @@ export function useTask(id: string): LiveTask {
       ...folded,
       goal: whole.task.goal,
       answer: folded.answerArtifact ? whole.task.answer : folded.answer,
+      draft: folded.draft && memory.draft?.artifact ? whole.task.draft : folded.draft,
       requests,
     },
     wake,

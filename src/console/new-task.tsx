@@ -38,6 +38,7 @@ export function NewTask(): VNode {
             Planning
             <select name="mode">
               <option value="replan">Revise the plan after each round</option>
+              <option value="direct">Start at once; plan only if that fails</option>
               <option value="fixed">Follow one fixed plan</option>
             </select>
           </label>

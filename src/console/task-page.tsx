@@ -151,7 +151,8 @@ function Card({ task, link }: { task: Task; link?: string }): VNode {
 export function TaskPage({ id }: { id: string }): VNode {
   const { task, link, activity, replies = [], problem, wake } = useTask(id);
   if (!task) return problem ? <Problem text={problem} /> : <p class="quiet">Loading…</p>;
-  const draft = replies.find(({ call }) => call === 'final');
+  const writing = replies.find(({ call }) => call === 'final' || call === 'plan')?.text;
+  const draft = writing ?? task.draft;
   const now =
     task.status === 'pending'
       ? 'Waiting for a worker'
@@ -183,8 +184,8 @@ export function TaskPage({ id }: { id: string }): VNode {
           )}
           {draft && (
             <section class="card" aria-label="Draft" aria-busy="true">
-              <h2>Writing the answer…</h2>
-              {task.config.outputSchema ? <pre>{draft.text}</pre> : <Markdown text={draft.text} />}
+              <h2>{writing ? 'Writing the answer…' : 'Draft, being checked…'}</h2>
+              {task.config.outputSchema ? <pre>{draft}</pre> : <Markdown text={draft} />}
             </section>
           )}
           <Steps task={task} replies={replies} onRewound={wake} />

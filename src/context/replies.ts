@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { type Reading, readJson } from '../model/json-reply.js';
 import type { CardNotes } from '../task/events.js';
 import type { CheckClaim } from '../task/evidence.js';
-import { isObject, type JsonObject, jsonBytes } from '../task/json.js';
-import type { PlannedStep } from '../task/state.js';
+import { isObject, type JsonObject, jsonBytes, parseJson } from '../task/json.js';
+import { type PlannedStep, THENS } from '../task/state.js';
 import { clip, line } from '../task/text.js';
 
 /** A JSON reply: the schema that the model is shown, and a reader that accepts whatever has one meaning. */
@@ -15,6 +15,8 @@ export interface ReplyShape<T> {
 export interface Plan extends CardNotes {
   steps: PlannedStep[];
   question?: string;
+  /** The planner's own reply to the goal, in place of steps. */
+  answer?: string;
 }
 
 export interface Retry {
@@ -72,30 +74,51 @@ const plannedStep = z.preprocess(
       .refine((action) => jsonBytes(action) <= 8000, 'is too long: say it in under 2,000 characters'),
     source: maybeText(60),
     parallel: maybeTruth.transform((parallel) => parallel || undefined),
+    then: z.string().trim().toLowerCase().pipe(z.enum(THENS)).optional().catch(undefined),
   }),
 );
 
-export function planShape(mayAsk: boolean): ReplyShape<Plan> {
-  const step = strictObject({ action: { type: 'string' }, source: orNull('string'), parallel: { type: 'boolean' } });
+/** A model that is asked for text may give a number, or the JSON that the goal asks for. */
+const answerText = z
+  .unknown()
+  .transform((value) => (typeof value === 'string' ? value.trim() : JSON.stringify(value ?? undefined)) || undefined)
+  .optional();
+
+/** What a plan may hold besides steps. `answer` comes first in the schema, so that it can be shown as it is written. */
+export function planShape(mayAsk: boolean, mayAnswer: boolean = false): ReplyShape<Plan> {
+  const step = strictObject({
+    action: { type: 'string' },
+    source: orNull('string'),
+    parallel: { type: 'boolean' },
+    then: { type: 'string', enum: THENS },
+  });
   const schema = strictObject({
+    ...(mayAnswer && { answer: orNull('string') }),
     steps: listOf(step),
     ...(mayAsk && { question: orNull('string') }),
     files: listOf({ type: 'string' }),
     resolved: listOf({ type: 'integer' }),
   });
   const plan = z
-    .object({ steps: z.array(plannedStep).nullish(), question: maybeText(2000), files, resolved: ids })
-    .refine(({ steps, question }) => steps || question, 'The reply needs "steps".')
+    .object({
+      answer: answerText,
+      steps: z.array(plannedStep).nullish(),
+      question: maybeText(2000),
+      files,
+      resolved: ids,
+    })
+    .refine(({ steps, question, answer }) => steps || question || (mayAnswer && answer), 'The reply needs "steps".')
     .refine(({ steps }) => jsonBytes(steps) <= 250_000, 'The plan is too long: give fewer steps.')
     .refine(
-      ({ steps, question }) => mayAsk || !question || steps?.length,
+      ({ steps, question, answer }) => mayAsk || !question || steps?.length || (mayAnswer && answer),
       'Nobody can answer a question. Make a sensible assumption, and give "steps".',
     )
     .transform(
-      ({ steps, question, ...notes }): Plan => ({
+      ({ steps, question, answer, ...notes }): Plan => ({
         ...notes,
         steps: steps ?? [],
         question: mayAsk ? question : undefined,
+        answer: mayAnswer && !steps?.length && !(mayAsk && question) ? answer : undefined,
       }),
     );
   const bareList = (value: unknown): unknown =>
@@ -103,15 +126,32 @@ export function planShape(mayAsk: boolean): ReplyShape<Plan> {
   return shape(schema, z.preprocess(bareList, plan));
 }
 
+/** The "answer" of a plan that is still being written, as far as it has come. */
+export function answerSoFar(reply: string): string {
+  const [, start = ''] =
+    /^\s*(?:```\w*\s*)?\{\s*"answer"\s*:\s*"((?:[^"\\]|\\[^u]|\\u[\da-fA-F]{4})*)/.exec(reply) ?? [];
+  const text = parseJson(`"${start}"`);
+  return typeof text === 'string' ? text.trimStart().replace(/[\ud800-\udbff]$/, '') : '';
+}
+
 export const checkShape: ReplyShape<CheckClaim & CardNotes> = shape(
   strictObject({
     needsChange: { type: 'boolean' },
+    alreadySo: { type: 'boolean' },
     evidence: listOf({ type: 'integer' }),
     missing: orNull('string'),
     resolved: listOf({ type: 'integer' }),
     done: { type: 'boolean' },
   }),
-  z.object({ done: truth, missing: maybeText(2000), evidence: ids, needsChange: maybeTruth, files, resolved: ids }),
+  z.object({
+    done: truth,
+    missing: maybeText(2000),
+    evidence: ids,
+    needsChange: maybeTruth,
+    alreadySo: maybeTruth,
+    files,
+    resolved: ids,
+  }),
 );
 
 export const verifyShape: ReplyShape<Retry> = shape(

@@ -1,12 +1,17 @@
 import { type Message, messageTokens, type ToolCall } from '../model/model.js';
 import type { JsonObject } from '../task/json.js';
-import { clip, line } from '../task/text.js';
+import { clip, cutNote, keptAs, line } from '../task/text.js';
 import { asData } from './fence.js';
+import type { Keep } from './omissions.js';
+
+/** Once the turns are over their budget, they are masked down to this share of it, so that it is long until the next time. */
+const MASKED_SHARE: number = 0.6;
 
 /** One turn of a step: what the model said and called, each call with its result, so the two cannot be parted. */
 export interface Turn {
   text: string;
-  calls: (ToolCall & { result: string; file?: string })[];
+  /** `artifact` holds a large result, and `acted` says that the call changed something, or may have. */
+  calls: (ToolCall & { result: string; file?: string; artifact?: string; acted?: boolean })[];
   echo?: JsonObject;
 }
 
@@ -20,6 +25,8 @@ export interface StepBudget {
   /** Estimated tokens that the turns may take. */
   tokens: number;
   importantFiles: string[];
+  /** Takes a text that is left out, and gives the id by which the model can read it with `read_artifact`. */
+  keep?: Keep;
 }
 
 /** Chooses which of a step's tool calls the model sees in its next turn. */
@@ -35,8 +42,16 @@ export function turnMessages({ text, calls, echo }: Turn): Message[] {
   ];
 }
 
-function tokensOf(turn: Turn): number {
+export function tokensOf(turn: Turn): number {
   return turnMessages(turn).reduce((sum, message) => sum + messageTokens(message), 0);
+}
+
+/** Turns as plain text. */
+export function renderTurns(turns: Turn[]): string {
+  const calls = turns.flatMap((turn) => turn.calls);
+  return (
+    calls.map((call) => `Call: ${call.name} ${call.arguments}\nResult:\n${call.result}`).join('\n\n') || 'No calls.'
+  );
 }
 
 function digest(turns: Turn[]): string {
@@ -52,44 +67,65 @@ function withResults(turn: Turn, change: (call: Turn['calls'][number]) => string
 
 /**
  * Brings a view within the budget. It masks the oldest results first and those about important files last, then
- * drops the oldest turns, and cuts the newest results only when nothing else is left.
+ * drops the oldest turns, and cuts the newest results only when nothing else is left. It goes through the turns as they
+ * came, so each prompt has the masks of the one before, and a provider's cache stays good until the budget is next full.
  */
-export function fit(view: StepView, { tokens, importantFiles }: StepBudget): StepView {
-  const turns = [...view.turns];
-  let summary = view.summary && clip(view.summary, Math.floor(tokens / 4));
-  let excess = turns.reduce((sum, turn) => sum + tokensOf(turn), summary?.length ?? 0) - tokens;
-  const replace = (index: number, turn: Turn, next: Turn): void => {
-    excess += tokensOf(next) - tokensOf(turn);
-    turns[index] = next;
+export function fit(view: StepView, { tokens, importantFiles, keep }: StepBudget): StepView {
+  const summary = view.summary && clip(view.summary, Math.floor(tokens / 4));
+  const room = tokens - (summary?.length ?? 0) - 50;
+  const shown: { turn: Turn; size: number }[] = [];
+  let total = 0;
+  const change = (entry: (typeof shown)[number], result: (call: Turn['calls'][number]) => string): void => {
+    const turn = withResults(entry.turn, result);
+    const size = tokensOf(turn);
+    total += size - entry.size;
+    Object.assign(entry, { turn, size });
   };
+  const drop = (isTooMuch: () => boolean): void => {
+    while (shown.length > 1 && isTooMuch()) total -= shown.shift()?.size ?? 0;
+  };
+  const noteOn = ({ result, artifact }: Turn['calls'][number]): string | undefined =>
+    artifact ? keptAs(artifact) : keep && cutNote(result.length, keep(result));
+  const mask = (call: Turn['calls'][number], spared: string[]): string =>
+    call.result.length <= 240 || (call.file && spared.includes(call.file))
+      ? call.result
+      : `${line(call.result, 80)} [${['the rest is masked to save room', noteOn(call)].filter(Boolean).join('; ')}]`;
 
-  for (const spared of [importantFiles, []]) {
-    const mask = ({ result, file }: Turn['calls'][number]): string =>
-      result.length <= 160 || (file && spared.includes(file))
-        ? result
-        : `${line(result, 100)} [the rest is masked to save room]`;
-    for (const [index, turn] of turns.slice(0, -1).entries()) {
-      if (excess > 0) replace(index, turn, withResults(turn, mask));
+  for (const turn of view.turns) {
+    const size = tokensOf(turn);
+    shown.push({ turn, size });
+    total += size;
+    if (total <= room) continue;
+    for (const spared of [importantFiles, []]) {
+      if (total <= room * 0.8) break;
+      for (const entry of shown.slice(0, -1))
+        if (total > room * MASKED_SHARE) change(entry, (call) => mask(call, spared));
     }
+    if (total - size > room * MASKED_SHARE) drop(() => total - size > room / 3);
   }
-  let dropped = 0;
-  for (const turn of turns.slice(0, -1)) {
-    if (excess <= 0) break;
-    excess -= tokensOf(turn);
-    dropped++;
+
+  const newest = shown.at(-1);
+  const whole = view.turns.at(-1)?.calls ?? [];
+  drop(() => total > room && (newest?.size ?? 0) <= room);
+  let max = Math.max(0, ...whole.map(({ result }) => result.length));
+  while (newest && total > room && max > 250) {
+    max = Math.max(250, Math.floor(max * 0.7));
+    change(newest, (call) => {
+      const original = whole.find(({ id }) => id === call.id) ?? call;
+      return original.result.length > max
+        ? clip(original.result, max, noteOn(original) ?? 'cut to save room')
+        : original.result;
+    });
   }
-  if (dropped > 0) summary = `${summary ?? ''}\n(${dropped} earlier turns were left out to save room.)`.trim();
-  const last = turns.length - 1;
-  for (let size = 8000; excess > 0 && size >= 250; size /= 2) {
-    const turn = turns[last];
-    if (turn)
-      replace(
-        last,
-        turn,
-        withResults(turn, ({ result }) => clip(result, size, 'cut to save room')),
-      );
-  }
-  return { turns: turns.slice(dropped), summary };
+  drop(() => total > room);
+
+  const dropped = view.turns.slice(0, view.turns.length - shown.length);
+  const where = keep && dropped.length > 0 ? ` They are ${keptAs(keep(renderTurns(dropped)))}` : '';
+  const note = `(${dropped.length} earlier turns were left out to save room.${where})`;
+  return {
+    turns: shown.map(({ turn }) => turn),
+    summary: dropped.length > 0 ? `${summary ?? ''}\n${note}`.trim() : summary,
+  };
 }
 
 /** The default: everything that fits. */

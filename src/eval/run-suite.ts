@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { type Agent, createAgent } from '../agent.js';
 import type { Model } from '../model/model.js';
 import type { Env } from '../settings/env.js';
-import type { TaskConfig } from '../task/config.js';
+import { MODES, type TaskConfig } from '../task/config.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import type { Reason, TaskStatus } from '../task/state.js';
 import { totalTokens, type Usage } from '../task/usage.js';
@@ -17,7 +17,6 @@ import { type Scores, scoreByModel, scoreByRules, shareFound } from './grading.j
 import type { SuiteTask } from './suite.js';
 
 const CHECK_SECONDS: number = 300;
-export const MODES: TaskConfig['mode'][] = ['replan', 'fixed'];
 
 export interface Trial {
   task: string;
@@ -146,7 +145,7 @@ async function runTrial(
   }
 }
 
-/** Runs each task in both modes, each time in a fresh copy of its workspace. When aborted, it gives the trials so far. */
+/** Runs each task in each mode, each time in a fresh copy of its workspace. When aborted, it gives the trials so far. */
 export async function runSuite(suite: SuiteTask[], given: SuiteOptions): Promise<Trial[]> {
   const broken = new AbortController();
   const options = { ...given, signal: AbortSignal.any([given.signal, broken.signal]) };

@@ -19,6 +19,11 @@ export class Teller {
   /** For each call and step, the last event that ended a try. A draft from before it comes too late. */
   private readonly ended: Map<string, number> = new Map();
 
+  /** Whole replies whose step or plan has not yet said what they are. */
+  private readonly finished: Map<string, Draft> = new Map();
+  /** The reply that stands as the task's answer, until the task ends with it or drops it. */
+  private answer: Pick<Draft, 'call' | 'step'> | undefined;
+
   /** `start` is the event after which the watcher began. */
   constructor(private readonly start: number) {}
 
@@ -59,6 +64,32 @@ export class Teller {
     }
   }
 
+  /** Follows the task's answer from a draft to its end. `memory` has the event applied. */
+  *followAnswer(memory: TaskMemory, event?: TaskEvent): Generator<LiveText> {
+    const { draft, steps, answer, reason } = memory;
+    const standing = draft ?? steps.find(({ reply }) => reply)?.reply;
+    const isPlan = event?.kind === 'plan' || event?.kind === 'replan';
+    const key = isPlan
+      ? keyOf({ call: 'plan' })
+      : event?.kind === 'execute' && keyOf({ call: 'execute', step: event.step });
+    const reply = key ? this.finished.get(key) : undefined;
+    if (key) this.finished.delete(key);
+    if (reply && (isPlan || standing)) this.answer ??= reply;
+
+    const willBeRewritten = memory.milestone === 'met' && memory.config.outputSchema && !draft?.output;
+    const isDropped = reason ? reason !== 'done' || !answer : willBeRewritten || event?.kind === 'rewound';
+    if (this.answer && (!standing || isDropped)) {
+      const { call, step } = this.answer;
+      this.answer = undefined;
+      yield { kind: 'discard', call, ...(step !== undefined && { step }) };
+    }
+    // A watcher that came late, or is in another process, may have seen none of it.
+    if (!this.answer && draft && !draft.artifact && !reason && !willBeRewritten) {
+      this.answer = { call: 'execute', step: draft.step };
+      yield { kind: 'delta', call: 'execute', step: draft.step, text: draft.text };
+    }
+  }
+
   /** What an event withdraws. This comes before the event. */
   *before(event: TaskEvent): Generator<LiveText> {
     if (event.kind === 'rewound') {
@@ -74,6 +105,10 @@ export class Teller {
       const key = keyOf(event);
       // Its end was lost on the way, so what the watcher has is not the reply.
       yield* this.discard((draft) => keyOf(draft) === key && draft.state === 'writing');
+      const whole = this.told.get(key);
+      this.finished.delete(key);
+      if (whole?.length) this.finished.set(key, whole.draft);
+      for (const old of [...this.finished.keys()].slice(0, -100)) this.finished.delete(old);
       this.told.delete(key);
       this.ended.delete(key);
       this.ended.set(key, event.seq);

@@ -57,6 +57,7 @@ export async function* withLiveText<U extends Update>(
   });
   const iterator = updates[Symbol.asyncIterator]();
   try {
+    if (from) yield* teller.followAnswer(from);
     for (poll(); ; ) {
       let arrived = false;
       const next = iterator.next();
@@ -83,6 +84,7 @@ export async function* withLiveText<U extends Update>(
         yield* teller.tell(memory);
       }
       yield* teller.before(update.event);
+      yield* teller.followAnswer(update.memory, update.event);
       memory = update.memory;
       hasNews = true;
       yield update;

@@ -13,12 +13,12 @@ const MAX_LIVE_CHARS: number = 200_000;
 const UNSETTLED: RegExp = /(<[\w/|｜▁:=]{0,24}>?\s?|\[[A-Z_]{0,12}\]?|[\ud800-\udbff])$/;
 
 /** What people may see of a reply so far: no reasoning, no markup of a tool call and no key. */
-function visible(raw: string, redact: Redactor): string {
+function visible(raw: string, redact: Redactor, part: (text: string) => string): string {
   const settled = raw.slice(0, -30) + raw.slice(-30).replace(UNSETTLED, '');
   const reply = withoutThinking(settled);
   const markup = callMarkupAt(reply);
   const spaces = reply && settled.slice(settled.trimEnd().length);
-  return redact.soFar(markup < 0 ? reply + spaces : reply.slice(0, markup));
+  return redact.soFar(part(markup < 0 ? reply + spaces : reply.slice(0, markup)));
 }
 
 /** The live text of one try at a model call. */
@@ -32,6 +32,8 @@ export class DraftWriter {
     private readonly publisher: DraftPublisher,
     private readonly redact: Redactor,
     private readonly place: Pick<Draft, 'taskId' | 'branch' | 'after' | 'call' | 'step'>,
+    /** Picks what is for people out of the reply so far. */
+    private readonly part: (text: string) => string,
   ) {}
 
   write(piece: string): void {
@@ -60,7 +62,7 @@ export class DraftWriter {
 
   private showSoFar(): void {
     const { length } = this.raw;
-    void this.show(visible(this.raw, this.redact), 'writing');
+    void this.show(visible(this.raw, this.redact, this.part), 'writing');
     this.pause = setTimeout(() => {
       this.pause = undefined;
       if (this.raw.length > length) this.showSoFar();

@@ -32,7 +32,11 @@ function execute({ task, tools, messages }: ModelRequest): ModelReply | string {
   return `${LABEL} Went through the motions of: ${task.step?.action}`;
 }
 
-/** `--llm fake`: walks any goal through a two-step task, offline. It understands nothing, and its text says so. */
+function hasAnswer({ messages }: ModelRequest): boolean {
+  return messages.some(({ content }) => content.includes('The answer, by step'));
+}
+
+/** `--llm fake`: walks any goal through a two-step task, or one step in `direct` mode, offline. It understands nothing, and its text says so. */
 export function fakeModel(): Model {
   const model = (request: ModelRequest): ModelReply | string => {
     const { task, schema } = request;
@@ -45,7 +49,7 @@ export function fakeModel(): Model {
       case 'execute':
         return execute(request);
       case 'check':
-        return JSON.stringify({ done: task.stepCount >= 2 });
+        return JSON.stringify({ done: task.stepCount >= 2 || hasAnswer(request) });
       case 'verify':
         return JSON.stringify({ retry: true });
       case 'compress':

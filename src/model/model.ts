@@ -26,7 +26,7 @@ export interface ModelRequest {
   call: ModelCall;
   messages: Message[];
   tools?: ToolOffer[];
-  /** The reply must be JSON of this shape. The prompt says so too. */
+  /** The reply must be JSON of this shape. The prompt says so too. A request that offers tools never has it. */
   schema?: JsonObject;
   /** Aborts on a timeout, a cancellation or a shutdown. */
   signal: AbortSignal;

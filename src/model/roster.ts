@@ -36,9 +36,10 @@ export interface Assignment extends Listing {
   contextIsGuess: boolean;
   /** The kinds of call that it makes. */
   calls: ModelCall[];
-  /** These two change as its endpoint refuses things. */
+  /** These change as its endpoint refuses things. */
   maxTools: number;
   refusedTools: Set<string>;
+  takesNoTools?: boolean;
 }
 
 /** Which model makes each kind of call. */

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { UsageError } from '../task/errors.js';
 import { type JsonObject, jsonBytes } from '../task/json.js';
 import type { Arguments } from '../task/state.js';
-import { clip, INLINE_BYTES, line, type Text } from '../task/text.js';
+import { clip, cutNote, INLINE_BYTES, line, type Text } from '../task/text.js';
 import type { Database } from './database.js';
 import type { ArtifactStore } from './ports.js';
 
@@ -42,7 +42,7 @@ export function excerpt(text: string, note: string): string {
 export async function offload(artifacts: ArtifactStore, text: string): Promise<Text> {
   if (text.length <= INLINE_BYTES && jsonBytes(text) <= INLINE_BYTES) return { text };
   const artifact = await artifacts.put(text);
-  return { text: excerpt(text, `${text.length} characters in all, kept whole as artifact ${artifact}`), artifact };
+  return { text: excerpt(text, cutNote(text.length, artifact)), artifact };
 }
 
 export async function resolveText(artifacts: ArtifactStore, { text, artifact }: Text): Promise<string> {

@@ -1,7 +1,9 @@
 import type { JsonObject } from './json.js';
-import type { Finding, StepStatus, TaskMemory } from './state.js';
-import { describeCall, isOpen } from './steps.js';
-import { line, type Text } from './text.js';
+import type { Finding, Folded, StepStatus, TaskMemory } from './state.js';
+import { CALL_CHARS, describeCall, isOpen } from './steps.js';
+import { keptAs, line, type Text } from './text.js';
+
+const SHOWN_CALLS: number = 20;
 
 /** The part of TaskMemory that prompts are built from. It is all that a model activity receives of the task. */
 export interface Card {
@@ -15,11 +17,33 @@ export interface Card {
   stepCount: number;
   steps: { id: number; action: string; status: StepStatus }[];
   summary: string;
+  folded?: Folded;
   findings: Finding[];
   /** What the tools really did lately, a line a call. */
   calls: string[];
   errors: { id: number; message: string }[];
   files: string[];
+  /** What the last check found missing. */
+  missing?: Text;
+  standing?: string;
+  /** Added by a worker: the date and the workspace, and the folded findings where they fit. */
+  surroundings?: string;
+  unfolded?: string;
+}
+
+/** The findings, each naming its transcript only if the card's own lines leave something of its calls out. */
+function findingsOf({ findings, toolCalls }: TaskMemory): Finding[] {
+  const shown = toolCalls.slice(-SHOWN_CALLS);
+  const isCut = ({ args, result }: TaskMemory['toolCalls'][number]): boolean =>
+    result.length > CALL_CHARS || JSON.stringify(args).length > CALL_CHARS;
+  // Calls that have left the memory are older than those that it has, which are then many or large.
+  const mayLack = shown.length < toolCalls.length || shown.some(isCut);
+  const lastHidden = Math.max(toolCalls[0]?.step ?? 0, ...toolCalls.slice(0, -SHOWN_CALLS).map(({ step }) => step));
+  return findings.map(({ transcript, ...finding }) => {
+    const lacks =
+      (mayLack && finding.step <= lastHidden) || shown.some((call) => call.step === finding.step && isCut(call));
+    return lacks ? { ...finding, transcript } : finding;
+  });
 }
 
 export function cardOf(memory: TaskMemory): Card {
@@ -37,11 +61,25 @@ export function cardOf(memory: TaskMemory): Card {
     stepCount: memory.stepCount,
     steps: shown.map(({ id, action, status }) => ({ id, action: line(action, 200), status })),
     summary: memory.findingsSummary,
-    findings: memory.findings,
-    calls: memory.toolCalls.slice(-20).map((call) => `step ${call.step}, ${call.effect}: ${describeCall(call, 240)}`),
+    folded: memory.folded,
+    findings: findingsOf(memory),
+    calls: memory.toolCalls
+      .slice(-SHOWN_CALLS)
+      .map((call) => `step ${call.step}, ${call.effect}: ${describeCall(call, CALL_CHARS)}`),
     errors: memory.errors.filter((error) => !error.resolved).map(({ id, message }) => ({ id, message })),
     files: memory.importantFiles,
+    missing: memory.missing ? { text: memory.missing, artifact: memory.missingArtifact } : undefined,
+    standing: memory.standing,
   };
+}
+
+/** The step that one of a card's `calls` belongs to. */
+export function stepOfLine(call: string): number {
+  return Number.parseInt(call.slice('step '.length), 10);
+}
+
+export function renderFinding({ step, action, text, transcript }: Finding): string {
+  return `- Step ${step} (${action}): ${text}${transcript ? `\n  [Its calls and their results are ${keptAs(transcript)}]` : ''}`;
 }
 
 /** The card as compact text: what is known so far, without the goal. */
@@ -53,11 +91,15 @@ export function renderCard(card: Card): string {
       'Steps',
       card.steps.map(({ id, status, action }) => `${id}. [${status}] ${action}`),
     ),
-    ...section('Summary of earlier findings', card.summary ? [card.summary] : []),
     ...section(
-      'Findings',
-      card.findings.map(({ step, action, text }) => `- Step ${step} (${action}): ${text}`),
+      'Done before a rewind or a fork. These effects still stand: count on them, and do not repeat them',
+      card.standing ? [card.standing] : [],
     ),
+    ...section('Summary of earlier findings', [
+      ...(card.summary ? [card.summary] : []),
+      ...(card.folded && !card.unfolded ? [`[Those findings are ${keptAs(card.folded.artifact)}]`] : []),
+    ]),
+    ...section('Findings', [...(card.unfolded ? [card.unfolded] : []), ...card.findings.map(renderFinding)]),
     ...section(
       'Tool calls, as recorded',
       card.calls.map((call) => `- ${call}`),
@@ -67,6 +109,7 @@ export function renderCard(card: Card): string {
       card.errors.map(({ id, message }) => `- Error ${id}: ${message}`),
     ),
     ...section('Important files', card.files),
+    ...section('What the last check found missing', card.missing ? [card.missing.text] : []),
   ];
   return sections.join('\n\n') || 'Nothing has been done yet.';
 }

@@ -3,6 +3,8 @@ import { UsageError } from './errors.js';
 import { jsonBytes } from './json.js';
 import { INLINE_BYTES } from './text.js';
 
+export const MODES = ['replan', 'direct', 'fixed'] as const;
+
 export const MAX_GOAL_BYTES: number = 1_000_000;
 export const GOAL_TOO_LONG: string = 'must be at most 1 MB; put long material in a file that a tool can read';
 
@@ -65,9 +67,9 @@ export type LimitOptions = z.input<typeof limitsSchema>;
 /** Every setting of a task. Its type, its default, its flag and the API's check all come from here. */
 export const configSchema = z.strictObject({
   mode: z
-    .enum(['replan', 'fixed'], 'must be replan or fixed')
+    .enum(MODES, 'must be replan, direct or fixed')
     .default('replan')
-    .describe('replan after every round, or run one fixed plan'),
+    .describe('plan and replan; start work at once and plan only if that fails; or run one fixed plan'),
   hitl: onOff.default(false).describe('ask a person before every step, and let the planner ask questions'),
   maxSteps: limits.maxSteps.default(25),
   maxRetries: count(0).default(2).describe('retries of a failed step'),

@@ -2,6 +2,7 @@ import type { Limits } from './config.js';
 import type { Revision } from './revision.js';
 import type {
   Arguments,
+  Folded,
   PlannedStep,
   Reason,
   StepStatus,
@@ -38,15 +39,25 @@ export interface Decision extends Attribution, Partial<Arguments> {
   always?: boolean;
 }
 
+/** The calls that may read for themselves before they reply. */
+export type LookingCall = Extract<ModelCall, 'check' | 'final'>;
+
 export type EventBody =
   | { kind: 'started' }
   | ({ kind: 'resumed'; limits?: Limits } & Attribution)
-  | { kind: 'forked'; from: string; to: number; limits?: Limits }
+  | { kind: 'forked'; from: string; to: number; limits?: Limits; standing?: string }
   /** `spent` is what the task had cost before. A reader whose branch was abandoned also gets the `state` to go on from. */
   | ({ kind: 'rewound'; spent?: number; state?: TaskMemory } & Partial<Revision>)
   | { kind: 'recall'; background: Text[]; turns: number; memories: number }
   /** A plan too large for one event continues in the next, with `append`. */
-  | ({ kind: 'plan' | 'replan'; steps: PlannedStep[]; append?: boolean } & CardNotes)
+  | ({
+      kind: 'plan' | 'replan';
+      steps: PlannedStep[];
+      append?: boolean;
+      /** The planner answered the goal itself. This is the result of its one step. */
+      answer?: Text;
+      findingsTokens?: number;
+    } & CardNotes)
   | { kind: 'round'; steps: number[] }
   | { kind: 'round_end'; fingerprints: string[] }
   | { kind: 'step'; step: number; status?: StepStatus; action?: string; result?: string }
@@ -69,12 +80,15 @@ export type EventBody =
       call: string;
       /** The call has a row in the effect log. */
       logged?: boolean;
+      argsArtifact?: string;
       file?: string;
       /** How often it was started, when that is more than once. */
       tries?: number;
       /** What the call was about, for telling when its error is resolved. */
       subject?: string;
     } & ToolCallRecord)
+  /** A read that the check, or the writer of the answer, made. `result` is its first line. */
+  | ({ kind: 'look'; call: LookingCall; summary: string } & Pick<ToolCallRecord, 'tool' | 'outcome' | 'result'>)
   | {
       kind: 'execute';
       step: number;
@@ -86,12 +100,27 @@ export type EventBody =
       artifact?: string;
       /** A host's executor ran the step, and it may have changed something. */
       changed?: boolean;
+      /** The artifact with the attempt's turns. */
+      transcript?: string;
+      /** It ran beside other steps, on a copy of the conversation. */
+      parallel?: boolean;
     }
   /** A call took the branch's next position in the effect log. */
   | { kind: 'effect'; step: number }
   | { kind: 'verify'; step: number; retry: boolean; advice?: string }
-  | { kind: 'compress'; dropped: number; summary: string; method: 'model' | 'truncation' }
-  | ({ kind: 'check'; done: boolean; missing?: string; evidence?: number[]; command?: 'passed' | 'failed' } & CardNotes)
+  | { kind: 'compress'; dropped: number; summary: string; method: 'model' | 'truncation'; folded?: Folded }
+  | ({
+      kind: 'check';
+      done: boolean;
+      missing?: string;
+      evidence?: number[];
+      alreadySo?: boolean;
+      command?: 'passed' | 'failed';
+      /** Holds the whole output of a host's check that failed. */
+      artifact?: string;
+      /** The answer that was checked as exact JSON, if it fits the task's output schema. */
+      output?: Text;
+    } & CardNotes)
   | { kind: 'hitl'; phase: 'opened'; request: TaskRequest }
   | ({ kind: 'hitl'; phase: 'decided'; id: string } & Decision)
   | ({
@@ -114,6 +143,8 @@ export type EventBody =
       detail?: string;
       answer: string;
       artifact?: string;
+      /** The steps that were under way. */
+      interrupted?: number[];
     };
 
 /** One entry of a task's ledger. `seq` counts from 1 along the current branch. */

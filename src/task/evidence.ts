@@ -1,3 +1,4 @@
+import { hasSucceeded, recordOf } from './record.js';
 import type { TaskMemory } from './state.js';
 
 /** What the check said. */
@@ -7,22 +8,43 @@ export interface CheckClaim {
   evidence?: number[];
   /** The goal asks for something to be changed, not only found out. */
   needsChange?: boolean;
+  /** A cited step saw that things already were as the goal asks. */
+  alreadySo?: boolean;
 }
 
-/** Holds a claim of "done" against what the steps really did. One that cites nothing rests on every done step. */
-export function weighEvidence({ steps }: TaskMemory, claim: CheckClaim): Omit<CheckClaim, 'needsChange'> {
+/**
+ * Holds a claim of "done" against what the steps really did. One that cites nothing rests on every recent done step.
+ * Without `wholeRecord`, only recent steps count, and a change must be in a cited one.
+ */
+export function weighEvidence(
+  memory: TaskMemory,
+  claim: CheckClaim,
+  wholeRecord: boolean,
+): Omit<CheckClaim, 'needsChange'> {
   if (!claim.done) return { done: false, missing: claim.missing };
-  const cited = claim.evidence ?? [];
-  const good = steps.filter((step) => step.status === 'done' && (cited.length === 0 || cited.includes(step.id)));
-  if (good.length === 0 && cited.length > 0) {
-    const missing = `The check cited step ${cited.join(', ')}, but no such step succeeded, so there is no evidence yet.`;
+  const { steps } = memory;
+  const record = recordOf(memory);
+  const cited = [...new Set(claim.evidence)].sort((a, b) => a - b);
+  const recent = steps.filter((step) => step.status === 'done' && (cited.length === 0 || cited.includes(step.id)));
+  const evidence =
+    wholeRecord && cited.length > 0 ? cited.filter((id) => hasSucceeded(record, id)) : recent.map(({ id }) => id);
+  if (evidence.length === 0 && cited.length > 0) {
+    const missing = `The check cited step ${claim.evidence?.join(', ')}, but no such step succeeded, so there is no evidence yet.`;
     return { done: false, missing };
   }
-  if (good.length === 0 && steps.some((step) => step.status !== 'planned')) {
+  if (evidence.length === 0 && steps.some((step) => step.status !== 'planned')) {
     return { done: false, missing: 'No step has succeeded, so there is no evidence that the goal is met.' };
   }
-  if (claim.needsChange && !good.some((step) => step.changed)) {
-    return { done: false, missing: 'The goal asks for a change, but the steps cited as evidence changed nothing.' };
+  const hasChanged = wholeRecord
+    ? record.hasChanged || memory.standing !== undefined
+    : recent.some((step) => step.changed);
+  if (claim.alreadySo && claim.needsChange !== false && cited.length > 0)
+    return { done: true, evidence, alreadySo: true };
+  if (claim.needsChange && !hasChanged) {
+    const missing = wholeRecord
+      ? 'The goal asks for a change, but the steps changed nothing, and none is cited that saw it to be so already.'
+      : 'The goal asks for a change, but the steps cited as evidence changed nothing.';
+    return { done: false, missing };
   }
-  return { done: true, evidence: good.map((step) => step.id) };
+  return { done: true, evidence };
 }

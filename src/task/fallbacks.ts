@@ -1,6 +1,8 @@
 import { SUMMARY_CHARS, type TaskEnding } from './limits.js';
+import { recordOf } from './record.js';
 import type { Finding, TaskMemory } from './state.js';
-import { clip, line } from './text.js';
+import { describeCall, stepOf } from './steps.js';
+import { clip, line, plural } from './text.js';
 
 const ANSWER_CHARS: number = 14_000;
 
@@ -10,14 +12,41 @@ export function truncateFindings(summary: string, findings: Finding[]): string {
   return clip([summary, ...lines].join('\n').trim(), SUMMARY_CHARS, 'older findings were cut');
 }
 
-/** The answer when the model cannot write one: how the task ended, and what it found. */
-export function assembleAnswer({ findings, findingsSummary }: TaskMemory, { reason, detail }: TaskEnding): string {
+/** The steps that the task's end cuts short. */
+export function underWay({ steps }: TaskMemory): number[] {
+  return steps.flatMap(({ id, progress }) => (progress ? [id] : []));
+}
+
+/** What a task did to the world, and what nobody knows, in at most half of an answer. */
+function accountOf(memory: TaskMemory): string[] {
+  const { changes, earlierChanges } = recordOf(memory);
+  const list = (title: string, lines: string[]): string[] =>
+    lines.length > 0 ? [clip([title, ...lines].join('\n- '), ANSWER_CHARS / 6, 'see `task-agent history`')] : [];
+  const calls = (isUnknown: boolean): string[] =>
+    changes
+      .filter(({ outcome }) => (outcome === 'unknown') === isUnknown)
+      .map((change) => `Step ${change.step}: ${describeCall(change, 120)}`);
+  const mayHaveActed = memory.worker && memory.worker.executor !== 'model' && memory.worker.executor !== 'read';
+  const cutShort = underWay(memory).map(
+    (id) => `Step ${id}: ${line(stepOf(memory, id).action, 200)}${mayHaveActed ? ' (it may have changed things)' : ''}`,
+  );
+  return [
+    ...list('What was done:', [...(earlierChanges ? [plural(earlierChanges, 'earlier call')] : []), ...calls(false)]),
+    ...list('What may or may not have taken effect:', calls(true)),
+    ...list('What was interrupted:', cutShort),
+  ];
+}
+
+/** The answer when the model cannot write one: how the task ended, what it did, and what it found. */
+export function assembleAnswer(memory: TaskMemory, { reason, detail }: TaskEnding, withAccount: boolean): string {
   const head =
     reason === 'done'
       ? 'The goal was met, but the model could not write the answer.'
       : `The task did not finish. ${detail ?? ''}`.trim();
-  const found = [findingsSummary, ...findings.map(({ step, text }) => `Step ${step}: ${text}`)].filter(Boolean);
-  if (found.length === 0) return `${head}\n\nNothing was found.`;
-  const share = Math.floor(ANSWER_CHARS / found.length);
-  return [head, 'What was found:', ...found.map((text) => clip(text, share))].join('\n\n');
+  const account = withAccount ? accountOf(memory) : [];
+  const findings = memory.findings.map(({ step, text }) => `Step ${step}: ${text}`);
+  const found = [memory.findingsSummary, ...findings].filter(Boolean);
+  if (found.length === 0) return [head, ...(account.length > 0 ? account : ['Nothing was found.'])].join('\n\n');
+  const share = Math.floor((ANSWER_CHARS - account.join('').length) / found.length);
+  return [head, ...account, 'What was found:', ...found.map((text) => clip(text, share))].join('\n\n');
 }

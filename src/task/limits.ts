@@ -1,3 +1,4 @@
+import { jsonBytes } from './json.js';
 import { newest } from './lists.js';
 import type { Finding, Reason, TaskMemory } from './state.js';
 import { plural } from './text.js';
@@ -12,8 +13,10 @@ export interface TaskEnding {
 
 /** Rounds in a row that found nothing new before the task ends as `stalled`. */
 const MAX_IDLE_ROUNDS: number = 3;
-/** Findings are compressed past this size, however few they are. */
+/** Findings are compressed past this size, however few they are, unless a plan has set one that suits the context. */
 const FINDINGS_TOKENS: number = 12_000;
+/** Findings are part of the workflow's state, which must fit a payload. */
+const MAX_FINDINGS_TOKENS: number = 64_000;
 export const SUMMARY_CHARS: number = 6000;
 
 export function deadlineAt({ config, clockStart }: TaskMemory): number {
@@ -54,11 +57,17 @@ export function limitReached(memory: TaskMemory, now: number, planning: boolean 
   return undefined;
 }
 
+export function findingsTokensFor(promptTokens: number): number {
+  return Math.min(MAX_FINDINGS_TOKENS, Math.floor(promptTokens / 3));
+}
+
 /** The oldest findings, when there are too many. Half the budget stays, so that compression is not due every step. */
-export function findingsToCompress({ findings, config }: TaskMemory): Finding[] {
-  const size = (finding: Finding): number => estimateTokens(finding.text) + 50;
-  if (newest(findings, config.findingsBudget, FINDINGS_TOKENS, size).length === findings.length) return [];
-  const kept = newest(findings, Math.ceil(config.findingsBudget / 2), FINDINGS_TOKENS / 2, size);
+export function findingsToCompress({ findings, config, findingsTokens, draft }: TaskMemory): Finding[] {
+  const tokens = findingsTokens ?? FINDINGS_TOKENS;
+  const size = ({ text }: Finding): number =>
+    Math.max(estimateTokens(text), findingsTokens ? jsonBytes(text) / 4 : 0) + 50;
+  if (draft || newest(findings, config.findingsBudget, tokens, size).length === findings.length) return [];
+  const kept = newest(findings, Math.ceil(config.findingsBudget / 2), tokens / 2, size);
   return findings.slice(0, findings.length - kept.length);
 }
 

@@ -3,9 +3,10 @@ import type { EventOf, TaskEvent } from './events.js';
 import type { JsonObject } from './json.js';
 import { dueOf, milestoneOf } from './next.js';
 import { addFiles, applyNotes, openError, resolveErrors } from './notes.js';
+import { NO_WORK } from './record.js';
 import type { StepState, TaskMemory, TaskStatus } from './state.js';
 import { applyExecute, applyPlan, applyStep, applyTool, applyVerify, dropPlan, withProgress } from './steps.js';
-import { line, type Text } from './text.js';
+import { clip, keptAs, line, type Text } from './text.js';
 import { addUsage, NO_USAGE, roundCost } from './usage.js';
 
 export interface NewTask {
@@ -38,6 +39,7 @@ export function createMemory({ id, name, goal, config, metadata = {}, at }: NewT
     currentStep: 0,
     lastStep: 0,
     stepCount: 0,
+    record: NO_WORK,
     toolCalls: [],
     errors: [],
     errorCount: 0,
@@ -63,7 +65,11 @@ export function hasEnded(status: TaskStatus): boolean {
 
 /** The memory of an ended task, ready to be run again from where it stopped. */
 export function reopen({ reason: _r, detail: _d, answer: _a, ...memory }: TaskMemory): TaskMemory {
-  return resolveErrors({ ...memory, status: 'pending', idleRounds: 0, unanswered: 0 }, (error) => error.key === 'end');
+  const steps = memory.steps.map(
+    (step): StepState => (step.status === 'interrupted' ? { ...step, status: 'planned' } : step),
+  );
+  const open: TaskMemory = { ...memory, steps, status: 'pending', idleRounds: 0, unanswered: 0 };
+  return resolveErrors(open, (error) => error.key === 'end');
 }
 
 /** The one way in which a TaskMemory changes. Pure: the workflow, clients and the console all fold with it. */
@@ -80,13 +86,15 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
     case 'started':
     case 'round':
     case 'call':
+    case 'look':
     case 'retry':
       return memory;
     case 'resumed':
     case 'forked':
     case 'rewound': {
       const spent = event.kind === 'rewound' ? event.spent : undefined;
-      return { ...withSpent(withLimits(reopen(memory), event.limits), spent), clockStart: event.at };
+      const standing = (event.kind !== 'resumed' && event.standing) || memory.standing;
+      return { ...withSpent(withLimits(reopen(memory), event.limits), spent), standing, clockStart: event.at };
     }
     case 'recall':
       return { ...memory, background: event.background };
@@ -114,8 +122,10 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
       return applyExecute(memory, event);
     case 'verify':
       return applyVerify(memory, event);
-    case 'compress':
-      return { ...memory, findings: memory.findings.slice(event.dropped), findingsSummary: event.summary };
+    case 'compress': {
+      const { dropped, summary, folded = memory.folded } = event;
+      return { ...memory, findings: memory.findings.slice(dropped), findingsSummary: summary, folded };
+    }
     case 'check':
       return applyNotes(applyCheck(memory, event), event);
     case 'hitl':
@@ -142,29 +152,38 @@ function withSpent(memory: TaskMemory, spent: number | undefined): TaskMemory {
   return spent === undefined ? memory : { ...memory, spent: Math.max(spent, memory.spent ?? 0) };
 }
 
+function withoutVerdict({ missing: _m, missingArtifact: _a, alreadySo: _s, ...memory }: TaskMemory): TaskMemory {
+  return memory;
+}
+
 function amend(memory: TaskMemory, text: string): TaskMemory {
-  const { missing: _, ...rest } = dropPlan(memory);
+  const { draft: _, ...rest } = withoutVerdict(dropPlan(memory));
   return { ...rest, guidance: [...memory.guidance, text], milestone: 'goal', evidence: [], idleRounds: 0 };
 }
 
-function endRound({ missing: _, ...memory }: TaskMemory, fingerprints: string[]): TaskMemory {
+function endRound(memory: TaskMemory, fingerprints: string[]): TaskMemory {
   const fresh = fingerprints.filter((print) => !memory.seen.includes(print));
   // A round that a change of the goal has overtaken is no progress of any plan.
-  const ofThePlan = milestoneOf(memory) === 'plan';
-  const replanning = memory.config.mode === 'replan' && ofThePlan;
+  const ofThePlan = ['plan', 'round'].includes(milestoneOf(memory));
+  const replanning = memory.config.mode !== 'fixed' && ofThePlan;
   return {
-    ...memory,
+    ...withoutVerdict(memory),
     milestone: ofThePlan ? 'round' : milestoneOf(memory),
     seen: [...memory.seen, ...fresh].slice(-64),
     idleRounds: replanning && fresh.length === 0 ? memory.idleRounds + 1 : 0,
   };
 }
 
-function applyCheck({ missing: _, ...memory }: TaskMemory, event: EventOf<'check'>): TaskMemory {
+function applyCheck(before: TaskMemory, event: EventOf<'check'>): TaskMemory {
+  const { draft, ...memory } = withoutVerdict(before);
+  const { missing = '', evidence = [], alreadySo, artifact, output } = event;
   const checked: TaskMemory = event.done
-    ? { ...dropPlan(memory), milestone: 'met', evidence: event.evidence ?? [] }
-    : { ...memory, milestone: 'unmet', missing: event.missing ?? '' };
-  if (event.command === 'failed') return openError(checked, 'check', event.missing ?? '', 'given to the planner');
+    ? { ...dropPlan(memory), milestone: 'met', evidence, alreadySo, draft: draft && { ...draft, output } }
+    : { ...memory, milestone: 'unmet', missing, missingArtifact: artifact };
+  if (event.command === 'failed') {
+    const message = artifact ? `${clip(missing, 600)}\n[Its output is ${keptAs(artifact)}]` : missing;
+    return openError(checked, 'check', message, 'given to the planner');
+  }
   return event.command ? resolveErrors(checked, (error) => error.key === 'check', 'the check passed later') : checked;
 }
 
@@ -183,7 +202,10 @@ function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
     case 'step':
       return closed;
     case 'question': {
-      const answer = event.verdict === 'answer' ? event.text : '(none was given: go on with a sensible assumption)';
+      const none = event.text
+        ? `(the person declined to answer, saying: ${event.text})`
+        : '(none was given: go on with a sensible assumption)';
+      const answer = event.verdict === 'answer' ? event.text : none;
       const unanswered = event.verdict === 'answer' ? 0 : memory.unanswered + 1;
       return amend({ ...closed, unanswered }, `Question: ${request.question}\nAnswer: ${answer}`);
     }
@@ -202,8 +224,12 @@ function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
   }
 }
 
-function end(memory: TaskMemory, { status, reason, detail, answer, artifact }: EventOf<'final'>): TaskMemory {
-  const interrupt = (step: StepState): StepState => (step.status === 'running' ? { ...step, status: 'planned' } : step);
+function end(memory: TaskMemory, event: EventOf<'final'>): TaskMemory {
+  const { status, reason, detail, answer, artifact, interrupted = [] } = event;
+  const interrupt = (step: StepState): StepState => {
+    if (interrupted.includes(step.id)) return { ...step, status: 'interrupted' };
+    return step.status === 'running' ? { ...step, status: 'planned' } : step;
+  };
   return {
     ...(reason === 'model_error' ? openError(memory, 'end', detail ?? reason, 'ended the task') : memory),
     status,

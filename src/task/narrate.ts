@@ -60,6 +60,7 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       return { text: `Recalled ${plural(event.turns, 'earlier task')} and ${event.memories} from long-term memory` };
     case 'plan':
     case 'replan': {
+      if (event.answer) return { text: 'Plan: the goal needs no tool, so the planner has answered it' };
       const actions = event.steps.slice(0, 8).map(({ action }) => `\n  - ${line(action, 140)}`);
       return {
         text: `${event.kind === 'plan' ? 'Plan' : 'New plan'}: ${plural(event.steps.length, 'step')}${actions.join('')}`,
@@ -104,7 +105,13 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
         text: `  ← ${event.tool}${event.old ? ' (an old result)' : event.tries ? ` (at try ${event.tries})` : ''}: ${line(event.result, 160)}`,
         mood: event.outcome === 'ok' ? undefined : 'bad',
       };
+    case 'look':
+      return {
+        text: `  ${event.call === 'check' ? 'The check looks' : 'Reading for the answer'}: ${line(event.summary, 160)}${event.outcome === 'ok' ? '' : ` (${line(event.result, 120)})`}`,
+      };
     case 'execute':
+      if (memory?.draft?.step === event.step)
+        return { text: '  ✓ The answer is written, and goes to the check', mood: 'good' };
       if (event.ok) return { text: `  ✓ ${line(event.result, 200)}`, mood: 'good' };
       return {
         text: `  ✗ Attempt ${event.attempt} at step ${event.step} failed: ${line(event.result, 200)}`,
@@ -121,7 +128,10 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
     case 'check': {
       if (!event.done) return { text: `Check: not done yet${event.missing ? `. ${line(event.missing, 200)}` : ''}` };
       const evidence = event.evidence?.length ? `, on the evidence of step ${line(event.evidence.join(', '), 80)}` : '';
-      return { text: `Check: done${evidence}${event.command ? '; your own check passed too' : ''}`, mood: 'good' };
+      return {
+        text: `Check: ${event.alreadySo ? 'it was already so' : 'done'}${evidence}${event.command ? '; your own check passed too' : ''}`,
+        mood: 'good',
+      };
     }
     case 'hitl':
       return narrateRequest(event);

@@ -16,6 +16,16 @@ export function milestoneOf({ milestone, due }: TaskMemory): Milestone {
   return milestone ?? MILESTONE_OF[due];
 }
 
+/** The most steps that run between two reviews. */
+const MAX_UNREVIEWED: number = 8;
+
+/** Whether every step since the plan was made has gone as it said, and no limit calls for a look at the goal. */
+function mayContinue({ steps, plannedAt = 0, lastStep, idleRounds, config }: TaskMemory): boolean {
+  const since = steps.filter(({ id }) => id > plannedAt && id <= lastStep);
+  const wentAsPlanned = since.length > 0 && since.every(({ status, then }) => status === 'done' && then === 'continue');
+  return wentAsPlanned && lastStep - plannedAt < MAX_UNREVIEWED && lastStep < config.maxSteps && idleRounds === 0;
+}
+
 /** What the loop does next. */
 export function nextMove(memory: TaskMemory): Move {
   const { steps, config } = memory;
@@ -28,7 +38,9 @@ export function nextMove(memory: TaskMemory): Move {
     case 'plan':
       return planGoesOn ? 'round' : 'check';
     case 'round':
-      return config.mode === 'replan' ? 'review' : planGoesOn ? 'round' : 'check';
+      if (memory.draft) return 'check';
+      if (config.mode === 'fixed') return planGoesOn ? 'round' : 'check';
+      return planGoesOn && mayContinue(memory) ? 'round' : 'review';
     case 'met':
       return 'deliver';
   }
@@ -36,7 +48,8 @@ export function nextMove(memory: TaskMemory): Move {
 
 /** The public field `due`, which says the same more coarsely. */
 export function dueOf(memory: TaskMemory): TaskMemory['due'] {
-  const afterARound = memory.config.mode === 'replan' ? 'check' : 'round';
+  const afterARound =
+    memory.config.mode === 'fixed' || (memory.milestone === 'round' && mayContinue(memory)) ? 'round' : 'check';
   return ({ goal: 'plan', unmet: 'plan', plan: 'round', round: afterARound, met: 'deliver' } as const)[
     milestoneOf(memory)
   ];

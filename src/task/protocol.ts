@@ -19,6 +19,10 @@ export const TASK_QUERY: string = 'task';
 /** Answers at once and with next to nothing: a client uses it to learn whether any worker is there. */
 export const PING_QUERY: string = 'ping';
 
+/** What the check, or the writer of the answer, is told in place of a result. */
+export const NOT_A_LOOK: string =
+  'This call was not made. You can only use the tools that you were offered, and only for reads that need no approval.';
+
 /** Which rules a run that starts now goes by. See workflows/versions.ts. */
 export const RUN_VERSION: number = 2;
 

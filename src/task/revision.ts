@@ -21,6 +21,8 @@ export const revisionSchema = z.object({
   /** The task was paused at the point. */
   unpause: z.boolean(),
   limits: limitsSchema,
+  /** What still stands of the work that is left behind, a line a call. A reset adds what the effect log has. */
+  standing: z.string().optional(),
 });
 
 export type Revision = z.output<typeof revisionSchema>;

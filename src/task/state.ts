@@ -14,7 +14,7 @@ export const TASK_STATUSES = [
 ] as const;
 export type TaskStatus = (typeof TASK_STATUSES)[number];
 
-export const STEP_STATUSES = ['planned', 'running', 'done', 'failed', 'skipped'] as const;
+export const STEP_STATUSES = ['planned', 'running', 'done', 'failed', 'skipped', 'interrupted'] as const;
 export type StepStatus = (typeof STEP_STATUSES)[number];
 
 export const EFFECTS = ['read', 'idempotent', 'once'] as const;
@@ -48,10 +48,16 @@ export type Reason =
   | 'cancelled'
   | 'terminated';
 
+export const THENS = ['continue', 'review', 'answer'] as const;
+/** What follows when a step succeeds: the next step, a check beside a new plan, or a check of its reply as the answer. */
+export type Then = (typeof THENS)[number];
+
 export interface PlannedStep {
   action: string;
   source?: string;
   parallel?: boolean;
+  /** Without it, the step has a context of its own and is reviewed, and the answer is written afterwards. */
+  then?: Then;
 }
 
 export interface Step extends PlannedStep {
@@ -74,8 +80,12 @@ export interface CallResult {
   text: string;
   /** The key of the whole text, when `text` was cut so that a new run could start. */
   whole?: string;
+  /** Holds the whole result, when `text` is only its head and tail. */
+  artifact?: string;
   /** The workspace file that the result is about. */
   file?: string;
+  /** The call changed something, or may have. */
+  acted?: boolean;
 }
 
 /** How far a started step has come: enough to go on with it in a new run. */
@@ -91,18 +101,51 @@ export interface StepProgress {
   failure?: string;
   /** Why the attempt before this one failed. */
   retryOf?: { failure: string; advice?: string };
+  /** The artifact with the turns of the last attempt that came to a reply. */
+  transcript?: string;
 }
 
 export interface StepState extends Step {
   /** Whether the step changed something, as opposed to only reading. */
   changed?: boolean;
+  /** The planner's own answer, which is this step's result. */
+  reply?: Text;
   progress?: StepProgress;
 }
 
-export interface Finding {
+export interface Finding extends Text {
   step: number;
   action: string;
-  text: string;
+  /** The artifact with the step's calls and their results. */
+  transcript?: string;
+}
+
+/** The findings that the summary has replaced. */
+export interface Folded {
+  /** Holds the newest of them, and names the artifacts with the others. */
+  artifact: string;
+  /** Of all of them together. */
+  tokens: number;
+}
+
+/** A call that changed something, or may have. Its `result` is one line. */
+export type Change = Arguments & Pick<ToolCallRecord, 'step' | 'tool' | 'outcome' | 'result' | 'old'>;
+
+/** What the whole branch has done, however long ago. */
+export interface WorkRecord {
+  /** The steps that succeeded, as ranges of ids. */
+  done: [first: number, last: number][];
+  hasChanged: boolean;
+  /** The newest changes, and how many came before them. */
+  changes: Change[];
+  earlierChanges: number;
+}
+
+/** An answer that waits for its check. */
+export interface DraftAnswer extends Text {
+  step: number;
+  /** The answer as exact JSON, once it is known to fit the task's output schema. */
+  output?: Text;
 }
 
 export interface ToolCallRecord {
@@ -198,18 +241,30 @@ export interface TaskMemory {
   /** The reason in a sentence, with its remedy. */
   detail?: string;
   answer?: Text;
+  draft?: DraftAnswer;
 
   steps: StepState[];
   currentStep: number;
   /** The highest step that was started or skipped. */
   lastStep: number;
   stepCount: number;
+  /** What `lastStep` was when the plan was made. */
+  plannedAt?: number;
+  /** The transcript of the last step that ran alone, which the next step goes on from. */
+  conversation?: string;
+  /** Absent from a memory that 0.1.0 made. */
+  record?: WorkRecord;
+  /** What other branches did that still stands, a line a call. */
+  standing?: string;
   toolCalls: ToolCallRecord[];
   errors: ErrorState[];
   errorCount: number;
   importantFiles: string[];
   findings: Finding[];
   findingsSummary: string;
+  folded?: Folded;
+  /** The size past which findings are compressed, once a plan has told what suits the models. */
+  findingsTokens?: number;
   warnings: string[];
   usage: Usage;
   /** The known cost of all of the task's calls, those of abandoned branches too. `maxCost` is tested against it. */
@@ -217,6 +272,10 @@ export interface TaskMemory {
 
   /** What the last check found missing. */
   missing?: string;
+  /** Holds the whole output of the host's check, when `missing` has only its head and tail. */
+  missingArtifact?: string;
+  /** The check found the goal met with nothing to change. */
+  alreadySo?: boolean;
   /** The steps that the check rests its verdict on. */
   evidence: number[];
   /** Fingerprints of what recent steps did and found, and how many rounds in a row added none. */

@@ -3,8 +3,16 @@ import type { EventOf } from './events.js';
 import { fingerprint } from './fingerprint.js';
 import { newest } from './lists.js';
 import { openError, resolveErrors } from './notes.js';
-import { STEP_STATUSES, type StepProgress, type StepState, type TaskMemory, type ToolCallRecord } from './state.js';
-import { clip, line } from './text.js';
+import { withChange, withDoneStep } from './record.js';
+import {
+  type Change,
+  STEP_STATUSES,
+  type StepProgress,
+  type StepState,
+  type TaskMemory,
+  type ToolCallRecord,
+} from './state.js';
+import { clip, line, type Text } from './text.js';
 
 /** The most steps that run together. */
 export const MAX_ROUND: number = 16;
@@ -12,8 +20,19 @@ export const MAX_ROUND: number = 16;
 const RECENT_COUNT: number = 100;
 const RECENT_CHARS: number = 64_000;
 
+/** How much of a call's arguments, and of its result, the card shows. */
+export const CALL_CHARS: number = 240;
+
+/** The executor starts its reply with this to have the plan made again. */
+const REPLAN: RegExp = /^[\s*#]*REPLAN\b[*\s]*[:：]/;
+
 export function isOpen(step: StepState): boolean {
-  return step.status === 'planned' || step.status === 'running';
+  return step.status === 'planned' || step.status === 'running' || step.status === 'interrupted';
+}
+
+/** The action of the one step that stands for the whole goal. */
+export function goalAsAction(goal: Text): string {
+  return clip(goal.text, 1200);
 }
 
 export function stepOf(memory: TaskMemory, id: number): StepState {
@@ -34,7 +53,10 @@ export function nextRound(memory: TaskMemory): StepState[] {
   const open = memory.steps.filter(isOpen);
   const interrupted = open.filter((step) => step.progress || step.id <= memory.lastStep);
   if (interrupted.length > 0) return interrupted;
-  const end = open.findIndex((step, index) => index > 0 && !step.parallel);
+  // An answer needs the results of the steps before it, so it runs alone.
+  const end = open.findIndex(
+    (step, index) => index > 0 && (!step.parallel || step.then === 'answer' || open[0]?.then === 'answer'),
+  );
   const room = Math.max(0, memory.config.maxSteps - memory.lastStep);
   return open.slice(0, Math.min(end < 0 ? open.length : end, MAX_ROUND, room));
 }
@@ -50,8 +72,11 @@ export function dropPlan(memory: TaskMemory): TaskMemory {
 export function applyPlan(memory: TaskMemory, event: EventOf<'plan' | 'replan'>): TaskMemory {
   const { steps } = event.append ? memory : dropPlan(memory);
   const first = Math.max(memory.lastStep, steps.at(-1)?.id ?? 0) + 1;
-  const planned = event.steps.map((step, index): StepState => ({ ...step, id: first + index, status: 'planned' }));
-  return { ...memory, steps: [...steps, ...planned], milestone: 'plan' };
+  const { answer, findingsTokens = memory.findingsTokens } = event;
+  const planned = event.steps.map(
+    (step, index): StepState => ({ ...step, id: first + index, status: 'planned', ...(answer && { reply: answer }) }),
+  );
+  return { ...memory, steps: [...steps, ...planned], milestone: 'plan', plannedAt: memory.lastStep, findingsTokens };
 }
 
 function update(memory: TaskMemory, id: number, change: (step: StepState) => StepState): TaskMemory {
@@ -68,16 +93,24 @@ export function withProgress(
   return update(memory, id, (step) => ({ ...step, progress: { ...progress, ...change(progress) } }));
 }
 
+/** The plan's word on what follows the step no longer holds. */
+function toBeReviewed({ reply: _, ...step }: StepState): StepState {
+  return step.then ? { ...step, then: 'review' } : step;
+}
+
 export function applyStep(memory: TaskMemory, event: EventOf<'step'>): TaskMemory {
   const { step: id, status, action, result = '' } = event;
   if (status !== undefined && !STEP_STATUSES.includes(status)) {
     throw new UsageError(`Unknown step status "${status}": use one of ${STEP_STATUSES.join(', ')}.`);
   }
-  const edited = update(memory, id, (step) => ({ ...step, action: action ?? step.action }));
+  const edited = update(memory, id, (step) =>
+    action === undefined || action === step.action ? step : { ...toBeReviewed(step), action },
+  );
   switch (status) {
     case undefined:
       return edited;
     case 'planned':
+    case 'interrupted':
       return update(edited, id, (step) => ({ ...step, status }));
     case 'running': {
       const fresh: StepProgress = { attempt: 1, turns: [], results: [], effects: [] };
@@ -103,7 +136,9 @@ function failStep(memory: TaskMemory, id: number, why: string, handling: string)
 
 /** Ends a step, leaves its finding, and lets the oldest ended steps go. */
 function close(memory: TaskMemory, id: number, ending: Partial<StepState>, finding: string): TaskMemory {
-  const { steps } = update(memory, id, ({ progress: _, ...step }) => ({ ...step, ...ending }));
+  const { action, progress } = stepOf(memory, id);
+  const { artifact } = ending;
+  const { steps } = update(memory, id, ({ progress: _p, reply: _r, ...step }) => ({ ...step, ...ending }));
   const size = (step: StepState): number => step.action.length + (step.result?.length ?? 0);
   const ended = steps.filter((step) => !isOpen(step));
   const oldest = newest(ended, RECENT_COUNT, RECENT_CHARS, size)[0]?.id ?? 0;
@@ -113,18 +148,38 @@ function close(memory: TaskMemory, id: number, ending: Partial<StepState>, findi
     ...memory,
     steps: kept,
     lastStep: Math.max(memory.lastStep, id),
-    findings: [...memory.findings, { step: id, action: line(stepOf(memory, id).action, 200), text: finding }],
+    record: ending.status === 'done' ? withDoneStep(memory, id) : memory.record,
+    findings: [
+      ...memory.findings,
+      { step: id, action: line(action, 200), text: finding, artifact, transcript: progress?.transcript },
+    ],
   };
 }
 
-export function applyExecute(memory: TaskMemory, event: EventOf<'execute'>): TaskMemory {
-  const { step: id, result, artifact } = event;
-  if (!event.ok) {
+/** Whether a step's reply is to be checked as the answer. One that was begun for an older goal is not. */
+function isAnswer({ steps, milestone, config }: TaskMemory, { id, then }: StepState): boolean {
+  const isEarly = config.mode === 'fixed' && steps.some((other) => other.id !== id && isOpen(other));
+  return then === 'answer' && milestone !== 'goal' && !isEarly;
+}
+
+export function applyExecute(before: TaskMemory, event: EventOf<'execute'>): TaskMemory {
+  const { step: id, action, ok, result, artifact, transcript } = event;
+  let memory = withProgress(before, id, () => ({ transcript }));
+  if (event.changed) {
+    const change = { step: id, tool: 'executor', args: { action: line(action, 500) }, result };
+    memory = { ...memory, record: withChange(memory, { ...change, outcome: ok ? 'ok' : 'error' }) };
+  }
+  if (!ok) {
     const failed = withProgress(memory, id, () => ({ failure: result, turns: [], results: [] }));
     return failStep(failed, id, result, 'being verified');
   }
-  const changed = event.changed || stepOf(memory, id).changed;
-  const done = close(memory, id, { status: 'done', result, artifact, changed }, result);
+  if (REPLAN.test(result)) memory = update(memory, id, toBeReviewed);
+  const step = stepOf(memory, id);
+  const done: TaskMemory = {
+    ...close(memory, id, { status: 'done', result, artifact, changed: event.changed || step.changed }, result),
+    ...(step.then && !event.parallel && { conversation: transcript }),
+    ...(isAnswer(memory, step) && { draft: { step: id, text: result, artifact } }),
+  };
   return resolveErrors(done, (error) => error.key === `step ${id}`, 'a retry succeeded');
 }
 
@@ -139,7 +194,7 @@ export function applyVerify(memory: TaskMemory, { step: id, retry, advice }: Eve
 }
 
 /** A call and what came of it, on one line. */
-export function describeCall({ tool, args, outcome, result, old }: ToolCallRecord, max: number): string {
+export function describeCall({ tool, args, outcome, result, old }: Change, max: number): string {
   const gist = clip(result, max).replace(/\s+/g, ' ');
   return `${tool} ${line(JSON.stringify(args), max)} -> ${old ? `not made; an OLD result (${outcome})` : outcome}: ${gist}`;
 }
@@ -152,9 +207,16 @@ export function applyTool(memory: TaskMemory, event: EventOf<'tool'>): TaskMemor
   const acted = effect !== 'read' && (event.logged || outcome === 'ok' || outcome === 'unknown');
 
   let next = withProgress(memory, id, ({ results, effects }) => ({
-    results: [...results, { call: event.call, text, file }],
+    results: [
+      ...results,
+      { call: event.call, text, file, artifact: edited ? undefined : artifact, acted: acted || undefined },
+    ],
     effects: acted ? [...effects, describeCall(record, 200)].slice(-40) : effects,
   }));
+  if (acted) {
+    const change = { step: id, tool, args, argsArtifact: event.argsArtifact, outcome, result, old };
+    next = { ...next, record: withChange(memory, change) };
+  }
   next = { ...next, toolCalls: newest([...next.toolCalls, record], RECENT_COUNT, RECENT_CHARS, size) };
   if (effect !== 'read' && outcome === 'ok') next = update(next, id, (step) => ({ ...step, changed: true }));
 

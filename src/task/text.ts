@@ -7,6 +7,26 @@ export interface Text {
 /** Text whose JSON form is larger than this is an artifact. */
 export const INLINE_BYTES: number = 16_000;
 
+/** How every prompt says where the rest of a text can be read. */
+export function keptAs(artifact: string): string {
+  return `kept whole as artifact ${artifact}`;
+}
+
+export function namesAnArtifact(text: string): boolean {
+  return /kept whole as artifact |artifact [0-9a-f]{24}/.test(text);
+}
+
+/** The note in the place of what was cut from a text of this length. */
+export function cutNote(length: number, artifact: string): string {
+  return `${length} characters in all, ${keptAs(artifact)}`;
+}
+
+/** The length of the whole of a text, by the note in its excerpt. */
+export function wholeLength({ text, artifact }: Text): number {
+  const note = artifact && new RegExp(`(\\d+) characters in all, ${escapeRegExp(keptAs(artifact))}`).exec(text);
+  return note ? Number(note[1]) : text.length;
+}
+
 /** At most `max` characters of the text: its head and tail, around a note of what is left out. */
 export function clip(text: string, max: number, note?: string): string {
   if (text.length <= max) return text;

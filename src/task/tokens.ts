@@ -1,3 +1,4 @@
+export const CHARS_A_TOKEN: number = 3.5;
 const NOT_ASCII: RegExp = /[\u0080-\uffff]+/g;
 
 export function wideCharacters(text: string): number {
@@ -7,5 +8,5 @@ export function wideCharacters(text: string): number {
 /** A tokenizer-free estimate that leans high: 3.5 ASCII characters a token, and a token for each other character. */
 export function estimateTokens(text: string): number {
   const wide = wideCharacters(text);
-  return Math.ceil((text.length - wide) / 3.5) + wide;
+  return Math.ceil((text.length - wide) / CHARS_A_TOKEN) + wide;
 }

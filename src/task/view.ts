@@ -23,6 +23,8 @@ export interface Task {
   answer?: string;
   /** Holds the whole answer, when `answer` is only its head and tail. Only a bare workflow result is like that. */
   answerArtifact?: string;
+  /** The answer that is being checked. It may yet be withdrawn. */
+  draft?: string;
   /** The answer, parsed, when the task completed with an output schema. */
   output?: unknown;
   /** The steps that a completed task's check rests on. */
@@ -69,7 +71,8 @@ function nextAction(memory: TaskMemory): string {
   if (move === 'round')
     return (memory.steps.find(({ progress }) => progress) ?? memory.steps.find(isOpen))?.action ?? '';
   if (move === 'plan') return 'Plan the next steps';
-  return move === 'deliver' ? 'Write the answer' : 'Check whether the goal is met';
+  if (move === 'deliver') return 'Write the answer';
+  return memory.draft ? 'Check the answer' : 'Check whether the goal is met';
 }
 
 export function viewOf(memory: TaskMemory): Task {
@@ -86,13 +89,18 @@ export function viewOf(memory: TaskMemory): Task {
     detail: memory.detail,
     answer: answer?.text,
     answerArtifact: answer?.artifact,
+    draft: hasEnded(memory.status) ? undefined : memory.draft?.text,
     output: structured ? JSON.parse(answer.text) : undefined,
     evidence: memory.evidence,
     findings: memory.findings.map((finding) => finding.text),
     findingsSummary: memory.findingsSummary,
     currentStep: memory.currentStep,
     stepCount: memory.stepCount,
-    steps: memory.steps.map(({ id, action, progress: _p, changed: _c, ...step }) => ({ id, action, ...step })),
+    steps: memory.steps.map(({ id, action, progress: _p, changed: _c, reply: _r, ...step }) => ({
+      id,
+      action,
+      ...step,
+    })),
     toolCalls: memory.toolCalls,
     errors: memory.errors.map(({ key: _, ...error }) => error),
     importantFiles: memory.importantFiles,

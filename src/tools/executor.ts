@@ -5,6 +5,8 @@ export interface ExecutorInput extends ToolContext {
   action: string;
   source?: string;
   step: number;
+  /** The result is the task's answer, and goes to the person word for word. */
+  isAnswer?: boolean;
   goal: string;
   /** What is known so far, as compact text for a prompt. */
   card: string;

@@ -29,10 +29,11 @@ function search(text: string, query: string, offset: number): string {
 }
 
 /** Offered to the model whenever something in its prompt was cut to an artifact. */
-export function readArtifactTool(artifacts: ArtifactStore): AnyTool {
+export function readArtifactTool(artifacts: Pick<ArtifactStore, 'get'>): AnyTool {
   return defineTool({
     name: 'read_artifact',
-    description: 'Reads a large text that was cut short and kept whole as an artifact: page by page, or by searching.',
+    description:
+      'Reads a text that was left out and kept whole as an artifact: 12,000 characters a call, or by searching.',
     schema: z.object({
       id: z.string().describe("The artifact's id"),
       offset: z.int().min(0).nullish().describe('The character to start at'),

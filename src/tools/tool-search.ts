@@ -79,6 +79,10 @@ export function rankTools(tools: OfferedTool[], query: string): OfferedTool[] {
     .map(({ tool }) => tool);
 }
 
+export function likeliestFor(tools: OfferedTool[], action: string): OfferedTool[] {
+  return rankTools(tools, action).slice(0, FOUND);
+}
+
 /** The tools of a step's source and those with none. A source that no tool has narrows nothing. */
 export function forSource(tools: OfferedTool[], source: string | undefined): OfferedTool[] {
   if (!source || !tools.some(({ tool }) => tool.source === source)) return tools;
@@ -133,7 +137,7 @@ function tokensOf({ name, tool, parameters }: OfferedTool): number {
   return tokens;
 }
 
-function thatFit(tools: OfferedTool[], room: ToolRoom): OfferedTool[] {
+export function thatFit(tools: OfferedTool[], room: ToolRoom): OfferedTool[] {
   let { count, tokens } = room;
   return [...new Set(tools)].filter((tool) => {
     if (count < 1 || tokensOf(tool) > tokens) return false;
@@ -161,7 +165,7 @@ export function chooseTools(
     tokens: always.reduce((tokens, tool) => tokens - tokensOf(tool), room.tokens),
   };
   const own = tools.filter(({ provided }) => !provided);
-  const likely = [...rankTools(tools, action).slice(0, FOUND), ...(own.length <= 3 * FOUND ? own : [])];
+  const likely = [...likeliestFor(tools, action), ...(own.length <= 3 * FOUND ? own : [])];
   const start = thatFit(likely, { count: Math.ceil(left.count / 2), tokens: left.tokens / 2 });
   const wanted = wants.flatMap((name) => tools.find((tool) => tool.name === name) ?? []);
   const kept = new Set(thatFit([...wanted, ...start], left));

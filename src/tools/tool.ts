@@ -49,6 +49,17 @@ export interface Tool<Args = JsonObject> {
   timeoutMs?: number;
   /** @internal Its server validates the arguments too, so a schema that cannot be compiled is no reason to refuse. */
   checksItself?: boolean;
+  /** @internal Its `needsApproval` is for rare cases, so the check may use it for the others. */
+  asksRarely?: boolean;
+  /** @internal The folder that it works in. */
+  workspace?: Workspace;
+}
+
+/** What prompts say of a folder that tools work in. */
+export interface Workspace {
+  describe(): Promise<string>;
+  /** Which of its files have changed since a time in milliseconds. */
+  changesSince(time: number): Promise<string>;
 }
 
 /** A tool of any arguments. */

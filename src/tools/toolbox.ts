@@ -69,7 +69,7 @@ export class Toolbox {
 
   constructor(
     private readonly entries: (AnyTool | ToolProvider)[],
-    artifacts: ArtifactStore,
+    artifacts: Pick<ArtifactStore, 'get'>,
     private readonly allow: string[] = [],
     private readonly onNotice?: (message: string) => void,
   ) {

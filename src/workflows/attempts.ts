@@ -1,4 +1,4 @@
-import type { WantedCall } from '../activities/execute.js';
+import type { WantedCall } from '../activities/tool-calls.js';
 import { cardOf } from '../task/card.js';
 import { progressOf, stepOf } from '../task/steps.js';
 import { line, plural } from '../task/text.js';
@@ -7,6 +7,9 @@ import { type CallEnding, PendingCall } from './call-pipeline.js';
 import { type Goal, unlessGoalChanged } from './goal.js';
 import { Handover, type Run } from './run.js';
 import { executorRunner, toolRunner } from './runners.js';
+
+/** How an attempt at a step ended. */
+export type AttemptEnding = CallEnding & { transcript?: string };
 
 /** Turns in a row that only repeat earlier calls with the same results: when the model is told, and when the step fails. */
 const STALE_TURNS = { warn: 2, fail: 4 } as const;
@@ -40,12 +43,11 @@ async function makeCalls(run: Run, step: number, wanted: WantedCall[], goal: Goa
 }
 
 /** One attempt by the default executor: the model, calling tools until it has an answer. `made` collects the calls' fingerprints. */
-export async function attemptByModel(run: Run, id: number, made: Set<string>, width: number): Promise<CallEnding> {
-  const { action, source } = stepOf(run.memory, id);
-  const end = (ok: boolean, result: string, artifact?: string): CallEnding => ({
+export async function attemptByModel(run: Run, id: number, made: Set<string>, width: number): Promise<AttemptEnding> {
+  const { action, source, then } = stepOf(run.memory, id);
+  const end = (ok: boolean, result: string, artifact?: string, transcript?: string): AttemptEnding => ({
     outcome: ok ? 'ok' : 'error',
-    result,
-    artifact,
+    ...{ result, artifact, transcript },
   });
   const maxTurns = Math.min(run.memory.config.maxTurns, Math.floor(run.rules.roundTurns / width));
   const seen = new Set<string>();
@@ -54,18 +56,22 @@ export async function attemptByModel(run: Run, id: number, made: Set<string>, wi
     if (run.rules.historyIsFull()) throw new Handover();
     let { goal } = run;
     const turn = await callModel(run, 'execute', { summary: `Step ${id}: ${action}`, step: id }, () => {
-      const { guidance, importantFiles, allowed, metadata } = run.memory;
+      const { guidance, importantFiles, allowed, metadata, conversation, config } = run.memory;
       const { turns, results, retryOf, effects } = progressOf(run.memory, id);
       goal = run.goal;
       return {
-        step: { id, action, source },
+        step: { id, action, source, then },
+        ...(then && { parallel: width > 1, fixed: config.mode === 'fixed' }),
+        schema: then === 'answer' ? config.outputSchema : undefined,
+        conversation: then && turns.length === 0 ? conversation : undefined,
         card: turns.length === 0 ? cardOf(run.memory) : undefined,
         effects: retryOf ? effects : [],
         repeating: stale >= STALE_TURNS.warn,
         ...{ turns, results, retryOf, guidance, importantFiles, allowed, metadata },
       };
     });
-    if ('outcome' in turn) return end(turn.outcome.ok, turn.outcome.text, turn.outcome.artifact);
+    if ('outcome' in turn)
+      return end(turn.outcome.ok, turn.outcome.text, turn.outcome.artifact, turn.outcome.transcript);
 
     run.record({ kind: 'turn', step: id, turn: turn.turn });
     let prints: string[] = [];

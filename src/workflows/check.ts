@@ -1,13 +1,15 @@
-import { cardOf } from '../task/card.js';
+import type { CheckInput, HostVerdict } from '../activities/check.js';
 import { weighEvidence } from '../task/evidence.js';
 import { callModel } from './call-model.js';
+import { compress } from './compress.js';
 import type { Goal } from './goal.js';
+import { Looks } from './looks.js';
 import { planAhead } from './plan.js';
 import { hostCalls, whyFailed } from './proxies.js';
 import { type Run, Stop } from './run.js';
 import { factsIn } from './versions.js';
 
-async function runHostCheck(run: Run): Promise<{ ok: boolean; output: string }> {
+async function runHostCheck(run: Run): Promise<HostVerdict> {
   await run.waitFor(() => !run.memory.paused);
   return hostCalls(run, 'Run the check')
     .hostCheck(run.references.pack({ metadata: run.memory.metadata }))
@@ -16,23 +18,39 @@ async function runHostCheck(run: Run): Promise<{ ok: boolean; output: string }> 
 
 /** Checks whether the goal is met. True when it is not, and a plan made meanwhile is still worth following. */
 async function check(run: Run, goal: Goal): Promise<boolean> {
-  const claim = await callModel(run, 'check', { summary: 'Check the goal' }, () => ({ card: cardOf(run.memory) }));
-  const { files, resolved } = claim;
+  const { draft } = run.memory;
+  const looks = new Looks(run, 'check');
+  const options = { summary: draft ? 'Check the answer' : 'Check the goal' };
+  const input = (): CheckInput => {
+    const { plannedAt = 0, lastStep, config } = run.memory;
+    // An earlier check has seen the results from before the plan. But an answer may rest on any.
+    const resultsAfter = draft || plannedAt === lastStep ? 0 : plannedAt;
+    return { ...looks.input(resultsAfter), draft, schema: draft && config.outputSchema };
+  };
+  let claim = await callModel(run, 'check', options, input);
+  while ('look' in claim) {
+    goal.assertCurrent();
+    await looks.make(claim.look);
+    claim = await callModel(run, 'check', options, input);
+  }
+  const { files, resolved, output } = claim;
   goal.assertCurrent();
-  const verdict = weighEvidence(run.memory, claim);
+  const verdict = weighEvidence(run.memory, claim, run.rules.keepsRecord);
   const host = verdict.done && factsIn(claim).check ? run.references.unpack(await runHostCheck(run)) : undefined;
   goal.assertCurrent();
 
   if (host?.ok === false) {
     const missing = `The operator's check failed${host.output ? `:\n${host.output}` : '.'}`;
-    run.record({ kind: 'check', done: false, missing, command: 'failed', files });
+    run.record({ kind: 'check', done: false, missing, command: 'failed', files, artifact: host.artifact });
   } else {
-    run.record({ kind: 'check', ...verdict, command: host && 'passed', files, resolved });
+    run.record({ kind: 'check', ...verdict, command: host && 'passed', files, resolved, output });
   }
   const { milestone, config, missing } = run.memory;
   if (milestone === 'unmet' && config.mode === 'fixed') {
     throw new Stop({ reason: 'unmet', detail: `The plan ran, but the goal is not met. ${missing ?? ''}`.trim() });
   }
+  // The round left this for after the check, which an answer should not wait for.
+  if (draft && milestone === 'unmet') await compress(run);
   return milestone === 'unmet' && !host;
 }
 

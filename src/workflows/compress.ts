@@ -2,19 +2,31 @@ import { cardOf } from '../task/card.js';
 import { truncateFindings } from '../task/fallbacks.js';
 import { findingsToCompress } from '../task/limits.js';
 import { callModel, ifModelCan } from './call-model.js';
+import { local } from './proxies.js';
 import type { Run } from './run.js';
 
 /** Folds the oldest findings into the summary, when there are too many. */
 export async function compress(run: Run): Promise<void> {
   const old = findingsToCompress(run.memory);
   if (old.length === 0) return;
+  const folded = run.rules.keepsRecord ? await local.fold(old, run.memory.folded) : undefined;
   const written = await ifModelCan(
     run,
     'summarise the findings, so they were cut short',
     callModel(run, 'compress', { summary: `Summarise ${old.length} findings` }, () => ({
-      card: { ...cardOf(run.memory), findings: old, steps: [], calls: [], background: [] },
+      card: {
+        ...cardOf(run.memory),
+        ...{ findings: old.map(({ transcript: _, ...finding }) => finding), steps: [], calls: [], background: [] },
+        folded: undefined,
+      },
     })),
   );
   const summary = written ?? truncateFindings(run.memory.findingsSummary, old);
-  run.record({ kind: 'compress', dropped: old.length, summary, method: written ? 'model' : 'truncation' });
+  run.record({
+    kind: 'compress',
+    dropped: old.length,
+    summary,
+    method: written ? 'model' : 'truncation',
+    folded: folded ?? undefined,
+  });
 }

@@ -1,11 +1,13 @@
 import { ApplicationFailure, CancelledFailure } from '@temporalio/workflow';
-import { cardOf } from '../task/card.js';
-import { assembleAnswer } from '../task/fallbacks.js';
+import type { FinalInput } from '../activities/final.js';
+import { assembleAnswer, underWay } from '../task/fallbacks.js';
+import type { JsonObject } from '../task/json.js';
 import { fitForLaunch } from '../task/launch-size.js';
 import type { TaskEnding } from '../task/limits.js';
 import { type Text, wellFormed } from '../task/text.js';
 import { type Task, viewOf } from '../task/view.js';
 import { callModel, ifModelCan } from './call-model.js';
+import { Looks } from './looks.js';
 import { remember } from './memories.js';
 import { type Run, Stop } from './run.js';
 import { reportTask } from './spans.js';
@@ -15,16 +17,31 @@ export interface Result extends TaskEnding {
   answer?: Text;
 }
 
-/** Has the model write the answer. Only a task that owes structured output fails for lack of it. */
+async function writeAnswer(run: Run, ending: TaskEnding, schema: JsonObject | undefined): Promise<Text> {
+  const looks = new Looks(run, 'final');
+  // The executor of a step with no `then` was told to put all that matters into its reply.
+  const resultsAfter = run.memory.steps.some((step) => step.then) ? 0 : run.memory.lastStep;
+  for (;;) {
+    const input = (): FinalInput => ({ ...looks.input(resultsAfter), ending, schema });
+    const written = await callModel(run, 'final', { summary: 'Write the answer' }, input);
+    if (!('look' in written)) return written;
+    await looks.make(written.look);
+  }
+}
+
+/** Gives the answer that was checked, or has the model write one. Only a task that owes structured output fails for lack of it. */
 export async function conclude(run: Run, ending: TaskEnding): Promise<Result> {
-  run.beginAnswer();
+  run.beginAnswer(ending);
   if (ending.reason === 'model_error') return ending;
-  const schema = ending.reason === 'done' ? run.memory.config.outputSchema : undefined;
-  const call = callModel(run, 'final', { summary: 'Write the answer' }, () => ({
-    card: cardOf(run.memory),
-    ending,
-    schema,
-  }));
+  const { config, draft } = run.memory;
+  const schema = ending.reason === 'done' ? config.outputSchema : undefined;
+  const checked = ending.reason === 'done' ? (schema ? draft?.output : draft) : undefined;
+  if (checked) {
+    // A pause leaves time for a steer, which would void this answer.
+    await run.waitFor(() => !run.memory.paused);
+    return { ...ending, answer: checked };
+  }
+  const call = writeAnswer(run, ending, schema);
   try {
     return { ...ending, answer: await (schema ? call : ifModelCan(run, 'write the answer', call)) };
   } catch (error) {
@@ -37,7 +54,8 @@ export async function conclude(run: Run, ending: TaskEnding): Promise<Result> {
 export async function deliver(run: Run, { reason, detail, answer }: Result): Promise<Task> {
   run.beginClosing();
   const status = reason === 'done' ? 'completed' : reason === 'cancelled' ? 'cancelled' : 'failed';
-  const { text, artifact } = answer ?? { text: assembleAnswer(run.memory, { reason, detail }) };
+  const { keepsRecord } = run.rules;
+  const { text, artifact } = answer ?? { text: assembleAnswer(run.memory, { reason, detail }, keepsRecord) };
   const { goal, guidance, effects, createdAt } = run.memory;
   await remember(run, {
     goal,
@@ -47,7 +65,8 @@ export async function deliver(run: Run, { reason, detail, answer }: Result): Pro
     changed: effects.position > 0,
     at: createdAt,
   });
-  run.close({ kind: 'final', status, reason, detail, answer: text, artifact });
+  const interrupted = keepsRecord && status !== 'completed' ? underWay(run.memory) : undefined;
+  run.close({ kind: 'final', status, reason, detail, answer: text, artifact, interrupted });
   reportTask(run.memory);
 
   const task = viewOf(fitForLaunch(run.memory, () => undefined));

@@ -13,6 +13,8 @@ import { plan } from './plan.js';
 import { Rounds } from './round.js';
 import { Handover, type Run, Stop } from './run.js';
 
+const ALREADY_SO: string = 'It was already so, and nothing had to change.';
+
 /** One task, from its goal to its answer. `launch` is for `TaskClient` and for the workflow itself. */
 export async function taskWorkflow(input: TaskInput, launch?: Launch): Promise<Task> {
   const run = await launchRun(input, launch);
@@ -43,7 +45,7 @@ async function pursue(run: Run): Promise<Result> {
       else if (move === 'plan') await plan(run, goal);
       else if (move !== 'deliver') await review(run, goal, move === 'review');
       else {
-        const result = await conclude(run, { reason: 'done' });
+        const result = await conclude(run, { reason: 'done', detail: run.memory.alreadySo ? ALREADY_SO : undefined });
         goal.assertCurrent();
         return result;
       }

@@ -56,7 +56,8 @@ export async function launchRun(input: unknown, second: unknown): Promise<Run> {
   if (launch?.cause === 'resume') {
     run.record({ kind: 'resumed', limits: launch.limits, by: launch.by });
   } else if (launch?.cause === 'fork') {
-    run.record({ kind: 'forked', from: launch.from, to: launch.revision.to, limits: launch.revision.limits });
+    const { to, limits, standing } = launch.revision;
+    run.record({ kind: 'forked', from: launch.from, to, limits, standing });
     revise(run, launch.revision);
   } else if (launch?.cause !== 'continue') {
     run.record({ kind: 'started' });

@@ -1,7 +1,9 @@
 import { CancellationScope } from '@temporalio/workflow';
-import type { Plan } from '../context/replies.js';
+import type { Planned } from '../activities/plan.js';
 import { cardOf } from '../task/card.js';
 import { limitReached } from '../task/limits.js';
+import type { PlannedStep } from '../task/state.js';
+import { goalAsAction } from '../task/steps.js';
 import { line } from '../task/text.js';
 import { callModel } from './call-model.js';
 import type { Goal } from './goal.js';
@@ -18,7 +20,7 @@ export interface PlanAhead {
 }
 
 /** A plan, with what the check had found missing when it was asked for. */
-type Made = Plan & { missing?: string };
+type Made = Planned & { missing?: string };
 
 async function askPlanner(run: Run, tentative: boolean): Promise<Made> {
   const summary = run.memory.lastStep === 0 ? 'Plan' : `Plan after step ${run.memory.lastStep}`;
@@ -30,6 +32,7 @@ async function askPlanner(run: Run, tentative: boolean): Promise<Made> {
       card: cardOf(run.memory),
       fixed: config.mode === 'fixed',
       mayAsk: config.hitl,
+      mayAnswer: lastStep === 0 || undefined,
       stepsLeft: config.maxSteps - lastStep,
       missing,
       stalled: idleRounds > 0,
@@ -39,11 +42,15 @@ async function askPlanner(run: Run, tentative: boolean): Promise<Made> {
   return { ...plan, missing };
 }
 
-export function recordPlan(run: Run, { steps, files, resolved }: Plan): void {
+export function recordPlan(run: Run, { steps, files, resolved, answer, findingsTokens }: Planned): void {
   const kind = run.memory.lastStep === 0 && run.memory.steps.length === 0 ? 'plan' : 'replan';
   const [first = [], ...rest] = run.rules.planParts(steps);
-  run.record({ kind, steps: first, files, resolved });
+  run.record({ kind, steps: first, files, resolved, answer, findingsTokens });
   for (const more of rest) run.record({ kind, steps: more, append: true });
+}
+
+function wholeGoal({ memory }: Run): PlannedStep {
+  return { action: goalAsAction(memory.goal), then: 'answer' };
 }
 
 async function askPerson(run: Run, question: string): Promise<void> {
@@ -55,7 +62,8 @@ async function askPerson(run: Run, question: string): Promise<void> {
 
 /** An empty plan that was made beside the check is dropped: the loop plans again, knowing what is missing. */
 async function adopt(run: Run, plan: Made): Promise<void> {
-  const { steps, question, missing } = plan;
+  const { steps, question, missing, answer } = plan;
+  if (answer) return recordPlan(run, { ...plan, steps: [wholeGoal(run)] });
   if (steps.length > 0) return recordPlan(run, plan);
   if (question) return askPerson(run, question);
   if (missing !== undefined) {
@@ -68,6 +76,8 @@ async function adopt(run: Run, plan: Made): Promise<void> {
 }
 
 export async function plan(run: Run, goal: Goal): Promise<void> {
+  const { config, lastStep } = run.memory;
+  if (config.mode === 'direct' && lastStep === 0) return recordPlan(run, { steps: [wholeGoal(run)] });
   const made = await askPlanner(run, false);
   goal.assertCurrent();
   await adopt(run, made);

@@ -2,6 +2,7 @@ import { uuid4 } from '@temporalio/workflow';
 import { decided, readSignal, whyNotOpen } from '../task/decisions.js';
 import type { Decision, EventBody } from '../task/events.js';
 import { isObject } from '../task/json.js';
+import type { TaskEnding } from '../task/limits.js';
 import type { Arguments, RequestBody, TaskMemory } from '../task/state.js';
 import type { Goal } from './goal.js';
 
@@ -10,6 +11,7 @@ interface Host {
   readonly memory: TaskMemory;
   readonly goal: Goal;
   readonly isClosing: boolean;
+  readonly tooLateToSteer: TaskEnding | undefined;
   record(event: EventBody): void;
   waitFor(ready: () => boolean, until?: number): Promise<void>;
 }
@@ -63,13 +65,16 @@ export class Requests {
   receive(signal: string, payload: unknown): void {
     const { run } = this;
     const { id, decisionId } = isObject(payload) ? payload : { id: payload, decisionId: undefined };
-    if (run.isClosing) {
+    const failure = signal === 'steer' ? run.tooLateToSteer : undefined;
+    if (run.isClosing || failure) {
       const sender = typeof decisionId === 'string' ? decisionId.slice(0, 200) : undefined;
       run.record({
         kind: 'hitl',
         phase: 'refused',
         signal: signal.slice(0, 80),
-        why: 'The task is ending.',
+        why: failure
+          ? `The task is ending (${failure.reason}). Once it has, resume it and steer again, or rewind it with guidance.`
+          : 'The task is ending.',
         decisionId: sender,
       });
       return;

@@ -20,7 +20,7 @@ export function revise(run: Run, { actions, guidance, replan, unpause, by }: Rev
   for (const text of guidance) run.record({ kind: 'steer', text, by });
   // Guidance drops the plan, but a person who also names the step's action means that step to run.
   if (guidance.length > 0 && !replan)
-    recordPlan(run, { steps: open.map(({ action, source, parallel }) => ({ action, source, parallel })) });
+    recordPlan(run, { steps: open.map(({ action, source, parallel, then }) => ({ action, source, parallel, then })) });
 }
 
 /** The rounds of one run. A round is the steps that run together, and its start is the point that a rewind resets to. */
@@ -65,9 +65,9 @@ export class Rounds {
   private async takeUpRewind(): Promise<void> {
     if (!this.wasReset()) return;
     const { run } = this;
-    const { runId, revision, spent } = await local.readReset();
+    const { runId, revision, spent, standing } = await local.readReset(run.memory.effects);
     this.knownRun = runId;
-    run.record({ kind: 'rewound', ...revision, spent });
+    run.record({ kind: 'rewound', ...revision, spent, standing });
     if (revision) revise(run, revision);
     await remember(run);
   }

@@ -33,6 +33,7 @@ export class Run {
   private lastChange: Promise<void> = Promise.resolve();
   /** Set when one step of a round ends the task, so that the others stop too. */
   private stopping: Stop | undefined;
+  private failure: TaskEnding | undefined;
   private closing: boolean = false;
 
   constructor(
@@ -60,6 +61,11 @@ export class Run {
   /** The task's end is settled: nothing can change it any more. */
   get isClosing(): boolean {
     return this.closing;
+  }
+
+  /** Why a steer would come too late: the task has failed, and is only winding down. */
+  get tooLateToSteer(): TaskEnding | undefined {
+    return this.rules.refusesLateSteers ? (this.stopping?.ending ?? this.failure) : undefined;
   }
 
   record(body: EventBody): void {
@@ -132,8 +138,9 @@ export class Run {
   }
 
   /** The round that ended the task is over, so the answer may still be written. */
-  beginAnswer(): void {
+  beginAnswer(ending: TaskEnding): void {
     this.stopping = undefined;
+    this.failure = ending.reason === 'done' ? undefined : ending;
   }
 
   beginClosing(): void {

@@ -1,9 +1,12 @@
 import { isCancellation, uuid4 } from '@temporalio/workflow';
-import type { WantedCall } from '../activities/execute.js';
+import type { WantedCall } from '../activities/tool-calls.js';
 import { cardOf } from '../task/card.js';
+import type { LookingCall } from '../task/events.js';
 import { fingerprint } from '../task/fingerprint.js';
+import { NOT_A_LOOK } from '../task/protocol.js';
+import type { CallResult } from '../task/state.js';
 import { progressOf, stepOf } from '../task/steps.js';
-import { clip } from '../task/text.js';
+import { clip, line } from '../task/text.js';
 import { inside } from '../task/trace.js';
 import { type CallEnding, type CallState, describeCall, type Runner } from './call-pipeline.js';
 import type { Goal } from './goal.js';
@@ -21,7 +24,17 @@ export function toolRunner(
   const seed = uuid4();
   const record = ({ args, argsArtifact, effect, edited }: CallState, ending: CallEnding): void => {
     if (ending.logged) run.record({ kind: 'effect', step });
-    run.record({ kind: 'tool', step, call: id, tool, args, effect, edited, ...ending });
+    run.record({
+      kind: 'tool',
+      step,
+      call: id,
+      tool,
+      args,
+      effect,
+      edited,
+      ...ending,
+      ...(run.rules.keepsRecord && { argsArtifact }),
+    });
     onEnd(fingerprint([tool, { args, argsArtifact }, ending.result]));
   };
   return {
@@ -50,14 +63,47 @@ export function toolRunner(
   };
 }
 
+/** A read by the check, or for the answer. It belongs to no step, and nobody is ever asked about it. */
+export function lookRunner(
+  run: Run,
+  call: LookingCall,
+  { id, tool }: WantedCall,
+  onEnd: (result: CallResult) => void,
+): Runner {
+  const step = run.memory.lastStep;
+  return {
+    ...{ step, name: tool, exitTurns: 0 },
+    async send(state, clearance) {
+      const { metadata } = run.memory;
+      const input = {
+        ...state,
+        step,
+        tool,
+        seed: `${call} ${id}`,
+        metadata,
+        clearance,
+        allowed: [],
+        trace: inside(run.memory),
+      };
+      const response = await hostCalls(run, describeCall(tool, state.args)).callTool(run.references.pack(input));
+      return response.kind === 'reconsider' ? { kind: 'ran', ok: false, logged: false, text: NOT_A_LOOK } : response;
+    },
+    fail: (_, error) => ({ outcome: 'error', result: `The call gave no result: ${clip(whyFailed(error), 1000)}` }),
+    record({ args }, { outcome, result, artifact }) {
+      run.record({ kind: 'look', call, tool, summary: describeCall(tool, args), outcome, result: line(result, 150) });
+      onEnd({ call: id, text: result, artifact });
+    },
+  };
+}
+
 /** One attempt at a step by the host's executor. Its arguments are `{ action }`. */
 export function executorRunner(run: Run, id: number): Runner {
-  const { action, source } = stepOf(run.memory, id);
+  const { action, source, then } = stepOf(run.memory, id);
   const { attempt, retryOf } = progressOf(run.memory, id);
   return {
     ...{ step: id, name: 'executor', exitTurns: 0 },
     send({ args, effect }, clearance) {
-      const step = { id, source, action: typeof args.action === 'string' ? args.action : action };
+      const step = { id, source, then, action: typeof args.action === 'string' ? args.action : action };
       const { metadata } = run.memory;
       const input = { step, card: cardOf(run.memory), attempt, advice: retryOf?.advice, metadata, clearance };
       const once = effect === 'once';

@@ -3,9 +3,8 @@ import { whyDeclined } from '../task/decisions.js';
 import { fingerprint } from '../task/fingerprint.js';
 import { progressOf, stepOf } from '../task/steps.js';
 import { line } from '../task/text.js';
-import { attemptByHost, attemptByModel } from './attempts.js';
+import { type AttemptEnding, attemptByHost, attemptByModel } from './attempts.js';
 import { callModel, ifModelCan } from './call-model.js';
-import type { CallEnding } from './call-pipeline.js';
 import { unlessGoalChanged } from './goal.js';
 import type { Run } from './run.js';
 import { reportStep } from './spans.js';
@@ -26,16 +25,18 @@ async function begin(run: Run, id: number): Promise<void> {
   }
 }
 
-function endAttempt(run: Run, step: number, ending: CallEnding | undefined): void {
+function endAttempt(run: Run, step: number, width: number, ending: AttemptEnding | undefined): void {
   if (!ending) return;
-  const { outcome, result, artifact, logged } = ending;
-  const { action, source } = stepOf(run.memory, step);
+  const { outcome, result, artifact, logged, transcript } = ending;
+  const { action, source, then, reply } = stepOf(run.memory, step);
   const { attempt } = progressOf(run.memory, step);
   const ok = outcome === 'ok';
   // The model's own changes are known from its calls.
-  const changed = run.executor !== 'model' && (ok || logged !== undefined) ? run.executor !== 'read' : undefined;
+  const changed =
+    run.executor !== 'model' && !reply && (ok || logged !== undefined) ? run.executor !== 'read' : undefined;
+  const parallel = then && width > 1 ? true : undefined;
   if (ok || outcome === 'error')
-    run.record({ kind: 'execute', ok, result, artifact, changed, step, action, source, attempt });
+    run.record({ kind: 'execute', ok, result, artifact, changed, step, action, source, attempt, transcript, parallel });
   else run.record({ kind: 'step', step, status: 'skipped', result });
 }
 
@@ -76,10 +77,13 @@ export async function runStep(run: Run, id: number, width: number): Promise<stri
     for (let step = stepOf(run.memory, id); step.progress; step = stepOf(run.memory, id)) {
       const { failure } = step.progress;
       if (failure !== undefined) await verify(run, id, failure);
+      else if (step.reply)
+        endAttempt(run, id, width, { outcome: 'ok', result: step.reply.text, artifact: step.reply.artifact });
       else
         endAttempt(
           run,
           id,
+          width,
           await (run.executor === 'model' ? attemptByModel(run, id, calls, width) : attemptByHost(run, id)),
         );
     }

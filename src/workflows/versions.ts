@@ -23,6 +23,10 @@ export interface Rules {
   vetsEdits: boolean;
   /** The most turns of all the steps of a round together, whose ids must fit a payload. */
   roundTurns: number;
+  /** Whether the record of all the work counts: the check is weighed against it, folded findings are kept, and an end lists it. */
+  keepsRecord: boolean;
+  /** Whether a steer is refused once the task has begun to fail. */
+  refusesLateSteers: boolean;
 }
 
 /** Temporal Cloud takes a memo of 40 KB, and the list's summary may need 16 of them. */
@@ -41,7 +45,8 @@ function mostKb(event: TaskEvent): number {
     return event.phase === 'opened' ? 3 : 'verdict' in event && /edit|answer/.test(event.verdict) ? 16 : 1;
   const sizes: Partial<Record<TaskEvent['kind'], number>> = {
     steer: 16,
-    rewound: 16,
+    rewound: 22,
+    forked: 12,
     final: 16,
     check: 5,
     tool: 2.5,
@@ -50,6 +55,7 @@ function mostKb(event: TaskEvent): number {
     warning: 2,
     step: 1.3,
     call: 0.8,
+    look: 1.5,
   };
   return sizes[event.kind] ?? 0;
 }
@@ -81,6 +87,8 @@ const VERSION_1: Rules = {
   handsOverBetweenTries: false,
   vetsEdits: false,
   roundTurns: Number.POSITIVE_INFINITY,
+  keepsRecord: false,
+  refusesLateSteers: false,
 };
 
 const VERSION_2: Rules = {
@@ -95,6 +103,8 @@ const VERSION_2: Rules = {
   handsOverBetweenTries: true,
   vetsEdits: true,
   roundTurns: 20_000,
+  keepsRecord: true,
+  refusesLateSteers: true,
 };
 
 export function rulesOf(runVersion: number = 1): Rules {

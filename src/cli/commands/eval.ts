@@ -1,11 +1,11 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { z } from 'zod';
-import { MODES, runSuite } from '../../eval/run-suite.js';
+import { runSuite } from '../../eval/run-suite.js';
 import { DEFAULT_SUITE, readSuite } from '../../eval/suite.js';
 import { summarise } from '../../eval/summary.js';
 import { createRoster } from '../../model/roster.js';
 import { findEndpoint } from '../../settings/endpoint.js';
-import { count, parse } from '../../task/config.js';
+import { count, MODES, parse } from '../../task/config.js';
 import { messageOf, UsageError } from '../../task/errors.js';
 import { plural } from '../../task/text.js';
 import { isProvider } from '../../tools/toolbox.js';

@@ -37,6 +37,9 @@ export class Progress {
   private readonly timer: NodeJS.Timeout | undefined;
   private replies: Replies = new Replies();
   private status: string = '';
+  /** The answer that is being checked, and the step that is writing one. */
+  private draft: string | undefined;
+  private answering: number | undefined;
   private retryAt: number = 0;
   /** Rows above the cursor that the next drawing replaces. */
   private drawn: number = 0;
@@ -50,6 +53,8 @@ export class Progress {
   show(event: TaskEvent, memory: TaskMemory): void {
     const { text, mood } = narrate(event, memory);
     this.replies = this.replies.with(event);
+    this.draft = memory.draft && `Draft, being checked:\n${memory.draft.text}`;
+    this.answering = memory.steps.find(({ progress, then }) => progress && then === 'answer')?.id;
     this.status = `${describeUsage(memory.usage)} · ${viewOf(memory).nextAction}`;
     if (event.kind === 'retry') this.retryAt = Date.now() + event.waitMs;
     if (mood !== 'minor') this.say(text, mood && TONES[mood]);
@@ -95,7 +100,14 @@ export class Progress {
 
   private textRows(): string[] {
     const { columns, rows } = process.stderr;
-    const { all } = this.replies;
+    const writing = this.replies.all.map(({ step, text }) => ({
+      step: step === this.answering ? undefined : step,
+      text,
+    }));
+    const all =
+      this.draft && !this.replies.all.some(({ call }) => call === 'final')
+        ? [{ step: undefined, text: this.draft }]
+        : writing;
     // What scrolls off the screen cannot be erased.
     const room = Math.max(1, (rows || 24) - 4);
     const each = Math.max(1, Math.floor(room / all.length));

@@ -5,7 +5,7 @@ import { describeUsage } from '../../task/usage.js';
 import type { Task } from '../../task/view.js';
 import { indent, localTime } from './terminal.js';
 
-const MARKS = { planned: '·', running: '▸', done: '✓', failed: '✗', skipped: '–' } as const;
+const MARKS = { planned: '·', running: '▸', done: '✓', failed: '✗', skipped: '–', interrupted: '!' } as const;
 
 /** All that a request is about. Nothing is cut, since an approval is bound to all of it. */
 export function renderRequest(request: TaskRequest): string {
@@ -50,7 +50,7 @@ export function renderNotes({ importantFiles, errors }: Task): string[] {
 export function renderTask(task: Task): string {
   const steps = task.steps.map(
     ({ id, status, action, result }) =>
-      `${MARKS[status]} ${id}. ${line(action, 160)}${result ? `\n     ${line(result, 160)}` : ''}`,
+      `${MARKS[status]} ${id}. ${line(action, 160)}${status === 'interrupted' ? ' (interrupted)' : ''}${result ? `\n     ${line(result, 160)}` : ''}`,
   );
   return [
     [`${task.id}: ${renderOutcome(task)}`, task.detail, task.nextAction && `Next: ${line(task.nextAction, 160)}`]
@@ -70,6 +70,7 @@ export function renderTask(task: Task): string {
         howToDecide(task.id, request),
       ]),
     ),
+    ...section('Draft of the answer, being checked', task.draft ? [task.draft] : []),
     ...section('Answer', task.answer ? [task.answer] : []),
   ].join('\n\n');
 }

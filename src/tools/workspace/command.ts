@@ -14,6 +14,9 @@ const MAX_SECONDS: number = 3000;
 /** How long a process gets between SIGTERM and SIGKILL. */
 const KILL_GRACE_MS: number = 500;
 
+const NOT_UTF8: string =
+  '(This output is not UTF-8, so some characters cannot be shown. To read it, pipe it through iconv, as in `| iconv -f GBK -t UTF-8`.)';
+
 /**
  * Runs the command beside a watcher that holds a pipe from this process. When the pipe closes, because the command
  * is over or because this process was killed, the watcher ends the whole group.
@@ -21,7 +24,7 @@ const KILL_GRACE_MS: number = 500;
 const WATCHED: string = '(trap "" TERM; read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$2" -c "$1" 3<&- 2>&1';
 
 /** Models write for bash. Where `/bin/sh` is dash, `cmd &> log` would run in the background and always pass. */
-function shell(): string {
+export function shell(): string {
   if (process.platform === 'win32') return process.env.ComSpec ?? 'cmd.exe';
   return ['/bin/bash', onPath('bash')].find((path) => path && isProgram(path)) ?? '/bin/sh';
 }
@@ -71,7 +74,20 @@ export function runShell(
       if (head.length < KEPT_CHARS) head += chunk;
       else tail = tail.length > 2 * KEPT_CHARS ? tail.slice(-KEPT_CHARS) + chunk : tail + chunk;
     };
-    for (const stream of [child.stdout, child.stderr]) stream?.setEncoding('utf8').on('data', take);
+    let isForeign = false;
+    for (const stream of [child.stdout, child.stderr]) {
+      const [lenient, strict] = [new TextDecoder(), new TextDecoder('utf-8', { fatal: true })];
+      const decode = (bytes?: Buffer): void => {
+        const options = { stream: bytes !== undefined };
+        take(lenient.decode(bytes, options));
+        try {
+          if (!isForeign) strict.decode(bytes, options);
+        } catch {
+          isForeign = true;
+        }
+      };
+      stream?.on('data', decode).on('end', () => decode());
+    }
 
     let timedOut = false;
     const stop = (): void => {
@@ -104,7 +120,10 @@ export function runShell(
         : code === null
           ? `Ended by ${killedBy}.`
           : `Exit code ${code}.`;
-      resolve({ ok: code === 0 && !timedOut, output: `${ending}\n${text.trim()}`.trim() });
+      resolve({
+        ok: code === 0 && !timedOut,
+        output: [ending, isForeign && NOT_UTF8, text.trim()].filter(Boolean).join('\n'),
+      });
     });
   });
 }

@@ -61,6 +61,7 @@ export function readFile(root: string): AnyTool {
     effect: 'read',
     source: 'code',
     needsApproval: ({ path }) => isSecret(root, path),
+    asksRarely: true,
     async preview({ path }) {
       const { name } = await locate(root, path);
       return { text: `Show ${name}, which may hold secrets, to the model.`, basis: name };

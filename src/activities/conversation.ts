@@ -1,0 +1,99 @@
+import { earlierCalls } from '../context/briefs.js';
+import { fitCard } from '../context/budget.js';
+import { unfold } from '../context/folds.js';
+import { Omissions } from '../context/omissions.js';
+import { paragraphs } from '../context/prompts.js';
+import { type StepView, type Turn, tokensOf, turnMessages } from '../context/step-context.js';
+import { loadTranscript, type StepStart, type Transcript } from '../context/transcript.js';
+import type { Message } from '../model/model.js';
+import { type Card, renderCard, stepOfLine } from '../task/card.js';
+import { estimateTokens } from '../task/tokens.js';
+import type { Dependencies } from './dependencies.js';
+import { today } from './surroundings.js';
+
+/*
+ * Steps in a row share one conversation. Each step's transcript names the one before it, so a task's state needs only
+ * the last. A prompt is the first step's card, and then each step's ask, turns and reply, just as they were.
+ */
+
+/** A conversation starts again from the card after this many steps, so that a step's cost has a ceiling in any context. */
+const MAX_STEPS: number = 16;
+
+/** The steps of a conversation up to this transcript, oldest first. None if the store cannot give them all. */
+export async function loadConversation({ shelf }: Dependencies, last: string | undefined): Promise<Transcript[]> {
+  const steps: Transcript[] = [];
+  for (let id = last; id !== undefined; id = steps[0]?.start?.after) {
+    const step = (await shelf.tryGet(id)) && (await loadTranscript(shelf, id).catch(() => undefined));
+    if (!step) return [];
+    steps.unshift(step);
+  }
+  return steps;
+}
+
+/** The tokens that masking cannot free: the asks and the replies. */
+export function spokenTokens(steps: Transcript[]): number {
+  return steps.reduce((sum, { start, reply }) => sum + estimateTokens((start?.ask ?? '') + reply), 0);
+}
+
+/** Whether a step goes on with a conversation. It must have room, and the card must have every finding that it lacks. */
+export function mayJoin(steps: Transcript[], card: Card, tokens: number): boolean {
+  const [first, last] = [steps[0], steps.at(-1)];
+  if (!first?.card || steps.length >= MAX_STEPS) return false;
+  const turns = steps.flatMap((step) => step.turns).reduce((sum, turn) => sum + tokensOf(turn), 0);
+  const size = estimateTokens(renderCard(first.card)) + spokenTokens(steps) + turns;
+  return size <= tokens / 2 && card.findings.some(({ step }) => step === last?.start?.step);
+}
+
+export function toldBy({ guidance, standing }: Card): StepStart['told'] {
+  return { today: today(), guidance: guidance.length, standing };
+}
+
+/** What has happened since the conversation's last reply. A step that answers also gets the findings from before its start. */
+export async function newsFor(
+  deps: Dependencies,
+  steps: Transcript[],
+  card: Card,
+  { tokens, answers }: { tokens: number; answers: boolean },
+): Promise<string> {
+  const { step: last = 0, told } = steps.at(-1)?.start ?? {};
+  const now = toldBy(card);
+  const news: Card = {
+    ...{ ...card, background: [], summary: '', folded: undefined, errors: [], files: [], surroundings: undefined },
+    steps: card.steps.filter(({ status }) => status === 'planned').slice(0, 3),
+    unfolded: answers ? await unfold(deps.shelf, steps[0]?.card?.folded, tokens / 2) : undefined,
+    findings: card.findings.filter(({ step }) => step > last),
+    calls: card.calls.filter((call) => stepOfLine(call) > last),
+    standing: now.standing === told?.standing ? undefined : now.standing,
+  };
+  const hasNews = news.steps.length + news.findings.length > 0 || news.unfolded || news.standing || news.missing;
+  const omissions = new Omissions(deps.shelf);
+  return paragraphs([
+    now.today !== told?.today && now.today,
+    now.guidance !== told?.guidance &&
+      'Since your last reply, a person has added to the goal. See the guidance at the start.',
+    Boolean(hasNews) && (await omissions.settle(fitCard(news, tokens, omissions.keep))),
+  ]);
+}
+
+/**
+ * A conversation's messages. `opening` ends with the first step's ask, and `ask` is the present step's. `view` has the
+ * turns that are to be shown, of any of the steps.
+ */
+export function toMessages(opening: Message[], steps: Transcript[], ask: string, view: StepView): Message[] {
+  const owners = new Map(steps.flatMap(({ turns }, index) => turns.map(({ calls }) => [calls[0]?.id, index])));
+  const turnsOf = (index: number): Message[] =>
+    view.turns.filter(({ calls }: Turn) => (owners.get(calls[0]?.id) ?? steps.length) === index).flatMap(turnMessages);
+  const past = steps.flatMap(({ reply }, index): Message[] => [
+    ...turnsOf(index),
+    { role: 'assistant', content: reply },
+    { role: 'user', content: steps[index + 1]?.start?.ask ?? ask },
+  ]);
+  const start = [...opening, ...past];
+  return [...(view.summary ? withNote(start, earlierCalls(view.summary)) : start), ...turnsOf(steps.length)];
+}
+
+/** A note joins a message that is there anyway: some servers refuse a user message right after a tool's. */
+export function withNote(messages: Message[], note: string): Message[] {
+  const last = messages.at(-1);
+  return last ? messages.with(-1, { ...last, content: paragraphs([last.content, note]) }) : messages;
+}

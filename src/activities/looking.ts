@@ -1,0 +1,152 @@
+import type { Evidence, MadeCall } from '../context/evidence.js';
+import { asData } from '../context/fence.js';
+import { fitText } from '../context/omissions.js';
+import { fit, renderTurns, tokensOf, turnMessages } from '../context/step-context.js';
+import { loadTranscript, saveTurn } from '../context/transcript.js';
+import { resolveArguments } from '../store/artifacts.js';
+import { type Card, stepOfLine } from '../task/card.js';
+import { NOT_A_LOOK } from '../task/protocol.js';
+import type { StepProgress, WorkRecord } from '../task/state.js';
+import type { OfferedTool } from '../tools/tool.js';
+import { rankTools, thatFit } from '../tools/tool-search.js';
+import type { Try } from './call-model.js';
+import { withNote } from './conversation.js';
+import type { Dependencies } from './dependencies.js';
+import { wholeWithin, withWholeResults } from './offload.js';
+import type { Question, Reply, Room } from './prompt.js';
+import { workspacesOf } from './surroundings.js';
+import { loadProgress, readCalls, type ToolTurn, toOffers, withTextCalls } from './tool-calls.js';
+
+/* What the check and the writer of the answer have in common: they are shown the record, and may read for themselves. */
+
+/** A check should be quick, so it is not offered every tool of a large server. */
+const MAX_TOOLS: number = 24;
+
+/** Both are absent from a call that 0.1.0 scheduled. */
+export interface LookingInput {
+  card: Card;
+  work?: Pick<WorkRecord, 'changes' | 'earlierChanges'> & {
+    /** When the task began. */
+    since: string;
+    /** The results of the steps after this one are shown. */
+    resultsAfter: number;
+  };
+  /** The reads so far. With none `left`, the reply must be the last. */
+  looks?: Pick<StepProgress, 'turns' | 'results'> & { left: number };
+}
+
+/** What the task did, and the card without the lines that this makes needless. */
+export async function gatherEvidence(
+  deps: Dependencies,
+  { card, work }: LookingInput,
+  { tokens }: Room,
+): Promise<{ card: Card; evidence?: Evidence }> {
+  if (!work) return { card };
+  const { shelf } = deps;
+  const recent = card.findings.filter(({ step }) => step > work.resultsAfter).sort((a, b) => a.step - b.step);
+  const callsOf = async ({ step, transcript }: Card['findings'][number]): Promise<MadeCall[]> => {
+    const loaded =
+      transcript &&
+      (await shelf.tryGet(transcript)) &&
+      (await loadTranscript(shelf, transcript).catch(() => undefined));
+    return loaded ? loaded.turns.flatMap(({ calls }) => calls.map((call) => ({ ...call, step }))) : [];
+  };
+  const [made, changes, files] = await Promise.all([
+    Promise.all(recent.map(callsOf)).then((calls) => calls.flat()),
+    Promise.all(
+      work.changes.map(async (change) => ({
+        ...change,
+        args: await resolveArguments(shelf, change).catch(() => change.args),
+      })),
+    ),
+    workspacesOf(deps).then((all) =>
+      Promise.all(all.map((workspace) => workspace.changesSince(Date.parse(work.since)))),
+    ),
+  ]);
+  const texts = await wholeWithin(
+    deps,
+    made.map(({ result, artifact }) => ({ text: result, artifact })).reverse(),
+    tokens,
+  );
+  const calls = made.map((call, index) => ({ ...call, result: texts.at(-1 - index) ?? call.result }));
+  const covered = new Set(calls.map(({ step }) => step));
+  return {
+    card: { ...card, calls: card.calls.filter((call) => !covered.has(stepOfLine(call))) },
+    evidence: {
+      changes,
+      earlierChanges: work.earlierChanges,
+      calls,
+      files: deps.redact(files.join('\n')) || undefined,
+    },
+  };
+}
+
+/** The host's tools that only read and do not ask. Those that the task has used come first, if not all fit. */
+export async function lookingTools(deps: Dependencies, card: Card, room: Room): Promise<OfferedTool[]> {
+  const usable = (await deps.toolbox.list()).host.filter(
+    (offered) =>
+      offered.effect === 'read' &&
+      !room.refusedTools.has(offered.name) &&
+      (!offered.tool.needsApproval || offered.tool.asksRarely || deps.toolbox.isAllowed(offered)),
+  );
+  const used = usable.filter(({ name }) => card.calls.some((call) => call.includes(`: ${name} {`)));
+  const likeliest = usable.length > MAX_TOOLS ? [...used, ...rankTools(usable, card.goal.text), ...usable] : usable;
+  return thatFit(likeliest, { count: Math.min(MAX_TOOLS, room.maxTools - 1), tokens: room.tokens / 8 });
+}
+
+/**
+ * Lets a question be answered with calls of these tools, and of the one that reads artifacts. On its last turn, and
+ * after an unusable reply, it has no tools, so that the endpoint can hold it to its schema.
+ */
+export async function withLooks<T>(
+  deps: Dependencies,
+  question: Question<T>,
+  { card, looks }: LookingInput,
+  { room, attempt, usable }: { room: Room; attempt: Try; usable: OfferedTool[] },
+): Promise<Question<T | { look: ToolTurn }>> {
+  if (!looks) return question;
+  const { results, turns: excerpts } = await loadProgress(deps, looks);
+  const turns = await withWholeResults(deps, excerpts, room.tokens / 3);
+  const reserve = (free: number): number =>
+    Math.min(
+      free / 2,
+      turns.reduce((sum, turn) => sum + tokensOf(turn) + 200, 0),
+    );
+
+  if (looks.left === 0 || attempt.correction || room.takesNoTools) {
+    if (turns.length === 0) return question;
+    const recap = (tokens: number): string =>
+      `You have made these reads, and can make no more. Reply now.\n${asData('material', fitText(renderTurns(turns), tokens - 50, undefined))}`;
+    return { ...question, turns: { reserve, add: async (messages, tokens) => withNote(messages, recap(tokens)) } };
+  }
+
+  const tools = await deps.toolbox.list();
+  const offered = [...usable, tools.readArtifact];
+  const read = async (reply: Reply): Promise<T | { look: ToolTurn }> => {
+    if (!reply.toolCalls?.length) return question.read(reply);
+    const caller = { taskId: card.taskId, metadata: card.metadata ?? {}, allowed: [] };
+    const { calls, wanted } = await readCalls(deps, reply, { ...tools, host: usable }, caller, turns);
+    const vetted = wanted.map(({ approval, ...call }) => {
+      const isOffered = offered.some(({ name }) => name === call.tool);
+      return approval || !isOffered ? { ...call, effect: 'read' as const, problem: NOT_A_LOOK } : call;
+    });
+    return {
+      look: { turn: await saveTurn(deps.shelf, { results, text: reply.text, calls, echo: reply.echo }), calls: vetted },
+    };
+  };
+  return {
+    ...question,
+    brief: { ...question.brief, tools: toOffers(turns.length > 0 ? offered : usable) },
+    withReader: toOffers(offered),
+    toolsAreOptional: true,
+    turns: {
+      reserve,
+      add: async (messages, tokens, keep) => [
+        ...messages,
+        ...fit({ turns }, { tokens, importantFiles: [], keep }).turns.flatMap(turnMessages),
+      ],
+    },
+    tidy: (reply) => withTextCalls(reply, offered),
+    read,
+  };
+}

@@ -1,0 +1,149 @@
+import type { Turn } from '../context/step-context.js';
+import { loadTurn, pairResults, type StoredTurn } from '../context/transcript.js';
+import { readArguments } from '../model/json-reply.js';
+import type { ToolCall, ToolOffer } from '../model/model.js';
+import { readTextCalls } from '../model/text-calls.js';
+import { offloadArguments } from '../store/artifacts.js';
+import { decode } from '../task/decode.js';
+import { whyInexact } from '../task/exact-numbers.js';
+import { isObject, type JsonObject } from '../task/json.js';
+import type { Arguments, CallResult, Effect, StepProgress } from '../task/state.js';
+import { line } from '../task/text.js';
+import type { OfferedTool } from '../tools/tool.js';
+import { findTool, type Tools } from '../tools/toolbox.js';
+import type { Dependencies } from './dependencies.js';
+import { type Approval, inspect } from './inspect.js';
+import type { Reply } from './prompt.js';
+
+const MAX_CALLS_A_TURN: number = 32;
+
+/** A call that the model wants made. */
+export interface WantedCall extends Arguments {
+  id: string;
+  tool: string;
+  effect: Effect;
+  /** Why it cannot be made. */
+  problem?: string;
+  /** What to show a person, when one must approve it. */
+  approval?: Approval;
+}
+
+/** A reply that calls tools: its stored turn, and the calls. */
+export interface ToolTurn {
+  turn: string;
+  calls: WantedCall[];
+}
+
+export function toOffers(tools: OfferedTool[]): ToolOffer[] {
+  return tools.map(({ name, tool, parameters }) => ({ name, description: tool.description, parameters }));
+}
+
+/** The turns so far, as they are stored and with their results, and the last turn's results as they are to be stored. */
+export async function loadProgress(
+  { shelf, texts }: Dependencies,
+  progress: Pick<StepProgress, 'turns' | 'results'>,
+): Promise<{ stored: StoredTurn[]; results: CallResult[]; turns: Turn[] }> {
+  // What was cut so that a new run could start, or was made while the store was down, may be in history alone.
+  const load = (id: string): Promise<StoredTurn> =>
+    loadTurn(shelf, id).catch(async (error: unknown) =>
+      (await texts.find([id])).has(id) ? loadTurn(shelf, id) : Promise.reject(error),
+    );
+  const stored = await Promise.all(progress.turns.map(load));
+  const found = await texts.find(progress.results.flatMap(({ whole }) => whole ?? []));
+  const results = progress.results.map(({ whole = '', ...result }) => ({
+    ...result,
+    text: found.get(whole) ?? result.text,
+  }));
+  return { stored, results, turns: pairResults(stored, results) };
+}
+
+/** The reply, with any calls of these tools that it spells as text. */
+export function withTextCalls(reply: Reply, tools: OfferedTool[]): Reply {
+  if (tools.length === 0 || reply.toolCalls?.length || reply.cutOff) return reply;
+  return {
+    ...reply,
+    ...readTextCalls(
+      reply.text,
+      tools.map(({ name }) => name),
+    ),
+  };
+}
+
+/** Some servers send empty or repeated ids. Ours are nine letters and digits, which every server takes. */
+function withIds({ toolCalls = [] }: Reply, taken: Set<string>): ToolCall[] {
+  return toolCalls.map(({ id: given, name, arguments: args }) => {
+    let id = given ?? '';
+    for (let n = taken.size; !id || id.length > 200 || taken.has(id); n++) id = `call${String(n).padStart(5, '0')}`;
+    taken.add(id);
+    return {
+      id,
+      name: line(name || 'unnamed', 100),
+      arguments: typeof args === 'string' ? args : JSON.stringify(args ?? {}),
+    };
+  });
+}
+
+/** Whose calls they are. `source` is that of their step. */
+interface Caller {
+  taskId: string;
+  metadata: JsonObject;
+  allowed: string[];
+  source?: string;
+}
+
+/** The arguments as given if they are valid, or else decoded if that makes them so. */
+async function asMeant(given: JsonObject, offered: OfferedTool | undefined): Promise<JsonObject> {
+  const decoded = offered && decode(given, offered.parameters);
+  if (!offered || !isObject(decoded)) return given;
+  if (whyInexact(given)) return decoded;
+  if (JSON.stringify(decoded) === JSON.stringify(given)) return given;
+  const isValid = (args: JsonObject): Promise<boolean> =>
+    offered.check(args).then(
+      (checked) => 'args' in checked,
+      () => false,
+    );
+  return (await isValid(given)) ? given : decoded;
+}
+
+async function toWanted(
+  deps: Dependencies,
+  call: ToolCall,
+  tools: Tools,
+  { source, ...task }: Caller,
+  previewing: 'trusted' | 'early',
+): Promise<WantedCall> {
+  const given = readArguments(call.arguments);
+  const bare = { id: call.id, tool: call.name, args: {}, effect: 'read' } as const;
+  if (!given) return { ...bare, problem: `The arguments are not one JSON object: ${line(call.arguments, 200)}` };
+  const meant = await asMeant(given, findTool(tools, call.name));
+  const inexact = whyInexact(meant);
+  if (inexact)
+    return { ...bare, problem: `The call was not made: ${inexact}. If the tool takes neither, it cannot be made.` };
+  const args = call.name === tools.search.name && source ? { ...meant, source } : meant;
+  const found = await inspect(deps, tools, call.name, args, task, previewing);
+  const offloaded = await offloadArguments(deps.store.artifacts, args);
+  if ('problem' in found) return { ...bare, ...offloaded, problem: found.problem };
+  return { ...bare, ...offloaded, effect: found.offered.effect, approval: found.approval };
+}
+
+/** A reply's calls as they are stored, and as the workflow is to make them. Their ids differ from those of `earlier` turns. */
+export async function readCalls(
+  deps: Dependencies,
+  reply: Reply,
+  tools: Tools,
+  caller: Caller,
+  earlier: Turn[],
+): Promise<{ calls: ToolCall[]; wanted: WantedCall[] }> {
+  const calls = withIds(reply, new Set(earlier.flatMap((turn) => turn.calls.map(({ id }) => id))));
+  const wanted: WantedCall[] = [];
+  for (const call of calls.slice(0, MAX_CALLS_A_TURN)) {
+    const problem = 'The reply was cut off, so this call was not run. Make it again, with shorter arguments.';
+    const previewing = wanted.every(({ effect }) => effect === 'read') ? 'trusted' : 'early';
+    wanted.push(
+      reply.cutOff
+        ? { id: call.id, tool: call.name, args: {}, effect: 'read', problem }
+        : await toWanted(deps, call, tools, caller, previewing),
+    );
+  }
+  return { calls, wanted };
+}

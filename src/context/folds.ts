@@ -1,0 +1,45 @@
+import type { Shelf } from '../store/shelf.js';
+import { renderFinding } from '../task/card.js';
+import type { Finding, Folded } from '../task/state.js';
+import { keptAs } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
+
+/*
+ * The findings that a summary replaces are kept as one artifact, a fold. Its first lines list the folds before it, so that a
+ * task's state needs the id of the newest alone.
+ */
+
+const LISTED: number = 50;
+const ENTRY: RegExp = /^Earlier findings, from step \d+ on, are kept whole as artifact (.+)$/;
+
+function split(fold: string): { index: string[]; findings: string } {
+  const lines = fold.split('\n', LISTED + 1);
+  const index = lines.slice(
+    0,
+    Math.max(
+      0,
+      lines.findIndex((line) => !ENTRY.test(line)),
+    ),
+  );
+  return { index, findings: fold.slice(index.reduce((length, line) => length + line.length + 1, 0)) };
+}
+
+/** Nothing while the store is down. `findings` are whole. */
+export async function fold(shelf: Shelf, findings: Finding[], before: Folded | undefined): Promise<Folded | undefined> {
+  const text = findings.map(renderFinding).join('\n');
+  const previous = split((before && (await shelf.tryGet(before.artifact))) ?? '');
+  const first = /\d+/.exec(previous.findings)?.[0] ?? 1;
+  const entry = before ? [`Earlier findings, from step ${first} on, are ${keptAs(before.artifact)}`] : [];
+  const artifact = await shelf.tryPut([...[...previous.index, ...entry].slice(-LISTED), text].join('\n'));
+  return artifact === undefined ? undefined : { artifact, tokens: (before?.tokens ?? 0) + estimateTokens(text) };
+}
+
+/** All the folded findings, if they fit and the store has them. */
+export async function unfold(shelf: Shelf, folded: Folded | undefined, tokens: number): Promise<string | undefined> {
+  const newest = folded && folded.tokens <= tokens ? await shelf.tryGet(folded.artifact) : undefined;
+  const { index } = split(newest ?? '');
+  if (newest === undefined || index.length === LISTED) return undefined;
+  const earlier = await Promise.all(index.map((line) => shelf.tryGet(ENTRY.exec(line)?.[1] ?? '')));
+  if (earlier.includes(undefined)) return undefined;
+  return [...earlier, newest].map((text = '') => split(text).findings).join('\n');
+}

@@ -1,0 +1,43 @@
+import { artifactId } from '../store/artifacts.js';
+import type { Shelf } from '../store/shelf.js';
+import { clip, cutNote } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
+
+/** Takes a text that a prompt leaves out, and gives the id under which the model can read it. */
+export type Keep = (text: string) => string;
+
+/** At most `max` characters of the text, with a note of where all of it is. */
+export function cut(text: string, max: number, keep: Keep | undefined): string {
+  if (text.length <= max) return text;
+  return keep ? clip(text, Math.max(max, 200), cutNote(text.length, keep(text))) : clip(text, max);
+}
+
+export function fitText(text: string, tokens: number, keep: Keep | undefined): string {
+  let fitted = text;
+  for (let size = estimateTokens(text); size > tokens && fitted.length > 200; size = estimateTokens(fitted))
+    fitted = cut(text, Math.floor((fitted.length * Math.max(0, tokens) * 0.95) / size), keep);
+  return fitted;
+}
+
+/** What one prompt leaves out. Fitting tries many cuts, so only the texts that it names in the end are stored. */
+export class Omissions {
+  private readonly keys: Map<string, string> = new Map();
+
+  constructor(private readonly shelf: Shelf) {}
+
+  readonly keep: Keep = (text) => {
+    const key = this.keys.get(text) ?? artifactId(text);
+    this.keys.set(text, key);
+    return key;
+  };
+
+  /** Stores the texts that a part of the prompt names, and gives the part with the store's own ids. */
+  async settle(part: string): Promise<string> {
+    let settled = part;
+    for (const [text, key] of this.keys) {
+      const id = part.includes(key) ? await this.shelf.tryPut(text, key) : undefined;
+      if (id !== undefined && id !== key) settled = settled.replaceAll(key, () => id);
+    }
+    return settled;
+  }
+}
