@@ -25,6 +25,8 @@ export function roleOf(id) {
     // One that can never be done has only one true end: `failed`.
     isDoable: n % 5 !== 0,
     isWide,
+    // Its steps continue in one conversation, and the last one answers.
+    isLean: !isWide && n % 3 !== 0,
     reads: isWide ? WIDE : n % 4 === 1 ? 5 : 0,
     travel,
     tool: sharesInvoices ? 'refund' : 'pay',
@@ -52,8 +54,9 @@ const wire = (calls) => ({
 /** It reads, then pays, and tries twice more whatever it is told, unless that is "paid". */
 function execute(id, request) {
   const { steps, reads, tool, invoice } = roleOf(id);
-  const { messages } = request.body;
-  const step = Number(/Your step \(\d+\): action (\d+)/.exec(request.prompt)[1]);
+  const all = request.body.messages;
+  const messages = all.slice(all.findLastIndex(({ role }) => role === 'user'));
+  const step = Number(/Your step \(\d+\): action (\d+)/.exec(messages[0].content)[1]);
   const turns = messages.flatMap(({ tool_calls: calls }) => (calls ? [calls[0].function.name] : []));
   const tries = turns.filter((name) => name === tool).length;
   const isPaid = messages.some(
@@ -71,7 +74,7 @@ export async function faultyEndpoint(roll, served) {
   const endpoint = await startEndpoint(async (request, io) => {
     endpoint.requests.length = 0;
     const [, id] = /goal of (\S+)/.exec(request.prompt);
-    const { steps, isDoable, isWide } = roleOf(id);
+    const { steps, isDoable, isWide, isLean } = roleOf(id);
     const key = `${id} ${request.call} ${createHash('sha1').update(JSON.stringify(request.body.messages)).digest('hex').slice(0, 8)}`;
     tries.set(key, (tries.get(key) ?? 0) + 1);
     const fate = roll('fault', key, tries.get(key));
@@ -82,6 +85,13 @@ export async function faultyEndpoint(roll, served) {
     if (request.call === 'check' && !isDoable) return { done: false };
     if (request.call === 'execute') return execute(id, request);
     const reply = stepReply(request, steps);
+    if (isLean && reply.steps?.length > 0) {
+      const all = Array.from({ length: steps }, (_, n) => ({
+        action: `action ${n + 1}`,
+        then: n + 1 < steps ? 'continue' : 'answer',
+      }));
+      return { steps: all.slice(all.findIndex(({ action }) => action === reply.steps[0].action)) };
+    }
     if (!isWide || reply.steps?.[0]?.action !== 'action 1') return reply;
     return { steps: Array.from({ length: WIDE }, (_, n) => ({ action: `action ${n + 1}`, parallel: true })) };
   });
