@@ -210,7 +210,7 @@ test('a result from an abandoned branch is marked as old, and after an edit it i
     old: true,
   });
   expect(toolResults(callsOf(model, 'execute').at(-1)).at(-1)).toMatch(/OLD: it is no evidence about files/);
-  expect(promptOf(callsOf(model, 'check').at(-1))).toMatch(/not made; an OLD result/);
+  expect(promptOf(callsOf(model, 'check').at(-1))).toMatch(/not made[\s\S]*Its result is OLD/);
 });
 
 describe('a business key', () => {

@@ -1,4 +1,5 @@
-import { scriptedModel, workspaceTools } from '../src/index.js';
+import { ModelError, scriptedModel, workspaceTools } from '../src/index.js';
+import { promptTokens } from '../src/model/model.js';
 import { isLiveText } from '../src/task/events.js';
 import {
   agentWith,
@@ -150,6 +151,56 @@ test('parallel steps each get a copy of the conversation, and the answer gets al
   const [, , ...later] = callsOf(model, 'execute');
   for (const request of later.slice(0, -1)) expect(toolResults(request).join()).toContain('look done');
   for (let id = 1; id <= 15; id++) expect(promptOf(later.at(-1))).toContain(`result ${id}.`);
+});
+
+test('a parallel step that is resumed alone does not hide its finished sibling from the answer', async () => {
+  const sibling = latch();
+  let isDown = true;
+  const model = scriptedModel({
+    plan: [plan(step('a', 'continue'), step('b', 'continue', { parallel: true }), step('c', 'answer'))],
+    async execute(request) {
+      if (request.task.step.id !== 2) return echo(request);
+      if (!hasCalled(request)) return call('look');
+      await sibling.opened;
+      return isDown ? new ModelError('down', 'final') : echo(request);
+    },
+    check: judge,
+  });
+  const onEvent = ({ kind }) => kind === 'execute' && sibling.open();
+  const { client, run } = await agentWith({ model, onEvent, tools: [spyTool('look', { effect: 'read' })] });
+  const { id } = await run('goal');
+  isDown = false;
+  await client.resume(id);
+  await client.result(id);
+  expect(promptOf(callsOf(model, 'execute').at(-1))).toMatch(/result 1[\s\S]*result 2/);
+});
+
+test('in a small context, no prompt of a conversation is over its size', async () => {
+  const steps = [1, 2, 3, 4, 5, 6].map((n) => step(`part ${n}`, n < 6 ? 'continue' : 'answer', { parallel: n === 4 }));
+  const model = scriptedModel({
+    plan: [plan(...steps)],
+    execute: (request) =>
+      hasCalled(request) ? echo(request).padEnd(3500, ' more') : call('read_file', { path: 'a.txt' }),
+    check: judge,
+    compress: 'summary',
+  });
+  const tools = workspaceTools(folder({ 'a.txt': 'word '.repeat(900) }), {});
+  const task = await (await agentWith({ model, tools, contextTokens: 8000 })).run('Do it well. '.repeat(500));
+  expect(task.status).toBe('completed');
+  expect(Math.max(...model.requests.map(promptTokens))).toBeLessThanOrEqual(6400);
+});
+
+test("a steer withdraws the planner's answer while it is being written", async () => {
+  const [shown, withdrawn] = [latch(), latch()];
+  const writing = ({ onText }) => onText('{"answer": "Hel') ?? withdrawn.opened.then(() => ({ answer: 'Hello.' }));
+  const model = scriptedModel({ plan: [writing, { answer: 'Hallo.' }], check: judge });
+  const live = [];
+  const onDelta = ({ kind, text }) => [shown, withdrawn][live.push(text ?? kind) - 1]?.open();
+  const { client, start } = await agentWith({ model, onDelta });
+  const { id, result } = await start('Greet');
+  await shown.opened;
+  await client.steer(id, 'In German');
+  expect([(await result()).answer, live]).toEqual(['Hallo.', ['Hel', 'discard', 'Hallo.']]);
 });
 
 test('past its bound a conversation starts again from the card, so a late step costs what an early one does', async () => {

@@ -119,17 +119,17 @@ test('through many compressions, the goal, guidance and open errors stay in ever
 });
 
 test.each([
-  ['a step that failed', { done: true, evidence: [1] }, 'failed'],
-  ['a step that does not exist', { done: true, evidence: ['step 9'] }, 'failed'],
-  ['a read as evidence of a write', { done: true, evidence: [2], needsChange: true }, 'failed'],
-  ['a real write, beside a step that failed', { done: true, evidence: [1, 3], needsChange: true }, 'completed'],
-])('a check that cites %s', async (_, check, status) => {
+  ['a step that failed', { done: true, evidence: [1] }, []],
+  ['a step that does not exist', { done: true, evidence: ['step 9'] }, []],
+  ['a read, where another step wrote', { done: true, evidence: [2], needsChange: true }, [2]],
+  ['a real write, beside a step that failed', { done: true, evidence: [1, 3], needsChange: true }, [3]],
+])('a check that cites %s', async (_, check, evidence) => {
   const execute = ['FAILED: no', call('look'), 'saw it', call('put'), 'wrote it'];
   const model = stepper(3, { plan: plan('a', 'b', 'c'), execute, check });
   const agent = await agentWith({ model, tools: [spyTool('look', { effect: 'read' }), spyTool('put')], allow: ['*'] });
   expect(await agent.run('goal', { mode: 'fixed', maxRetries: 0 })).toMatchObject({
-    status,
-    evidence: status === 'completed' ? [3] : [],
+    status: evidence.length > 0 ? 'completed' : 'failed',
+    evidence,
   });
 });
 

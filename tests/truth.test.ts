@@ -161,6 +161,25 @@ describe('the check', () => {
     expect(prompt).toMatch(/s0\.js"\}: left out \(no room\), and kept whole as artifact/);
   });
 
+  test('is shown an edit whole after more changes than its record has room for', async () => {
+    const padding = '// a comment\n'.repeat(40);
+    const writes = Array.from({ length: 12 }, (_, n) =>
+      call('write_file', { path: `${n}.md`, content: 'x'.repeat(7500) }),
+    );
+    const edit = call('edit_file', { path: 'a.js', old_text: 'test()', new_text: `${padding}test.skip()${padding}` });
+    const model = stepper(1, { execute: callingOnce(edit, ...writes) });
+    await (await agentWith({ model, ...inWorkspace({ 'a.js': 'test()' }) })).run('goal', { mode: 'fixed' });
+    expect(promptOf(callsOf(model, 'check')[0])).toContain('test.skip()');
+  });
+
+  test('cannot call a goal already met that no tool has looked at', async () => {
+    const model = stepper(1, {
+      plan: { answer: 'It is BSD.' },
+      check: { done: true, needsChange: true, alreadySo: true, evidence: [1] },
+    });
+    expect((await (await agentWith({ model })).run('Set the licence to BSD', { mode: 'fixed' })).reason).toBe('unmet');
+  });
+
   test('is told that no file changed, when a command only looked; and of a file that a command made or deleted', async () => {
     const model = stepper(1, {
       execute: (request) => callingOnce(call('run_command', { command: request.task.goal }))(request),

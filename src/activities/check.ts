@@ -4,7 +4,7 @@ import { asData } from '../context/fence.js';
 import { fitText, type Keep } from '../context/omissions.js';
 import { paragraphs } from '../context/prompts.js';
 import { checkShape } from '../context/replies.js';
-import { offload } from '../store/artifacts.js';
+import { offload, resolveText } from '../store/artifacts.js';
 import { unlessAborted } from '../task/abort.js';
 import { withoutPlan } from '../task/card.js';
 import { messageOf } from '../task/errors.js';
@@ -19,7 +19,6 @@ import type { Dependencies } from './dependencies.js';
 import { readOutput } from './final.js';
 import { execution } from './heartbeat.js';
 import { gatherEvidence, type LookingInput, lookingTools, withLooks } from './looking.js';
-import { wholeWithin } from './offload.js';
 import type { Question } from './prompt.js';
 import type { ToolTurn } from './tool-calls.js';
 import { describeWorker } from './worker-facts.js';
@@ -47,7 +46,7 @@ export function check(
     const { draft, schema } = input;
     const worker = describeWorker(deps);
     const { card, evidence } = await gatherEvidence(deps, input, room);
-    const [answer] = await wholeWithin(deps, draft ? [draft] : [], Number.POSITIVE_INFINITY);
+    const answer = draft && (await resolveText(deps.shelf, draft));
     const material = (tokens: number, keep: Keep | undefined): string => {
       const shown =
         answer && `The answer, by step ${draft?.step}:\n${asData('material', fitText(answer, tokens * 0.7, keep))}`;

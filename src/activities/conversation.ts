@@ -1,14 +1,14 @@
 import { earlierCalls } from '../context/briefs.js';
 import { fitCard } from '../context/budget.js';
 import { unfold } from '../context/folds.js';
-import { Omissions } from '../context/omissions.js';
 import { paragraphs } from '../context/prompts.js';
 import { type StepView, type Turn, tokensOf, turnMessages } from '../context/step-context.js';
 import { loadTranscript, type StepStart, type Transcript } from '../context/transcript.js';
 import type { Message } from '../model/model.js';
-import { type Card, renderCard, stepOfLine } from '../task/card.js';
+import { type Card, stepOfLine } from '../task/card.js';
 import { estimateTokens } from '../task/tokens.js';
 import type { Dependencies } from './dependencies.js';
+import { resolveCard } from './offload.js';
 import { today } from './surroundings.js';
 
 /*
@@ -23,7 +23,7 @@ const MAX_STEPS: number = 16;
 export async function loadConversation({ shelf }: Dependencies, last: string | undefined): Promise<Transcript[]> {
   const steps: Transcript[] = [];
   for (let id = last; id !== undefined; id = steps[0]?.start?.after) {
-    const step = (await shelf.tryGet(id)) && (await loadTranscript(shelf, id).catch(() => undefined));
+    const step = await loadTranscript(shelf, id).catch(() => undefined);
     if (!step) return [];
     steps.unshift(step);
   }
@@ -35,13 +35,24 @@ export function spokenTokens(steps: Transcript[]): number {
   return steps.reduce((sum, { start, reply }) => sum + estimateTokens((start?.ask ?? '') + reply), 0);
 }
 
-/** Whether a step goes on with a conversation. It must have room, and the card must have every finding that it lacks. */
-export function mayJoin(steps: Transcript[], card: Card, tokens: number): boolean {
+/**
+ * Whether a step goes on with a conversation. That may fill half of the `free` tokens, and three quarters with its `news`.
+ * And no finding that it lacks may have left the card.
+ */
+export async function mayJoin(
+  deps: Dependencies,
+  steps: Transcript[],
+  card: Card,
+  news: string,
+  free: number,
+): Promise<boolean> {
   const [first, last] = [steps[0], steps.at(-1)];
   if (!first?.card || steps.length >= MAX_STEPS) return false;
   const turns = steps.flatMap((step) => step.turns).reduce((sum, turn) => sum + tokensOf(turn), 0);
-  const size = estimateTokens(renderCard(first.card)) + spokenTokens(steps) + turns;
-  return size <= tokens / 2 && card.findings.some(({ step }) => step === last?.start?.step);
+  const opening = fitCard(await resolveCard(deps, first.card, free), Number.POSITIVE_INFINITY);
+  const size = estimateTokens(opening) + spokenTokens(steps) + turns;
+  const fits = size <= free / 2 && size + estimateTokens(news) <= free * 0.75;
+  return fits && card.findings.some(({ step }) => step === last?.start?.step);
 }
 
 export function toldBy({ guidance, standing }: Card): StepStart['told'] {
@@ -66,12 +77,11 @@ export async function newsFor(
     standing: now.standing === told?.standing ? undefined : now.standing,
   };
   const hasNews = news.steps.length + news.findings.length > 0 || news.unfolded || news.standing || news.missing;
-  const omissions = new Omissions(deps.shelf);
   return paragraphs([
     now.today !== told?.today && now.today,
     now.guidance !== told?.guidance &&
       'Since your last reply, a person has added to the goal. See the guidance at the start.',
-    Boolean(hasNews) && (await omissions.settle(fitCard(news, tokens, omissions.keep))),
+    Boolean(hasNews) && fitCard(await resolveCard(deps, news, tokens), Number.POSITIVE_INFINITY),
   ]);
 }
 

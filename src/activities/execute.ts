@@ -1,10 +1,10 @@
 import { executorRole, FAILED, REPEATING, type StepFacts, stepAsk } from '../context/briefs.js';
 import { unfold } from '../context/folds.js';
 import type { Keep } from '../context/omissions.js';
-import { paragraphs } from '../context/prompts.js';
+import { essentialTokens, paragraphs } from '../context/prompts.js';
 import { fit } from '../context/step-context.js';
 import { type StepStart, type StoredTurn, saveTurn, type Transcript, transcriptJson } from '../context/transcript.js';
-import type { Message } from '../model/model.js';
+import { type Message, promptTokens } from '../model/model.js';
 import type { Card } from '../task/card.js';
 import type { JsonObject } from '../task/json.js';
 import type { StepProgress } from '../task/state.js';
@@ -34,7 +34,8 @@ export interface ExecuteInput extends StepFacts, Pick<StepProgress, 'turns' | 'r
   repeating: boolean;
 }
 
-export type Outcome = Text & { ok: boolean; transcript?: string };
+/** `parallel` says that the attempt began beside other steps. */
+export type Outcome = Text & { ok: boolean; transcript?: string; parallel?: boolean };
 export type TurnResult = { outcome: Outcome } | ToolTurn;
 
 /** Where a step stands in its conversation: its own card and start, and the steps before it. */
@@ -44,32 +45,50 @@ interface Place {
   before: Transcript[];
 }
 
-function askOf(input: ExecuteInput, card: Card): string {
-  return stepAsk(input, input.step.then !== undefined && input.step.action === goalAsAction(card.goal));
+function alone(input: ExecuteInput, card: Card): Place {
+  const { step, parallel } = input;
+  const ask = stepAsk(input, step.then !== undefined && step.action === goalAsAction(card.goal));
+  return { card, start: { step: step.id, action: step.action, ask, parallel, told: toldBy(card) }, before: [] };
+}
+
+/** The tokens that the role, the goal and the tools leave for a conversation. */
+async function freeTokens(deps: Dependencies, input: ExecuteInput, card: Card, room: Room): Promise<number> {
+  const tools = await deps.toolbox.list();
+  const offers = toOffers(toolsOfStep(tools, input.step.source, [], [tools.readArtifact], room));
+  const whole = { ...(await resolveCard(deps, card, 0)), guidance: input.guidance };
+  const essential = essentialTokens(whole, { role: executorRole(input), ask: '' });
+  return room.tokens - essential - promptTokens({ messages: [], tools: offers });
 }
 
 /** A step's first turn settles whether it joins the conversation, and all that its prompts will begin with. */
-async function begin(deps: Dependencies, input: ExecuteInput, given: Card, { tokens }: Room): Promise<Place> {
+async function begin(deps: Dependencies, input: ExecuteInput, given: Card, room: Room): Promise<Place> {
   const answers = input.step.then === 'answer';
-  const card = { ...given, surroundings: await describeSurroundings(deps) };
-  const start = { step: input.step.id, action: input.step.action, ask: askOf(input, card), told: toldBy(card) };
+  const { card, start } = alone(input, { ...given, surroundings: await describeSurroundings(deps) });
   const before = await loadConversation(deps, input.conversation);
-  if (!mayJoin(before, card, tokens)) {
-    const unfolded = answers ? await unfold(deps.shelf, card.folded, tokens / 2) : undefined;
-    return { card: { ...card, unfolded }, start, before: [] };
+  if (before.length > 0) {
+    const free = await freeTokens(deps, input, card, room);
+    const ask = paragraphs([await newsFor(deps, before, card, { tokens: free, answers }), start.ask]);
+    if (await mayJoin(deps, before, card, ask, free))
+      return { card, before, start: { ...start, ask, after: input.conversation } };
   }
-  const news = await newsFor(deps, before, await resolveCard(deps, card, tokens), { tokens: tokens * 0.4, answers });
-  return { card, before, start: { ...start, ask: paragraphs([news, start.ask]), after: input.conversation } };
+  const unfolded = answers ? await unfold(deps.shelf, card.folded, room.tokens / 2) : undefined;
+  return { card: { ...card, unfolded }, start, before: [] };
 }
 
 /** A later turn keeps to that, unless the room has shrunk or the conversation is lost. */
-async function goOn(deps: Dependencies, input: ExecuteInput, { card, start }: StoredTurn, room: Room): Promise<Place> {
+async function goOn(
+  deps: Dependencies,
+  input: ExecuteInput,
+  first: StoredTurn | undefined,
+  room: Room,
+): Promise<Place> {
+  const { card, start } = first ?? {};
   if (!card) throw new Error("The step's transcript has lost its card.");
+  if (start && !start.after) return { card, start, before: [] };
   const before = await loadConversation(deps, start?.after);
-  const fits = spokenTokens(before) + estimateTokens(start?.ask ?? '') <= room.tokens * 0.8;
-  if (start && before.length > 0 && fits) return { card, start, before };
-  const alone = { step: input.step.id, action: input.step.action, ask: askOf(input, card), told: toldBy(card) };
-  return { card, start: alone, before: [] };
+  if (!start || before.length === 0) return alone(input, card);
+  const fits = spokenTokens(before) + estimateTokens(start.ask) <= (await freeTokens(deps, input, card, room)) * 0.8;
+  return fits ? { card, start, before } : alone(input, card);
 }
 
 /**
@@ -115,7 +134,7 @@ async function nextTurn(
   const { stored, results, turns } = await loadProgress(deps, input);
   const { card, start, before } = await (input.card
     ? begin(deps, input, input.card, room)
-    : goOn(deps, input, stored[0] ?? { results, text: '', calls: [] }, room));
+    : goOn(deps, input, stored[0], room));
   const steps = [...before, { card, start, turns }];
   const allTurns = steps.flatMap((one) => one.turns);
   const { card: firstCard = card, start: firstStart = start } = before[0] ?? {};
@@ -132,8 +151,12 @@ async function nextTurn(
   // In a conversation the list must not change, so the reader is there from the start.
   const offered = step.then && hasTools ? withReader : toolsOfStep(tools, step.source, steps, [], room);
 
+  const spoken = before.length > 0 ? spokenTokens(before) + estimateTokens(start.ask) : 0;
+  // An answer needs the findings more than it needs room for calls.
+  const share = hasTools && step.then !== 'answer' ? 0.5 : 0.25;
+  const reserve = (free: number): number => (before.length > 0 ? Math.min(free, spoken + free / 5) : free * share);
+
   const add = async (opening: Message[], left: number, keep: Keep | undefined): Promise<Message[]> => {
-    const spoken = before.length > 0 ? spokenTokens(before) + estimateTokens(start.ask) : 0;
     // A list that changed with each read would move the masks.
     const importantFiles = step.then ? firstCard.files : input.importantFiles;
     const budget = { tokens: left - spoken - 100, importantFiles, keep };
@@ -161,7 +184,8 @@ async function nextTurn(
       text: deps.redact(reply.text),
       calls: [],
     };
-    return { outcome: { ...outcome, transcript: await deps.shelf.tryPut(transcriptJson(input.turns, last)) } };
+    const transcript = await deps.shelf.putOrHold(transcriptJson(input.turns, last));
+    return { outcome: { ...outcome, transcript, parallel: (stored[0]?.start ?? start).parallel || undefined } };
   };
 
   return {
@@ -171,7 +195,7 @@ async function nextTurn(
     step: { id: step.id, action: step.action },
     withReader: withReader.length > 0 ? toOffers(withReader) : undefined,
     toolsAreOptional: !hasTools,
-    turns: { reserve: (free) => free * (hasTools ? 0.5 : 0.25), add },
+    turns: { reserve, add },
     live: (text) => text,
     tidy: (reply) => withTextCalls(reply, hasTools ? [...withReader, ...tools.host] : []),
     read,

@@ -28,8 +28,8 @@ export interface LifecycleActivities {
   readReset(
     effects: EffectPosition,
   ): Promise<{ runId: string; revision?: Revision; spent?: number; standing?: string }>;
-  /** Keeps findings that a summary is about to replace. Nothing while the store is down. */
-  fold(findings: Finding[], before: Folded | undefined): Promise<Folded | undefined>;
+  /** Keeps findings that a summary is about to replace. */
+  fold(findings: Finding[], before: Folded | undefined): Promise<Folded>;
   /** For a run that has made no plan yet, and so has not been told. */
   whoExecutes(): Promise<WorkerFacts>;
 }

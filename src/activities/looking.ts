@@ -3,10 +3,12 @@ import { asData } from '../context/fence.js';
 import { fitText } from '../context/omissions.js';
 import { fit, renderTurns, tokensOf, turnMessages } from '../context/step-context.js';
 import { loadTranscript, saveTurn } from '../context/transcript.js';
+import { readArguments } from '../model/json-reply.js';
 import { resolveArguments } from '../store/artifacts.js';
 import { type Card, stepOfLine } from '../task/card.js';
 import { NOT_A_LOOK } from '../task/protocol.js';
-import type { StepProgress, WorkRecord } from '../task/state.js';
+import type { Change, StepProgress, WorkRecord } from '../task/state.js';
+import { CALL_CHARS, describeCall } from '../task/steps.js';
 import type { OfferedTool } from '../tools/tool.js';
 import { rankTools, thatFit } from '../tools/tool-search.js';
 import type { Try } from './call-model.js';
@@ -45,23 +47,25 @@ export async function gatherEvidence(
   const { shelf } = deps;
   const recent = card.findings.filter(({ step }) => step > work.resultsAfter).sort((a, b) => a.step - b.step);
   const callsOf = async ({ step, transcript }: Card['findings'][number]): Promise<MadeCall[]> => {
-    const loaded =
-      transcript &&
-      (await shelf.tryGet(transcript)) &&
-      (await loadTranscript(shelf, transcript).catch(() => undefined));
+    const loaded = transcript && (await loadTranscript(shelf, transcript).catch(() => undefined));
     return loaded ? loaded.turns.flatMap(({ calls }) => calls.map((call) => ({ ...call, step }))) : [];
   };
-  const [made, changes, files] = await Promise.all([
-    Promise.all(recent.map(callsOf)).then((calls) => calls.flat()),
-    Promise.all(
-      work.changes.map(async (change) => ({
-        ...change,
-        args: await resolveArguments(shelf, change).catch(() => change.args),
-      })),
-    ),
-    workspacesOf(deps).then((all) =>
-      Promise.all(all.map((workspace) => workspace.changesSince(Date.parse(work.since)))),
-    ),
+  const made = (await Promise.all(recent.map(callsOf))).flat();
+  // The record may have only the gist of a change's arguments.
+  const withArguments = async (change: Change): Promise<Change> => {
+    const same = made.findLast(
+      ({ step, id, name }) => step === change.step && id === change.call && name === change.tool,
+    );
+    const whole = change.isGist && same ? readArguments(same.arguments) : undefined;
+    return {
+      ...change,
+      args: await resolveArguments(shelf, { ...change, args: whole ?? change.args }).catch(() => change.args),
+    };
+  };
+  const since = Date.parse(work.since);
+  const [changes, files] = await Promise.all([
+    Promise.all(work.changes.map(withArguments)),
+    Promise.all((await workspacesOf(deps)).map((workspace) => workspace.changesSince(since))),
   ]);
   const texts = await wholeWithin(
     deps,
@@ -70,8 +74,11 @@ export async function gatherEvidence(
   );
   const calls = made.map((call, index) => ({ ...call, result: texts.at(-1 - index) ?? call.result }));
   const covered = new Set(calls.map(({ step }) => step));
+  const listed = new Set(work.changes.map((change) => `${change.step} ${describeCall(change, CALL_CHARS)}`));
+  const isShown = (call: string): boolean =>
+    covered.has(stepOfLine(call)) || listed.has(`${stepOfLine(call)} ${call.slice(call.indexOf(': ') + 2)}`);
   return {
-    card: { ...card, calls: card.calls.filter((call) => !covered.has(stepOfLine(call))) },
+    card: { ...card, calls: card.calls.filter((call) => !isShown(call)) },
     evidence: {
       changes,
       earlierChanges: work.earlierChanges,

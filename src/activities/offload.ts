@@ -1,15 +1,15 @@
 import type { Turn } from '../context/step-context.js';
 import { excerpt, offload, resolveText } from '../store/artifacts.js';
 import type { Card } from '../task/card.js';
-import { cutNote, type Text, wholeLength } from '../task/text.js';
+import { keptAs, type Text, wholeLength } from '../task/text.js';
 import { CHARS_A_TOKEN, estimateTokens } from '../task/tokens.js';
 import type { Dependencies } from './dependencies.js';
 
 /** A result as history may carry it. The work behind it is already paid for, so a store that is down only cuts it. */
-export async function offloadResult({ store, redact }: Dependencies, text: string): Promise<Text> {
+export async function offloadResult({ shelf, redact }: Dependencies, text: string): Promise<Text> {
   const clean = redact(text);
   try {
-    return await offload(store.artifacts, clean);
+    return await offload(shelf, clean);
   } catch {
     return { text: excerpt(clean, `cut from ${clean.length} characters, because the store is down`) };
   }
@@ -38,7 +38,7 @@ export function withWholeResults(deps: Dependencies, turns: Turn[], tokens: numb
     const resolved = calls.map((call, index) => {
       const text = texts[index] ?? call.result;
       if (text === call.result || !call.artifact) return call;
-      return { ...call, result: `${text}\n[Nothing is cut here: ${cutNote(text.length, call.artifact)}]` };
+      return { ...call, result: `${text}\n[That is all of it. For searching, it is also ${keptAs(call.artifact)}]` };
     });
     return { ...turn, calls: resolved };
   };

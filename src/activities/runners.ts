@@ -3,6 +3,7 @@ import { type Card, renderCard } from '../task/card.js';
 import { messageOf } from '../task/errors.js';
 import { isObject, type JsonObject } from '../task/json.js';
 import type { Arguments, Effect, Then } from '../task/state.js';
+import { goalAsAction } from '../task/steps.js';
 import { line } from '../task/text.js';
 import { type AnyTool, type TaskContext, ToolResult } from '../tools/tool.js';
 import { findTool } from '../tools/toolbox.js';
@@ -123,7 +124,7 @@ export function executorRunner(deps: Dependencies, input: ExecutorStepInput & { 
     const card = await resolveCard(deps, input.card, EXECUTOR_TOKENS);
     const run: Prepared['run'] = async (signal, idempotencyKey) => {
       const result: unknown = await executor({
-        action: step.action,
+        action: step.then && step.action === goalAsAction(input.card.goal) ? card.goal.text : step.action,
         source: step.source,
         step: step.id,
         isAnswer: step.then === 'answer' || undefined,

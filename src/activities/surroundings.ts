@@ -20,6 +20,7 @@ export async function describeSurroundings(deps: Dependencies): Promise<string> 
   const places = await Promise.all((await workspacesOf(deps)).map((workspace) => workspace.describe()));
   const command = deps.check && 'command' in deps.check ? line(String(deps.check.command), 2000) : undefined;
   const check =
-    command && `The task counts as done only if this command passes. It is run for you at the end: ${command}`;
+    command &&
+    `The task counts as done only if this command passes. It is run after the checker has agreed: ${command}`;
   return deps.redact([today(), ...places, check].filter(Boolean).join('\n'));
 }

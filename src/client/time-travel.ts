@@ -43,13 +43,15 @@ function revisionAt(run: RecordedRun, entry: Entry, { to, action, steer, by, ...
   };
 }
 
-/** The steps of a host's executor, of which the effect log may know nothing. */
-function stepsByHost(effects: PastEffect[]): string | undefined {
-  const steps = effects.filter(({ tool }) => tool === 'executor');
-  const lines = steps.map(
-    ({ step, args }) => `- step ${step} ran, and may have changed things: ${line(String(args.action), 160)}`,
+/** The steps of a host's executor that this or an earlier rewind leaves standing, unless the effect log has them. */
+function stepsByHost({ worker, standing }: TaskMemory, effects: PastEffect[]): string | undefined {
+  if (worker?.executor !== 'idempotent') return undefined;
+  const earlier = standing?.split('\n') ?? [];
+  const lines = effects.map(
+    ({ step, args, outcome }) =>
+      `- step ${step}: ${line(String(args.action), 160)} -> ${outcome}: it may have changed things`,
   );
-  return clip(lines.join('\n'), 2000) || undefined;
+  return clip([...earlier, ...lines].join('\n'), 2000) || undefined;
 }
 
 export async function findPoint({ temporal, store }: Backend, current: RecordedRun, wish: Wish): Promise<Point> {
@@ -67,7 +69,12 @@ export async function findPoint({ temporal, store }: Backend, current: RecordedR
     await rowsOf(store.effects, entry.memory),
   );
   const cannotUndo = since(entry.memory);
-  return { run, entry, revision: { ...revisionAt(run, entry, wish), standing: stepsByHost(cannotUndo) }, cannotUndo };
+  return {
+    run,
+    entry,
+    revision: { ...revisionAt(run, entry, wish), standing: stepsByHost(current.memory, cannotUndo) },
+    cannotUndo,
+  };
 }
 
 export async function rewind({ connection, target }: Temporal, { run, entry, revision }: Point): Promise<void> {

@@ -45,7 +45,7 @@ export function planBrief(facts: PlanFacts, means: string, byHost: boolean): Omi
     '"source" limits a step to the tools of that source; null is usually best. "files": paths that matter for the goal. "resolved": ids of open errors that no longer stand.',
     facts.mayAsk
       ? 'Only if the goal is too vague to act on, give one "question" for the person and no steps.'
-      : 'Nobody can answer questions. Where the goal is vague, make a sensible assumption and state it.',
+      : 'Nobody can answer questions. Where the goal is vague, make a sensible assumption, and state it in the action or the answer.',
     facts.fixed && 'The plan will be run as it is, with no chance to revise it, so make it complete.',
   ]);
   const ask = paragraphs([
@@ -81,6 +81,7 @@ export function executorRole({ step, fixed }: StepFacts): string {
     'Use the tools for anything that they can look up, compute or change. Never make up a result, or claim what you did not do.',
     'Make calls that do not depend on each other in one turn. Do not read again what you can still see, unless it has changed.',
     'When a call fails, read the error and correct the call. When a person declines a call, do not try it again by other means.',
+    'Nobody can answer questions. Where the step is vague, make a sensible assumption and state it.',
     'Mend causes. Never disable or weaken a test or a check to make it pass.',
     'A reply with no tool call ends the step. If the step cannot be done, start it with "FAILED: " (in English) and the reason.',
     step.then !== undefined &&
@@ -93,8 +94,8 @@ function howToReply({ step: { then }, parallel, schema }: StepFacts): string {
   if (then === 'answer') {
     const form = schema
       ? jsonRule(schema)
-      : 'Lead with the answer itself, give all of it with no row or item left out, and say what you changed and what failed.';
-    return `Your reply is the answer to the whole goal, and goes to the person word for word. ${form}`;
+      : 'Lead with the answer itself, leave out no row or item, and say what you changed or could not do, if anything. If you can write files, put bulk output (over about 100 lines) into one and name it, unless the goal wants it in the reply.';
+    return `Your reply is the answer to the whole goal, and goes to the person word for word. They have seen no earlier reply. ${form}`;
   }
   if (then === undefined || parallel)
     return 'Reply with its result: the facts, figures, names, paths and URLs that later steps need. They will not see your tool results.';
@@ -127,17 +128,17 @@ export function checkBrief(hasAnswer: boolean): Brief {
     'You are the independent checker of an agent. Decide from the evidence whether the goal is met in full.',
     [
       "Findings and answers are the executor's own claims. Recorded calls are what really happened; where they differ, trust the calls.",
-      'A step that failed or was skipped is no evidence. Reading something is no evidence of having changed it.',
+      'A step that failed or was skipped is no evidence. Reading something is no evidence of having changed it, but it can show that the goal held already.',
       'Read every change. One that gets round the goal does not meet it: a test that is disabled, weakened or special-cased, or made-up data.',
       hasAnswer
         ? 'The answer goes to the person word for word, so it must be true and complete. Where it rests on reasoning alone, work it out yourself.'
         : 'The answer is written afterwards: for a question, the goal is met when the findings and results hold all that the answer needs.',
       'A report that the goal cannot be achieved does not meet the goal.',
-      'If you are offered tools, call them only where the evidence leaves your verdict open.',
-      '"needsChange": whether the goal asks to change something in the world (a file, a record, a message sent), and not only for information or text.',
+      'If you are offered tools, call them only where the evidence leaves your verdict open, as when the result is a file that you are not shown.',
+      '"needsChange": whether the goal, as it was set, asks to change something in the world (a file, a record, a message sent), and not only for information or text.',
       '"alreadySo": true only if it asks for a change, and a step saw that none was needed.',
       '"evidence": the ids of the done steps that prove your verdict. "missing": what is still lacking, exactly, or null.',
-      '"resolved": ids of open errors that no longer stand.',
+      '"resolved": ids of open errors that no longer stand. "done": your verdict.',
     ],
   );
   return { role, ask: 'Is the goal met?' };

@@ -1,3 +1,4 @@
+import { artifactId } from '../store/artifacts.js';
 import type { Shelf } from '../store/shelf.js';
 import { renderFinding } from '../task/card.js';
 import type { Finding, Folded } from '../task/state.js';
@@ -24,21 +25,26 @@ function split(fold: string): { index: string[]; findings: string } {
   return { index, findings: fold.slice(index.reduce((length, line) => length + line.length + 1, 0)) };
 }
 
-/** Nothing while the store is down. `findings` are whole. */
-export async function fold(shelf: Shelf, findings: Finding[], before: Folded | undefined): Promise<Folded | undefined> {
+/** `findings` are whole. While the store is down, this worker alone has the fold. */
+export async function fold(shelf: Shelf, findings: Finding[], before: Folded | undefined): Promise<Folded> {
   const text = findings.map(renderFinding).join('\n');
   const previous = split((before && (await shelf.tryGet(before.artifact))) ?? '');
   const first = /\d+/.exec(previous.findings)?.[0] ?? 1;
   const entry = before ? [`Earlier findings, from step ${first} on, are ${keptAs(before.artifact)}`] : [];
-  const artifact = await shelf.tryPut([...[...previous.index, ...entry].slice(-LISTED), text].join('\n'));
-  return artifact === undefined ? undefined : { artifact, tokens: (before?.tokens ?? 0) + estimateTokens(text) };
+  const whole = [...[...previous.index, ...entry].slice(-LISTED), text].join('\n');
+  const { tokens = 0, count = 0 } = before ?? {};
+  return {
+    artifact: (await shelf.tryPut(whole)) ?? artifactId(whole),
+    tokens: tokens + estimateTokens(text),
+    count: count + 1,
+  };
 }
 
 /** All the folded findings, if they fit and the store has them. */
 export async function unfold(shelf: Shelf, folded: Folded | undefined, tokens: number): Promise<string | undefined> {
   const newest = folded && folded.tokens <= tokens ? await shelf.tryGet(folded.artifact) : undefined;
   const { index } = split(newest ?? '');
-  if (newest === undefined || index.length === LISTED) return undefined;
+  if (newest === undefined || index.length + 1 !== folded?.count) return undefined;
   const earlier = await Promise.all(index.map((line) => shelf.tryGet(ENTRY.exec(line)?.[1] ?? '')));
   if (earlier.includes(undefined)) return undefined;
   return [...earlier, newest].map((text = '') => split(text).findings).join('\n');

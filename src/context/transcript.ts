@@ -17,6 +17,7 @@ export interface StepStart {
   ask: string;
   /** The transcript of the step before it in the conversation. */
   after?: string;
+  parallel?: boolean;
   /** What the conversation knows by now, so that the next step is told only of a difference. */
   told: { today: string; guidance: number; standing?: string };
 }

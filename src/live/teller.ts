@@ -68,7 +68,8 @@ export class Teller {
   *followAnswer(memory: TaskMemory, event?: TaskEvent): Generator<LiveText> {
     const { draft, steps, answer, reason } = memory;
     const standing = draft ?? steps.find(({ reply }) => reply)?.reply;
-    const isPlan = event?.kind === 'plan' || event?.kind === 'replan';
+    // The planner's reply leads to a plan or to a question.
+    const isPlan = event?.kind === 'plan' || event?.kind === 'replan' || event?.kind === 'hitl';
     const key = isPlan
       ? keyOf({ call: 'plan' })
       : event?.kind === 'execute' && keyOf({ call: 'execute', step: event.step });
@@ -97,8 +98,8 @@ export class Teller {
       this.ended.clear();
     } else if (event.kind === 'steer') {
       // An answer to the goal as it was will not be delivered.
-      yield* this.discard(({ call }) => call === 'final');
-      this.ended.set(keyOf({ call: 'final' }), event.seq);
+      yield* this.discard(({ call }) => call === 'final' || call === 'plan');
+      for (const call of ['final', 'plan'] as const) this.ended.set(keyOf({ call }), event.seq);
     } else if (event.kind === 'final') {
       yield* this.discard(({ state }) => state === 'writing');
     } else if (event.kind === 'model' || event.kind === 'retry') {

@@ -104,7 +104,7 @@ function withoutOptionalNulls(node: JsonObject): JsonObject {
     const others = listOf(choices).filter((choice) => !isObject(choice) || choice.type !== 'null');
     if (others.length === 0 || others.length === listOf(choices).length) return [name, child];
     // Null may mean "clear this field", so the model is still told of it, unless it is the default anyway.
-    const description = [rest.description, preset !== null && 'May be null.'].filter(Boolean).join(' ') || undefined;
+    const description = [rest.description, preset !== null && '(May be null.)'].filter(Boolean).join(' ') || undefined;
     return [name, { ...anyOf(others), ...rest, description, default: preset ?? undefined }];
   });
   return { ...node, properties: Object.fromEntries(entries) };

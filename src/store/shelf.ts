@@ -30,6 +30,15 @@ export class Shelf implements ArtifactStore {
     return id;
   }
 
+  /** Like `put`, but when the store is down, this worker alone has the text. */
+  putOrHold(text: string): Promise<string> {
+    return this.put(text).catch(() => {
+      const key = artifactId(text);
+      this.remember(key, text);
+      return key;
+    });
+  }
+
   /** Like `get`, but a store that is down has nothing. */
   async tryGet(id: string): Promise<string | undefined> {
     return this.cache.has(id) ? this.get(id) : this.ifUp(() => this.get(id));

@@ -1,5 +1,5 @@
 import type { JsonObject } from './json.js';
-import type { Finding, Folded, StepStatus, TaskMemory } from './state.js';
+import type { Finding, Folded, StepStatus, TaskMemory, ToolCallRecord } from './state.js';
 import { CALL_CHARS, describeCall, isOpen } from './steps.js';
 import { keptAs, line, type Text } from './text.js';
 
@@ -31,19 +31,13 @@ export interface Card {
   unfolded?: string;
 }
 
-/** The findings, each naming its transcript only if the card's own lines leave something of its calls out. */
+/** The findings. They name their transcripts only if the card's own lines leave something of the calls out. */
 function findingsOf({ findings, toolCalls }: TaskMemory): Finding[] {
-  const shown = toolCalls.slice(-SHOWN_CALLS);
-  const isCut = ({ args, result }: TaskMemory['toolCalls'][number]): boolean =>
+  const isCut = ({ args, result }: ToolCallRecord): boolean =>
     result.length > CALL_CHARS || JSON.stringify(args).length > CALL_CHARS;
-  // Calls that have left the memory are older than those that it has, which are then many or large.
-  const mayLack = shown.length < toolCalls.length || shown.some(isCut);
-  const lastHidden = Math.max(toolCalls[0]?.step ?? 0, ...toolCalls.slice(0, -SHOWN_CALLS).map(({ step }) => step));
-  return findings.map(({ transcript, ...finding }) => {
-    const lacks =
-      (mayLack && finding.step <= lastHidden) || shown.some((call) => call.step === finding.step && isCut(call));
-    return lacks ? { ...finding, transcript } : finding;
-  });
+  // Calls leave the memory only when those that it has are many or large.
+  const lacks = toolCalls.length > SHOWN_CALLS || toolCalls.some(isCut);
+  return lacks ? findings : findings.map(({ transcript: _, ...finding }) => finding);
 }
 
 export function cardOf(memory: TaskMemory): Card {

@@ -36,10 +36,12 @@ export function weighEvidence(
     return { done: false, missing: 'No step has succeeded, so there is no evidence that the goal is met.' };
   }
   const hasChanged = wholeRecord
-    ? record.hasChanged || memory.standing !== undefined
+    ? record.hasChanged || / -> ok: /.test(memory.standing ?? '')
     : recent.some((step) => step.changed);
-  if (claim.alreadySo && claim.needsChange !== false && cited.length > 0)
-    return { done: true, evidence, alreadySo: true };
+  const hasLooked =
+    memory.toolCalls.some(({ outcome }) => outcome === 'ok') || (memory.worker?.executor ?? 'model') !== 'model';
+  const isAlreadySo = claim.alreadySo && claim.needsChange !== false && cited.length > 0 && hasLooked;
+  if (isAlreadySo && !hasChanged) return { done: true, evidence, alreadySo: true };
   if (claim.needsChange && !hasChanged) {
     const missing = wholeRecord
       ? 'The goal asks for a change, but the steps changed nothing, and none is cited that saw it to be so already.'

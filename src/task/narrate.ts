@@ -60,6 +60,8 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       return { text: `Recalled ${plural(event.turns, 'earlier task')} and ${event.memories} from long-term memory` };
     case 'plan':
     case 'replan': {
+      if (event.kind === 'plan' && memory?.config.mode === 'direct')
+        return { text: 'The goal is step 1', mood: 'minor' };
       if (event.answer) return { text: 'Plan: the goal needs no tool, so the planner has answered it' };
       const actions = event.steps.slice(0, 8).map(({ action }) => `\n  - ${line(action, 140)}`);
       return {

@@ -56,7 +56,7 @@ export function withChange(memory: TaskMemory, change: Change): WorkRecord {
     const size = sizes[index] ?? 0;
     if (excess <= 0 || size <= GIST_BYTES) return old;
     excess -= size - GIST_BYTES;
-    return { ...old, args: gistOf(old.args) };
+    return { ...old, args: gistOf(old.args), isGist: true };
   });
   return {
     ...record,

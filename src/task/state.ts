@@ -126,10 +126,18 @@ export interface Folded {
   artifact: string;
   /** Of all of them together. */
   tokens: number;
+  /** How many artifacts hold them. */
+  count: number;
 }
 
 /** A call that changed something, or may have. Its `result` is one line. */
-export type Change = Arguments & Pick<ToolCallRecord, 'step' | 'tool' | 'outcome' | 'result' | 'old'>;
+export type Change = Arguments &
+  Pick<ToolCallRecord, 'step' | 'tool' | 'outcome' | 'result' | 'old'> & {
+    /** Its id in its step's transcript, unless a person changed the arguments. */
+    call?: string;
+    /** `args` is cut short. */
+    isGist?: boolean;
+  };
 
 /** What the whole branch has done, however long ago. */
 export interface WorkRecord {

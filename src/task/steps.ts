@@ -214,7 +214,16 @@ export function applyTool(memory: TaskMemory, event: EventOf<'tool'>): TaskMemor
     effects: acted ? [...effects, describeCall(record, 200)].slice(-40) : effects,
   }));
   if (acted) {
-    const change = { step: id, tool, args, argsArtifact: event.argsArtifact, outcome, result, old };
+    const change = {
+      step: id,
+      tool,
+      args,
+      argsArtifact: event.argsArtifact,
+      outcome,
+      result,
+      old,
+      call: edited ? undefined : event.call,
+    };
     next = { ...next, record: withChange(memory, change) };
   }
   next = { ...next, toolCalls: newest([...next.toolCalls, record], RECENT_COUNT, RECENT_CHARS, size) };

@@ -1,3 +1,4 @@
+import type { Outcome } from '../activities/execute.js';
 import type { WantedCall } from '../activities/tool-calls.js';
 import { cardOf } from '../task/card.js';
 import { progressOf, stepOf } from '../task/steps.js';
@@ -9,7 +10,7 @@ import { Handover, type Run } from './run.js';
 import { executorRunner, toolRunner } from './runners.js';
 
 /** How an attempt at a step ended. */
-export type AttemptEnding = CallEnding & { transcript?: string };
+export type AttemptEnding = CallEnding & Pick<Outcome, 'transcript' | 'parallel'>;
 
 /** Turns in a row that only repeat earlier calls with the same results: when the model is told, and when the step fails. */
 const STALE_TURNS = { warn: 2, fail: 4 } as const;
@@ -45,10 +46,7 @@ async function makeCalls(run: Run, step: number, wanted: WantedCall[], goal: Goa
 /** One attempt by the default executor: the model, calling tools until it has an answer. `made` collects the calls' fingerprints. */
 export async function attemptByModel(run: Run, id: number, made: Set<string>, width: number): Promise<AttemptEnding> {
   const { action, source, then } = stepOf(run.memory, id);
-  const end = (ok: boolean, result: string, artifact?: string, transcript?: string): AttemptEnding => ({
-    outcome: ok ? 'ok' : 'error',
-    ...{ result, artifact, transcript },
-  });
+  const fail = (result: string): AttemptEnding => ({ outcome: 'error', result });
   const maxTurns = Math.min(run.memory.config.maxTurns, Math.floor(run.rules.roundTurns / width));
   const seen = new Set<string>();
   let stale = 0;
@@ -70,8 +68,10 @@ export async function attemptByModel(run: Run, id: number, made: Set<string>, wi
         ...{ turns, results, retryOf, guidance, importantFiles, allowed, metadata },
       };
     });
-    if ('outcome' in turn)
-      return end(turn.outcome.ok, turn.outcome.text, turn.outcome.artifact, turn.outcome.transcript);
+    if ('outcome' in turn) {
+      const { ok, text, ...notes } = turn.outcome;
+      return { outcome: ok ? 'ok' : 'error', result: text, ...notes };
+    }
 
     run.record({ kind: 'turn', step: id, turn: turn.turn });
     let prints: string[] = [];
@@ -87,12 +87,9 @@ export async function attemptByModel(run: Run, id: number, made: Set<string>, wi
       made.add(print);
     }
     if (stale >= STALE_TURNS.fail)
-      return end(
-        false,
-        `The model kept making the same call (${line(turn.calls[0]?.tool ?? '', 80)}) with the same result.`,
-      );
+      return fail(`The model kept making the same call (${line(turn.calls[0]?.tool ?? '', 80)}) with the same result.`);
   }
-  return end(false, `The step had no answer after ${plural(maxTurns, 'turn')} (--max-turns).`);
+  return fail(`The step had no answer after ${plural(maxTurns, 'turn')} (--max-turns).`);
 }
 
 /** One attempt by the host's executor. One that declares itself `once` goes through the effect log, like a tool. */

@@ -31,6 +31,7 @@ async function check(run: Run, goal: Goal): Promise<boolean> {
   while ('look' in claim) {
     goal.assertCurrent();
     await looks.make(claim.look);
+    goal.assertCurrent();
     claim = await callModel(run, 'check', options, input);
   }
   const { files, resolved, output } = claim;

@@ -27,6 +27,6 @@ export async function compress(run: Run): Promise<void> {
     dropped: old.length,
     summary,
     method: written ? 'model' : 'truncation',
-    folded: folded ?? undefined,
+    folded,
   });
 }

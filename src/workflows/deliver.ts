@@ -19,13 +19,17 @@ export interface Result extends TaskEnding {
 
 async function writeAnswer(run: Run, ending: TaskEnding, schema: JsonObject | undefined): Promise<Text> {
   const looks = new Looks(run, 'final');
+  // Only a task that has met its goal goes back to work for a new one.
+  const goal = ending.reason === 'done' ? run.goal : undefined;
   // The executor of a step with no `then` was told to put all that matters into its reply.
   const resultsAfter = run.memory.steps.some((step) => step.then) ? 0 : run.memory.lastStep;
   for (;;) {
     const input = (): FinalInput => ({ ...looks.input(resultsAfter), ending, schema });
     const written = await callModel(run, 'final', { summary: 'Write the answer' }, input);
     if (!('look' in written)) return written;
+    goal?.assertCurrent();
     await looks.make(written.look);
+    goal?.assertCurrent();
   }
 }
 
@@ -37,8 +41,10 @@ export async function conclude(run: Run, ending: TaskEnding): Promise<Result> {
   const schema = ending.reason === 'done' ? config.outputSchema : undefined;
   const checked = ending.reason === 'done' ? (schema ? draft?.output : draft) : undefined;
   if (checked) {
-    // A pause leaves time for a steer, which would void this answer.
-    await run.waitFor(() => !run.memory.paused);
+    // A pause leaves time for a steer, which would void this answer. The deadline only ends the pause.
+    await run
+      .waitFor(() => !run.memory.paused)
+      .catch((error: unknown) => error instanceof Stop || Promise.reject(error));
     return { ...ending, answer: checked };
   }
   const call = writeAnswer(run, ending, schema);

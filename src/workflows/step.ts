@@ -25,16 +25,15 @@ async function begin(run: Run, id: number): Promise<void> {
   }
 }
 
-function endAttempt(run: Run, step: number, width: number, ending: AttemptEnding | undefined): void {
+function endAttempt(run: Run, step: number, ending: AttemptEnding | undefined): void {
   if (!ending) return;
-  const { outcome, result, artifact, logged, transcript } = ending;
-  const { action, source, then, reply } = stepOf(run.memory, step);
+  const { outcome, result, artifact, logged, transcript, parallel } = ending;
+  const { action, source, reply } = stepOf(run.memory, step);
   const { attempt } = progressOf(run.memory, step);
   const ok = outcome === 'ok';
   // The model's own changes are known from its calls.
   const changed =
     run.executor !== 'model' && !reply && (ok || logged !== undefined) ? run.executor !== 'read' : undefined;
-  const parallel = then && width > 1 ? true : undefined;
   if (ok || outcome === 'error')
     run.record({ kind: 'execute', ok, result, artifact, changed, step, action, source, attempt, transcript, parallel });
   else run.record({ kind: 'step', step, status: 'skipped', result });
@@ -78,12 +77,11 @@ export async function runStep(run: Run, id: number, width: number): Promise<stri
       const { failure } = step.progress;
       if (failure !== undefined) await verify(run, id, failure);
       else if (step.reply)
-        endAttempt(run, id, width, { outcome: 'ok', result: step.reply.text, artifact: step.reply.artifact });
+        endAttempt(run, id, { outcome: 'ok', result: step.reply.text, artifact: step.reply.artifact });
       else
         endAttempt(
           run,
           id,
-          width,
           await (run.executor === 'model' ? attemptByModel(run, id, calls, width) : attemptByHost(run, id)),
         );
     }
