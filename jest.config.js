@@ -6,8 +6,8 @@ export default {
   globalSetup: '<rootDir>/tests/support/setup.mjs',
   globalTeardown: '<rootDir>/tests/support/teardown.mjs',
   testTimeout: 90_000,
-  // Heartbeats are real, so test files do not compete for the processor.
-  maxWorkers: 1,
+  // Heartbeats are real, so test files must not starve each other.
+  maxWorkers: 2,
   // A new process for each file. In a shared one, every file's AsyncLocalStorage stays on and slows each later promise.
   workerIdleMemoryLimit: '1MB',
 };

@@ -87,7 +87,10 @@ async function runOn(languageModel, tools = builtinTools()) {
 test("a task runs on Anthropic's provider, with signed thinking handed back, cache marks, and its cost", async () => {
   const server = await endpoint(({ call, body }, { response }) => {
     if (call !== 'execute')
-      return claudeSays(response, body.tools ? toolUse('json', REPLIES[call]) : text(REPLIES[call]));
+      return claudeSays(
+        response,
+        body.tools?.[0].name === 'json' ? toolUse('json', REPLIES[call]) : text(REPLIES[call]),
+      );
     return body.messages.length === 1
       ? claudeSays(
           response,

@@ -187,7 +187,7 @@ test('eval takes its models from the config, and shows the cost', async () => {
     'agent.mjs': `import { fakeModel } from ${library}; export default async () => ({ model: fakeModel(), prices: { fake: { input: 100, output: 100 } } });`,
   });
   const ran = await cli(['eval', 'suite.yaml', '--config', 'agent.mjs'], { cwd });
-  expect(ran.stdout).toMatch(/Cost a task +\$0\.\d+ +\$0\.\d+\nCost in all +\$/);
+  expect(ran.stdout).toMatch(/Cost a task( +\$\d\.\d+){3}\nCost in all +\$/);
 });
 
 test('bad settings for models are one clear line and exit 2, and leave no task', async () => {

@@ -6,8 +6,8 @@ import { llamaTest, startLlama } from './support/llama.js';
 /** The first fits every call, where no schema is enforced. The others are for the grammars of a plan and a check. */
 const REPLIES = [
   '{"done":true,"steps":[{"action":"Multiply"}]}',
-  '{"steps":[{"action":"Multiply","source":null,"parallel":false}],"files":[],"resolved":[]}',
-  '{"needsChange":false,"evidence":[1],"missing":null,"resolved":[],"done":true}',
+  '{"answer":null,"steps":[{"action":"Multiply","source":null,"parallel":false,"then":"review"}],"files":[],"resolved":[]}',
+  '{"needsChange":false,"alreadySo":false,"evidence":[1],"missing":null,"resolved":[],"done":true}',
 ];
 const CALL = '<tool_call>{"name": "calculator", "arguments": {"expression": "17*23"}}</tool_call>';
 /** Getting llama.cpp can take minutes, once. */

@@ -201,8 +201,10 @@ test('a model call that is sent again, because its worker froze, is counted and 
   first.child.kill('SIGSTOP');
   worker();
   expect((await client.result(id)).usage.modelCalls).toBeGreaterThanOrEqual(server.requests.length);
-  expect((await eventsOf(client, id)).find(({ kind }) => kind === 'model')).toMatchObject({ call: 'plan', resent: 1 });
-  expect((await cli(['events', id])).stdout).toMatch(/sent (again|2 times)/);
+  // The frozen worker's open poll may take the second try as well.
+  const { call: kind, resent } = (await eventsOf(client, id)).find((event) => event.kind === 'model');
+  expect([kind, resent > 0]).toEqual(['plan', true]);
+  expect((await cli(['events', id])).stdout).toContain(`sent ${resent + 1} times`);
 });
 
 test('an error with half an emoji is retried like any other', async () => {

@@ -120,7 +120,9 @@ async function runAgainst(refuse, tools, tasks = 1) {
   while (done.length < tasks) done.push(await agent.run('goal', { mode: 'fixed' }));
   return {
     done,
-    sent: server.requests.flatMap(({ body }) => (body.tools ? [body.tools.map((tool) => tool.function)] : [])),
+    sent: server.requests.flatMap(({ call, body }) =>
+      call === 'execute' ? [body.tools.map((tool) => tool.function)] : [],
+    ),
   };
 }
 

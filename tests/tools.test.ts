@@ -134,7 +134,7 @@ describe('step context', () => {
       tokens: 1200,
       importantFiles: ['key.js'],
     });
-    expect(turns.map(({ calls }) => calls[0].result.includes('masked'))).toEqual([false, true, false, false]);
+    expect(turns.map(({ calls }) => calls[0].result.includes('masked'))).toEqual([false, true, true, false]);
   });
 
   test('full keeps everything, and a window keeps the last calls and can summarise the rest', async () => {

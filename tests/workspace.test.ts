@@ -220,7 +220,7 @@ test("a task is completed only once the check command passes, and the command's 
         ? callingOnce(call('write_file', { path: 'flag', content: '' }))(request)
         : 'claimed done',
   });
-  const check = commandCheck('test -f flag || { echo flag is missing; exit 1; }', dir, env);
+  const check = commandCheck('test -f flag || { echo flag is "missing"; exit 1; }', dir, env);
   const agent = await agentWith({ model, tools: workspaceTools(dir, env), allow: ['*'], check });
   expect(await agent.run('goal', { maxSteps: 1 })).toMatchObject({ status: 'failed', errors: [{ resolved: false }] });
   expect(await agent.run('goal')).toMatchObject({

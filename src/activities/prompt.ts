@@ -119,7 +119,7 @@ export async function toRequest<T>(
     messages: correction ? withCorrection(messages, correction) : messages,
     tools,
     // Some servers refuse the two together, and others then never call a tool. The prompt has the schema all the same.
-    schema: tools ? undefined : brief.schema,
+    ...(tools ? { schemaBesideTools: brief.schema } : { schema: brief.schema }),
     task: { id, goal: goal.text, stepCount, findings: card.findings.map(({ text }) => text), step, metadata },
   };
 }

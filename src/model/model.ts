@@ -28,6 +28,8 @@ export interface ModelRequest {
   tools?: ToolOffer[];
   /** The reply must be JSON of this shape. The prompt says so too. A request that offers tools never has it. */
   schema?: JsonObject;
+  /** The same, for a reply that may call tools instead. Enforce it only where the provider takes the two together. */
+  schemaBesideTools?: JsonObject;
   /** Aborts on a timeout, a cancellation or a shutdown. */
   signal: AbortSignal;
   /** For routing and for scripts. The messages already say all that a model needs. */

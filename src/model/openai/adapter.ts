@@ -66,7 +66,7 @@ class Endpoint {
   }
 
   /** Makes the call, again at once for each refusal that says what to change. A refusal is not paid for. */
-  async ask(request: ModelRequest): Promise<ModelReply> {
+  async ask(given: ModelRequest): Promise<ModelReply> {
     const transport = await this.connected();
     const began = this.known;
     /** The try on the first API, while the other is being tried. */
@@ -74,11 +74,12 @@ class Endpoint {
     let wrote = false;
     const onText = (piece: string): void => {
       wrote = true;
-      request.onText?.(piece);
+      given.onText?.(piece);
     };
 
     for (let dialect = began; ; ) {
       const { api, quirks, mayMove } = dialect;
+      const request = api === 'responses' ? { ...given, schema: given.schema ?? given.schemaBesideTools } : given;
       const body = APIS[api].toBody(request, this.target, quirks);
       try {
         const reply = await readReply(await transport.send(api, body, request), APIS[api].assemble(onText));
