@@ -26,11 +26,11 @@ export function toolsToSend({ tools = [] }: ModelRequest, { hidesPatterns }: Sch
 
 /** How to ask for JSON: with a schema, as any object, or not at all. The prompt always has the whole schema. */
 export function formatToSend(
-  { schema, tools }: ModelRequest,
+  { schema, tools, schemaBesideTools }: ModelRequest,
   { format, hidesPatterns }: SchemaQuirks,
 ): { schema?: JsonObject } | undefined {
   // Given both tools and a format, llama.cpp never calls a tool.
-  if (!schema || tools?.length || format === 'none') return undefined;
+  if (!schema || (tools?.length && !schemaBesideTools) || format === 'none') return undefined;
   if (format === 'json_object') return schema.type === 'object' ? {} : undefined;
   return { schema: hidesPatterns ? withoutPatterns(portableSchema(schema)) : portableSchema(schema) };
 }
