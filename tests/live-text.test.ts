@@ -251,3 +251,39 @@ browserTest('the console shows the answer as it comes, also after a reload, and 
     expect.stringMatching(/tokens · \$0\.03/),
   ]);
 });
+
+/** An endpoint that answers at once, and whose check waits. */
+async function slowToCheck() {
+  const checked = latch();
+  const server = await endpoint(({ call }) =>
+    call === 'check' ? checked.opened.then(() => ({ done: true })) : 'It is 391.',
+  );
+  return { env: server.env, pass: checked.open };
+}
+
+onLinux('a terminal shows an answer as a draft while it is checked', async () => {
+  const { env, pass } = await slowToCheck();
+  const command = `"${process.execPath}" "${MAIN}" run goal --mode direct`;
+  const terminal = launch('script', ['-qec', command, '/dev/null'], { env: { ...env, TERM: 'xterm' } });
+  await terminal.says(/Draft, being checked:\s+It is 391\./);
+  pass();
+  expect(await terminal.exited).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/Check: done[\s\S]*It is 391\./),
+  });
+});
+
+browserTest('the console shows an answer as a draft while it is checked', async () => {
+  const { env, pass } = await slowToCheck();
+  const queue = unique();
+  const { url } = await startServe(['--queue', queue], { env });
+  const { id } = await (await clientOnly({ queue })).start('goal', { mode: 'direct' });
+  const page = await newPage();
+  await page.goto(`${url}/#/tasks/${id}`);
+  const [draft, answer] = ['Draft', 'Answer'].map((name) => page.getByRole('region', { name }));
+  await draft.getByText('being checked').waitFor();
+  expect([await draft.innerText(), await answer.count()]).toEqual([expect.stringContaining('It is 391.'), 0]);
+  pass();
+  await answer.getByText('It is 391.').waitFor();
+  expect(await draft.count()).toBe(0);
+});

@@ -256,7 +256,10 @@ describe('the check', () => {
     const check = ({ tools }) =>
       tools ? Promise.reject(new ModelError('gemma does not support tools', 'final')) : '{"done":true}';
     const agent = await agentWith({ model: stepper(1), models: { check }, ...inWorkspace({}) });
-    expect((await agent.run('goal')).status).toBe('completed');
+    expect(await agent.run('goal')).toMatchObject({
+      status: 'completed',
+      warnings: [expect.stringContaining('takes no tools')],
+    });
   });
 });
 

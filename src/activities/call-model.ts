@@ -136,8 +136,13 @@ class Exchange<T> {
           const why = line(this.deps.redact(messageOf(error)), 300);
           this.warnings.push(`The tool ${refusedTool} is left out, since the endpoint refuses its schema. ${why}`);
         } else if (maxTools >= 3 && maxTools < offered.length) assignment.maxTools = maxTools;
-        else if (question.toolsAreOptional && offered.length > 0 && refusesTools(error)) assignment.takesNoTools = true;
-        else throw error;
+        else if (question.toolsAreOptional && offered.length > 0 && refusesTools(error)) {
+          assignment.takesNoTools = true;
+          const why = line(this.deps.redact(messageOf(error)), 300);
+          this.warnings.push(
+            `The model for "${this.call}" takes no tools, so it cannot read what its prompt lacks. ${why}`,
+          );
+        } else throw error;
       }
     }
   }

@@ -9,7 +9,7 @@ import { type Card, stepOfLine } from '../task/card.js';
 import { NOT_A_LOOK } from '../task/protocol.js';
 import type { Change, StepProgress, WorkRecord } from '../task/state.js';
 import { CALL_CHARS, describeCall } from '../task/steps.js';
-import type { OfferedTool } from '../tools/tool.js';
+import type { OfferedTool, Workspace } from '../tools/tool.js';
 import { rankTools, thatFit } from '../tools/tool-search.js';
 import type { Try } from './call-model.js';
 import { withNote } from './conversation.js';
@@ -23,6 +23,8 @@ import { loadProgress, readCalls, type ToolTurn, toOffers, withTextCalls } from 
 
 /** A check should be quick, so it is not offered every tool of a large server. */
 const MAX_TOOLS: number = 24;
+
+const NO_FILE_CHANGED: string = 'By this task, no file of the workspace has changed.';
 
 /** Both are absent from a call that 0.1.0 scheduled. */
 export interface LookingInput {
@@ -63,9 +65,12 @@ export async function gatherEvidence(
     };
   };
   const since = Date.parse(work.since);
+  // Looking through a large workspace takes a while, and a task that has only read cannot have changed it.
+  const filesOf = (workspace: Workspace): Promise<string> | string =>
+    work.changes.length > 0 || card.standing ? workspace.changesSince(since) : NO_FILE_CHANGED;
   const [changes, files] = await Promise.all([
     Promise.all(work.changes.map(withArguments)),
-    Promise.all((await workspacesOf(deps)).map((workspace) => workspace.changesSince(since))),
+    Promise.all((await workspacesOf(deps)).map(filesOf)),
   ]);
   const texts = await wholeWithin(
     deps,
