@@ -86,7 +86,7 @@ export function renderCard(card: Card): string {
       card.steps.map(({ id, status, action }) => `${id}. [${status}] ${action}`),
     ),
     ...section(
-      'Done before a rewind or a fork. These effects still stand: count on them, and do not repeat them',
+      'Done before a rewind or a fork. These effects still stand: count on them, and repeat none that must happen only once',
       card.standing ? [card.standing] : [],
     ),
     ...section('Summary of earlier findings', [
