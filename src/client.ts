@@ -1,10 +1,12 @@
 import { awaitEnd } from './client/await-end.js';
+import { type DiffOptions, type Restored, type TaskDiff, TaskFiles, type UndoOptions } from './client/files.js';
 import type { History } from './client/folded-run.js';
 import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js';
+import { following } from './client/follows.js';
 import { readHistory, type TaskHistory } from './client/history.js';
 import { type Backend, launch, newTaskId } from './client/launch.js';
 import { type ListOptions, listRuns, listTasks } from './client/listing.js';
-import type { PastEffect } from './client/past-effects.js';
+import { type PastEffect, rowsOf, toPast } from './client/past-effects.js';
 import { chainOf, RecordedRun } from './client/recorded-run.js';
 import { resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
 import { resume } from './client/resume.js';
@@ -20,7 +22,7 @@ import {
   send,
 } from './client/signals.js';
 import { connect, reaching, type Temporal } from './client/temporal.js';
-import { findPoint, fork, type Point, rewind } from './client/time-travel.js';
+import { filesSince, findPoint, fork, type Point, rewind } from './client/time-travel.js';
 import { withLiveText } from './live/with-live-text.js';
 import { type Env, loadEnv } from './settings/env.js';
 import { offload, resolveText } from './store/artifacts.js';
@@ -28,13 +30,13 @@ import type { Store } from './store/ports.js';
 import { storeOf } from './store/store.js';
 import { type LimitOptions, label, limitsSchema, parse, type TaskOptions, taskInputSchema } from './task/config.js';
 import { UsageError } from './task/errors.js';
-import type { LiveText, TaskEvent } from './task/events.js';
+import type { Always, LiveText, TaskEvent } from './task/events.js';
 import { admit } from './task/input.js';
 import { type JsonObject, withoutBlanks } from './task/json.js';
 import { SHARED_QUEUE } from './task/protocol.js';
-import { goBackSchema } from './task/revision.js';
+import { goBackSchema, rewindSchema, undoSchema } from './task/revision.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
-import type { Task, TaskSummary } from './task/view.js';
+import type { FileChange, Task, TaskSummary } from './task/view.js';
 import { findTarget, watchEmbedded } from './temporal/target.js';
 
 export interface ClientOptions {
@@ -69,10 +71,18 @@ export interface RewindOptions extends LimitOptions, Sender {
   steer?: string;
 }
 
-export interface Rewound {
+export interface RestoreOptions extends Pick<UndoOptions, 'force'> {
+  /** Put the workspace's files back as they were at that point. */
+  restoreFiles?: boolean;
+}
+
+/** With `restoreFiles`, it also says what was `restored`. */
+export interface Rewound extends Partial<Restored> {
   id: string;
   /** What was done after the point, and stays done. */
   cannotUndo: PastEffect[];
+  /** The files that were changed after the point, and stay as they are. */
+  filesKept?: FileChange[];
 }
 
 /** A task as it stands, with where it runs. */
@@ -97,6 +107,7 @@ export class TaskClient implements AsyncDisposable {
     private readonly temporal: Temporal,
     private readonly store: Store,
     private readonly ownsStore: boolean,
+    private readonly env: Env,
     readonly queue: string,
     private readonly worker: ClientOptions['worker'],
   ) {
@@ -112,21 +123,24 @@ export class TaskClient implements AsyncDisposable {
   }: ClientOptions = {}): Promise<TaskClient> {
     parse(label, queue, () => 'queue');
     const used = store ?? storeOf(env);
-    return new TaskClient(await connect(await findTarget(env, onNotice)), used, !store, queue, worker);
+    return new TaskClient(await connect(await findTarget(env, onNotice)), used, !store, env, queue, worker);
   }
 
   /** Starts a task and returns at once. An id that is in use is refused. */
   start(goal: string, options?: TaskOptions): Promise<Task>;
   /** @internal */
   start(goal: string, options: TaskOptions, origin: JsonObject): Promise<Task>;
-  async start(goal: string, options: TaskOptions = {}, origin?: JsonObject): Promise<Task> {
+  async start(goal: string, { follows, ...options }: TaskOptions = {}, origin?: JsonObject): Promise<Task> {
     const { embedded } = this.temporal.target;
-    const admitted = await admit(
+    parse(taskInputSchema.pick({ follows: true }), { follows });
+    const fresh = await admit(
       { ...options, goal },
       options.id ?? newTaskId(),
       new Date().toISOString(),
       Boolean(embedded),
     );
+    const admitted =
+      follows === undefined ? fresh : await following(this.backend, fresh, (await this.read(follows)).memory);
     await this.assertCapHolds(admitted.config, this.queue);
     const memory = { ...admitted, goal: await offload(this.store.artifacts, goal) };
     await reaching(this.temporal, launch(this.backend, this.queue, { cause: 'start', memory, origin }));
@@ -134,7 +148,7 @@ export class TaskClient implements AsyncDisposable {
   }
 
   async status(id: string, { run }: { run?: string } = {}): Promise<Task> {
-    return resolveRun(this.store.artifacts, await this.read(id, run));
+    return resolveRun(this.backend, await this.read(id, run));
   }
 
   /** @internal */
@@ -142,7 +156,7 @@ export class TaskClient implements AsyncDisposable {
     const run = await this.read(id);
     const { memory, initial, queue, origin } = run;
     return {
-      task: await resolveRun(this.store.artifacts, run),
+      task: await resolveRun(this.backend, run),
       memory,
       initial,
       cursor: formatCursor(cursorOf(memory)),
@@ -197,7 +211,9 @@ export class TaskClient implements AsyncDisposable {
   async result(id: string, { signal: given }: { signal?: AbortSignal } = {}): Promise<Task> {
     const signal = AbortSignal.any([this.closing.signal, ...(given ? [given] : [])]);
     const carried = await awaitEnd(this.temporal, id, signal);
-    return carried && !carried.goalArtifact && !carried.answerArtifact ? carried : this.status(id);
+    return carried && !(carried.goalArtifact ?? carried.answerArtifact ?? carried.workspace)
+      ? carried
+      : this.status(id);
   }
 
   /** @internal Whether Temporal answers. */
@@ -217,7 +233,7 @@ export class TaskClient implements AsyncDisposable {
     return reaching(this.temporal, decide(this.temporal, this.store.artifacts, await this.read(id), choice));
   }
 
-  approve(id: string, options: DecisionOptions & { always?: boolean } = {}): Promise<Receipt> {
+  approve(id: string, options: DecisionOptions & { always?: Always } = {}): Promise<Receipt> {
     return this.decide(id, { ...options, decision: 'approve' });
   }
 
@@ -262,10 +278,45 @@ export class TaskClient implements AsyncDisposable {
   }
 
   /** Takes the task, running or ended, back to just before a step ran. */
-  async rewind(id: string, options: RewindOptions): Promise<Rewound> {
+  async rewind(id: string, { restoreFiles, force, ...options }: RewindOptions & RestoreOptions): Promise<Rewound> {
+    parse(rewindSchema.pick({ restoreFiles: true, force: true }), { restoreFiles, force });
     const point = await this.lookBack(id, options);
-    await reaching(this.temporal, rewind(this.temporal, point));
-    return { id, cannotUndo: point.cannotUndo };
+    const reset = (): Promise<void> => reaching(this.temporal, rewind(this.temporal, point));
+    if (!restoreFiles) {
+      const filesKept = await filesSince(this.backend, point);
+      await reset();
+      return { id, cannotUndo: point.cannotUndo, filesKept };
+    }
+    const { restored, warnings } = await new TaskFiles(this.backend, point.entry.memory).rewind(
+      point.entry.event.at,
+      force === true,
+      reset,
+    );
+    return { id, cannotUndo: await point.standing(), restored, warnings };
+  }
+
+  /** @internal The files that a rewind to this step could put back. */
+  async filesSince(id: string, to: number): Promise<FileChange[] | undefined> {
+    return filesSince(this.backend, await this.lookBack(id, { to }));
+  }
+
+  /** What the task has changed in its workspace and not put back, on any branch. */
+  async diff(id: string, options: DiffOptions = {}): Promise<TaskDiff> {
+    const { patch, ...rest } = await (await this.files(id)).diff(options, { binary: true });
+    return { ...rest, patch: patch.toString() };
+  }
+
+  /** Puts the workspace's files back as they were before the task. It refuses to overwrite anybody else's work. */
+  async undo(id: string, options: UndoOptions = {}): Promise<Restored & Pick<Rewound, 'cannotUndo'>> {
+    const { memory } = await this.read(id);
+    const restored = await new TaskFiles(this.backend, memory).undo(parse(undoSchema, options));
+    const rows = await rowsOf(this.store.effects, memory);
+    return { ...restored, cannotUndo: rows.filter(({ isUndone }) => !isUndone).map(toPast) };
+  }
+
+  /** @internal */
+  async files(id: string): Promise<TaskFiles> {
+    return new TaskFiles(this.backend, (await this.read(id)).memory);
   }
 
   /** Starts a new task from this one's state just before a step ran. This one is untouched. */
@@ -280,7 +331,7 @@ export class TaskClient implements AsyncDisposable {
     parse(taskInputSchema.pick({ id: true }), { id: newId });
     const point = await this.lookBack(id, options);
     await reaching(this.temporal, fork(this.backend, point, newId, queue));
-    return { id: newId, cannotUndo: point.cannotUndo };
+    return { id: newId, cannotUndo: point.cannotUndo, filesKept: await filesSince(this.backend, point) };
   }
 
   /** @internal Temporal's own history of each run of the task's current branch, oldest first. */
@@ -320,7 +371,7 @@ export class TaskClient implements AsyncDisposable {
   }
 
   private get backend(): Backend {
-    return { temporal: this.temporal, store: this.store };
+    return { temporal: this.temporal, store: this.store, env: this.env };
   }
 
   private async lookBack(id: string, options: RewindOptions): Promise<Point> {

@@ -1,9 +1,18 @@
 export { type Agent, type AgentOptions, createAgent, type TaskHandle } from './agent.js';
+export type { FileDiff } from './checkpoints/diff.js';
+export type { DiffOptions, Restored, TaskDiff, UndoOptions } from './client/files.js';
 export type { Branch, PastStep, TaskHistory } from './client/history.js';
 export type { ListOptions } from './client/listing.js';
 export type { PastEffect } from './client/past-effects.js';
 export type { Choice, DecisionOptions, Receipt } from './client/signals.js';
-export { type ClientOptions, type EventOptions, type RewindOptions, type Rewound, TaskClient } from './client.js';
+export {
+  type ClientOptions,
+  type EventOptions,
+  type RestoreOptions,
+  type RewindOptions,
+  type Rewound,
+  TaskClient,
+} from './client.js';
 export { full, type StepContext, type Turn, window } from './context/step-context.js';
 export { type AppOptions, createApp } from './http/app.js';
 export { type AiSdkLanguageModel, type AiSdkOptions, aiSdkModel } from './model/ai-sdk/adapter.js';
@@ -37,18 +46,19 @@ export type {
 export { memoryStore, postgresStore, sqliteStore } from './store/store.js';
 export type { TaskConfig, TaskInput, TaskOptions } from './task/config.js';
 export { UsageError } from './task/errors.js';
-export type { LiveText, ModelCall, TaskEvent } from './task/events.js';
+export type { Always, LiveText, ModelCall, TaskEvent } from './task/events.js';
 export { apply } from './task/memory.js';
 export type { SignalName, SignalPayloads } from './task/signals.js';
 export type { Effect, Reason, Step, TaskMemory, TaskRequest, TaskStatus, Then } from './task/state.js';
 export type { Usage } from './task/usage.js';
-export type { Task, TaskSummary } from './task/view.js';
+export type { FileChange, Task, TaskSummary } from './task/view.js';
 export { builtinTools } from './tools/builtin.js';
 export type { Executor, ExecutorInput, ExecutorResult } from './tools/executor.js';
 export { mcpTools } from './tools/mcp/index.js';
 export {
   type AnyTool,
   type Check,
+  type CheckContext,
   type CheckResult,
   defineTool,
   type Tool,
@@ -56,6 +66,7 @@ export {
   ToolInterrupted,
   type ToolProvider,
   ToolResult,
+  type WorkspaceOptions,
 } from './tools/tool.js';
 export { commandCheck, workspaceTools } from './tools/workspace/index.js';
 export type { RequestContext, RequestHandler } from './watch-task.js';

@@ -25,8 +25,10 @@ import type { Effect } from './task/state.js';
 import type { FinishedSpan } from './task/trace.js';
 import { findTarget, unreachable, watchEmbedded } from './temporal/target.js';
 import type { Executor } from './tools/executor.js';
-import type { AnyTool, Check, ToolProvider } from './tools/tool.js';
+import { Rules } from './tools/rules.js';
+import type { AnyTool, Check, OfferedTool, ToolProvider, WorkspaceOptions } from './tools/tool.js';
 import { isProvider, Toolbox } from './tools/toolbox.js';
+import { openWorkspaces } from './tools/workspace/open.js';
 import { createTracer } from './traces/create-tracer.js';
 
 export const WORKFLOW_BUNDLE: string = fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url));
@@ -39,14 +41,16 @@ export const workerSettings = z.object({
   llmConcurrency: count(1).default(200),
 });
 
-export interface WorkerOptions extends ModelOptions {
+export interface WorkerOptions extends ModelOptions, WorkspaceOptions {
   /** Default: `task-agent`. */
   queue?: string;
   /** The most model calls at once. Default: 200. */
   llmConcurrency?: number;
   tools?: (AnyTool | ToolProvider)[];
-  /** Tools that need no approval, by name; `*` stands for anything. */
+  /** Calls that need no approval: `TOOL` or `TOOL(SUBJECT)`, in which `*` stands for anything. */
   allow?: string[];
+  /** Calls that are never made, in the same form. They win over `allow`. */
+  deny?: string[];
   /** Carries out steps in place of the model and its tools. */
   executor?: Executor;
   /** Which of a step's tool calls the model sees. Default: all that fit. */
@@ -101,6 +105,17 @@ async function openEarly(store: SqlStore, onNotice: WorkerOptions['onNotice']): 
   });
 }
 
+function whenItAsks(
+  { toolbox: { rules }, workspaces }: Dependencies,
+  offered: OfferedTool,
+): TaskWorker['tools'][number]['asks'] {
+  const { tool, effect } = offered;
+  const allowed = rules.reach('allow', offered);
+  if (allowed === 'all' || workspaces.some((workspace) => workspace.waives(tool, undefined))) return 'never';
+  if (tool.needsApproval) return 'sometimes';
+  return effect === 'read' ? 'never' : allowed ? 'sometimes' : 'always';
+}
+
 /** Starts a worker on a queue. */
 export async function createWorker(options: WorkerOptions = {}): Promise<TaskWorker> {
   const { env = loadEnv(), tools = [], executor, check, stepContext = masked, onNotice, onTask } = options;
@@ -108,16 +123,18 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
   const lookUpModels = createRoster(options, endpointModels(env));
   const { store, ownStore } = storeFor(options.store, env);
   const shelf = new Shelf(store.artifacts);
-  const toolbox = new Toolbox(tools, readableArtifacts(shelf), options.allow, onNotice);
+  const toolbox = new Toolbox(tools, readableArtifacts(shelf), new Rules(options), onNotice);
   const cleanUp: (() => unknown)[] = [() => ownStore?.close(), () => toolbox.close()];
   const release = async (): Promise<void> => {
     for (const undo of cleanUp.splice(0).reverse()) await undo();
   };
 
   try {
+    const workspaces = await openWorkspaces({ ...options, env });
+    cleanUp.push(...workspaces.map((workspace) => () => workspace.close()));
     const [offered, target, { Worker, NativeConnection }, { createActivities, Texts }, { runtime }] = await Promise.all(
       [
-        toolbox.list(),
+        toolbox.check(),
         findTarget(env, onNotice),
         import('@temporalio/worker'),
         import('./activities/index.js'),
@@ -143,7 +160,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       drafts: new DraftPublisher(store.drafts),
       texts: new Texts(shelf),
       isEmbedded: target.embedded !== undefined,
-      ...{ shelf, toolbox, executor, stepContext, check, redact, tracer },
+      ...{ shelf, toolbox, workspaces, executor, stepContext, check, redact, tracer },
       store: { ...store, sessions: options.sessions ?? store.sessions, memories: options.memories ?? store.memories },
       inTurn: pLimit(llmConcurrency),
       stopping: stopping.signal,
@@ -199,10 +216,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       .run()
       .finally(release)
       .then(() => (lost ? Promise.reject(lost) : undefined));
-    const listed = offered.host.map((tool): TaskWorker['tools'][number] => {
-      const byRule = tool.tool.needsApproval ? 'sometimes' : tool.effect === 'read' ? 'never' : 'always';
-      return { name: tool.name, effect: tool.effect, asks: toolbox.isAllowed(tool) ? 'never' : byRule };
-    });
+    const listed = offered.host.map((tool) => ({ name: tool.name, effect: tool.effect, asks: whenItAsks(deps, tool) }));
     const assertPriced = async (): Promise<void> => {
       const problem = whyUnpriced(await roster);
       if (problem) throw new UsageError(problem);

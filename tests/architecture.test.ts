@@ -9,6 +9,7 @@ const LAYERS = [
   ['task'],
   ['settings'],
   ['store', 'model', 'temporal', 'traces'],
+  ['checkpoints'],
   ['tools', 'context', 'live', 'effects'],
   ['activities'],
   ['workflows'],

@@ -6,6 +6,7 @@ import { hash } from '../store/artifacts.js';
 import type { EffectRow } from '../store/ports.js';
 import { unlessAborted } from '../task/abort.js';
 import { messageOf } from '../task/errors.js';
+import type { FileNotes } from '../task/events.js';
 import { canonicalJson, type JsonObject } from '../task/json.js';
 import { LATE_RESULT } from '../task/signals.js';
 import type { Effect } from '../task/state.js';
@@ -28,7 +29,7 @@ const ABORT_GRACE_MS: number = 2000;
 /** Tries of a call that is safe to repeat and keeps being interrupted. */
 const MAX_TRIES: number = 3;
 
-type CallOutcome = NonNullable<EffectRow['outcome']>;
+type CallOutcome = NonNullable<EffectRow['outcome']> & FileNotes;
 
 export interface Ran extends CallOutcome {
   kind: 'ran';
@@ -42,9 +43,12 @@ export interface Ran extends CallOutcome {
   subject?: string;
 }
 
+/** What a request shows of a call, beside its arguments. */
+export type Shown = Pick<Approval, 'schema' | 'preview' | 'previewArtifact'>;
+
 export type CallResponse =
   | Ran
-  | (Repeat & { schema?: JsonObject })
+  | (Repeat & Shown)
   /** Not made: things are not as they were when the call was last looked at. */
   | { kind: 'reconsider'; effect: Effect; approval?: Approval }
   /** Not made: this is the worker's store, and the task has recorded another or none. `resumes` is as in `Clearance`. */
@@ -62,7 +66,9 @@ export interface Prepared {
   schema?: JsonObject;
   timeoutMs?: number;
   hasTool(name: string): boolean;
-  run(signal: AbortSignal, idempotencyKey: string): Promise<{ ok: boolean; text: string; file?: string }>;
+  /** What it would change, for a person who is asked whether to repeat it. */
+  preview?(): Promise<string | undefined>;
+  run(signal: AbortSignal, row: Pick<EffectRow, 'id' | 'key'>): Promise<Omit<CallOutcome, 'artifact'>>;
 }
 
 /** One kind of call. */
@@ -104,7 +110,7 @@ export async function makeCall(deps: Dependencies, runner: Runner, signal: Abort
   if (unsure?.earlier.result !== undefined) return makeCall(deps, runner, signal);
 
   const call = await runner.prepare(own !== undefined || unsure !== undefined);
-  if (unsure) return { ...unsure, schema: call.kind === 'prepared' ? call.schema : undefined };
+  if (unsure) return { ...unsure, ...(call.kind === 'prepared' && (await show(deps, call))) };
   if (call.kind === 'reconsider') return call;
   if (call.kind === 'refused') {
     const text = begun
@@ -116,9 +122,16 @@ export async function makeCall(deps: Dependencies, runner: Runner, signal: Abort
   signal.throwIfAborted();
   const fresh = toRow(runner, call, taskId, id);
   const row = logged ? await claim(log, { row: fresh, effect, clearance, hasTool: call.hasTool }) : fresh;
-  if ('kind' in row) return { ...row, schema: call.schema };
+  if ('kind' in row) return { ...row, ...(await show(deps, call)) };
   const outcome = row.outcome ?? (await run(deps, runner, call, row, signal));
   return { kind: 'ran', logged, subject: call.subject, tries: attempt > 1 ? attempt : undefined, ...outcome };
+}
+
+async function show(deps: Dependencies, { schema, preview }: Prepared): Promise<Shown> {
+  // The earlier call may be the very reason that there can be no preview.
+  const text = await preview?.().catch(() => undefined);
+  const shown = text ? await offloadResult(deps, text) : undefined;
+  return { schema, preview: shown?.text, previewArtifact: shown?.artifact };
 }
 
 function hashOfParsed(parsed: unknown): string | undefined {
@@ -156,7 +169,7 @@ async function run(
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = call;
   // This goes on when the activity has been given up on, so that a call which finishes late is still recorded.
   const runAndRecord = async (signal: AbortSignal): Promise<CallOutcome> => {
-    const { text, ...notes } = await call.run(signal, row.key).catch((error: unknown) => {
+    const { text, ...notes } = await call.run(signal, row).catch((error: unknown) => {
       if (signal.aborted || error instanceof ToolInterrupted) throw error;
       return { ok: false, text: `Error: ${messageOf(error)}` };
     });

@@ -8,13 +8,14 @@ import { offload, resolveText } from '../store/artifacts.js';
 import { unlessAborted } from '../task/abort.js';
 import { withoutPlan } from '../task/card.js';
 import { messageOf } from '../task/errors.js';
-import type { CardNotes } from '../task/events.js';
+import type { CardNotes, FileNotes } from '../task/events.js';
 import type { CheckClaim } from '../task/evidence.js';
 import type { JsonObject } from '../task/json.js';
 import type { DraftAnswer, WorkerFacts } from '../task/state.js';
 import { clip, cutNote, type Text } from '../task/text.js';
 import { estimateTokens } from '../task/tokens.js';
 import { type Answered, callModel, type Try, wholeText } from './call-model.js';
+import { checkpointed } from './checkpointed.js';
 import type { Dependencies } from './dependencies.js';
 import { readOutput } from './final.js';
 import { execution } from './heartbeat.js';
@@ -83,7 +84,7 @@ export function check(
   });
 }
 
-export interface HostVerdict {
+export interface HostVerdict extends FileNotes {
   ok: boolean;
   output: string;
   /** Holds the whole output of a check that failed, when `output` is only its head and tail. */
@@ -96,20 +97,30 @@ async function toVerdict({ redact, shelf }: Dependencies, ok: boolean, given: st
   return { ok, output: clip(output, OUTPUT_CHARS, artifact && cutNote(output.length, artifact)), artifact };
 }
 
-/** Runs the host's own check. */
-export async function hostCheck(deps: Dependencies, metadata: JsonObject, signal: AbortSignal): Promise<HostVerdict> {
-  const { check } = deps;
+export interface HostCheckInput {
+  metadata: JsonObject;
+  /** The task's. It is absent from a call that 0.1.0 scheduled. */
+  seed?: string;
+}
+
+/** Runs the host's own check. It may write files too, such as a report. */
+export function hostCheck(
+  deps: Dependencies,
+  { metadata, seed }: HostCheckInput,
+  signal: AbortSignal,
+): Promise<HostVerdict> {
+  const { check, workspaces } = deps;
   if (!check) throw new Error('This worker has no check. Every worker of a queue needs the same one.');
-  try {
-    const result = await unlessAborted(
-      Promise.resolve(check({ taskId: execution().taskId, metadata, signal })),
-      signal,
-      2000,
-    );
-    const { ok, output = '' } = typeof result === 'boolean' ? { ok: result } : result;
-    return await toVerdict(deps, ok === true, output);
-  } catch (error) {
-    if (signal.aborted) throw error;
-    return toVerdict(deps, false, messageOf(error));
-  }
+  const confine = workspaces[0]?.sandbox?.confine;
+  const context = { taskId: execution().taskId, metadata, signal, ...(confine && { confine }) };
+  return checkpointed(deps, { seed }, signal, async () => {
+    try {
+      const result = await unlessAborted(Promise.resolve(check(context)), signal, 2000);
+      const { ok, output = '' } = typeof result === 'boolean' ? { ok: result } : result;
+      return await toVerdict(deps, ok === true, output);
+    } catch (error) {
+      if (signal.aborted) throw error;
+      return toVerdict(deps, false, messageOf(error));
+    }
+  });
 }

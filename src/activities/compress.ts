@@ -12,7 +12,7 @@ export function compress(
   signal: AbortSignal,
 ): Promise<Answered<string>> {
   return callModel(deps, 'compress', attempt, signal, () => ({
-    card,
+    card: { ...card, project: '', surroundings: '' },
     brief: compressBrief,
     read: (reply) => clip(wholeText(reply), SUMMARY_CHARS),
   }));

@@ -1,7 +1,7 @@
 import { earlierCalls } from '../context/briefs.js';
 import { fitCard } from '../context/budget.js';
 import { unfold } from '../context/folds.js';
-import { paragraphs } from '../context/prompts.js';
+import { paragraphs, withNote } from '../context/prompts.js';
 import { type StepView, type Turn, tokensOf, turnMessages } from '../context/step-context.js';
 import { loadTranscript, type StepStart, type Transcript } from '../context/transcript.js';
 import type { Message } from '../model/model.js';
@@ -100,10 +100,4 @@ export function toMessages(opening: Message[], steps: Transcript[], ask: string,
   ]);
   const start = [...opening, ...past];
   return [...(view.summary ? withNote(start, earlierCalls(view.summary)) : start), ...turnsOf(steps.length)];
-}
-
-/** A note joins a message that is there anyway: some servers refuse a user message right after a tool's. */
-export function withNote(messages: Message[], note: string): Message[] {
-  const last = messages.at(-1);
-  return last ? messages.with(-1, { ...last, content: paragraphs([last.content, note]) }) : messages;
 }

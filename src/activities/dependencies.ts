@@ -7,6 +7,7 @@ import type { Shelf } from '../store/shelf.js';
 import type { Executor } from '../tools/executor.js';
 import type { Check } from '../tools/tool.js';
 import type { Toolbox } from '../tools/toolbox.js';
+import type { Workspace } from '../tools/workspace/workspace.js';
 import type { Tracer } from '../traces/tracer.js';
 import type { Texts } from './texts.js';
 
@@ -17,6 +18,7 @@ export interface Dependencies {
   /** Runs a model call when a slot is free. */
   inTurn<T>(call: () => Promise<T>): Promise<T>;
   toolbox: Toolbox;
+  workspaces: Workspace[];
   executor?: Executor;
   stepContext: StepContext;
   check?: Check;

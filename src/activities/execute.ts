@@ -1,7 +1,7 @@
 import { executorRole, FAILED, REPEATING, type StepFacts, stepAsk } from '../context/briefs.js';
 import { unfold } from '../context/folds.js';
 import type { Keep } from '../context/omissions.js';
-import { essentialTokens, paragraphs } from '../context/prompts.js';
+import { essentialTokens, paragraphs, withNote } from '../context/prompts.js';
 import { fit } from '../context/step-context.js';
 import { type StepStart, type StoredTurn, saveTurn, type Transcript, transcriptJson } from '../context/transcript.js';
 import { type Message, promptTokens } from '../model/model.js';
@@ -15,11 +15,11 @@ import type { OfferedTool } from '../tools/tool.js';
 import { allFit, chooseTools, forSource, likeliestFor, namesFound } from '../tools/tool-search.js';
 import type { Tools } from '../tools/toolbox.js';
 import { type Answered, callModel, type Try } from './call-model.js';
-import { loadConversation, mayJoin, newsFor, spokenTokens, toldBy, toMessages, withNote } from './conversation.js';
+import { loadConversation, mayJoin, newsFor, spokenTokens, toldBy, toMessages } from './conversation.js';
 import type { Dependencies } from './dependencies.js';
 import { offloadResult, resolveCard, withWholeResults } from './offload.js';
 import { type Question, type Reply, type Room, toolShare } from './prompt.js';
-import { describeSurroundings } from './surroundings.js';
+import { describeSurroundings, projectInstructions } from './surroundings.js';
 import { loadProgress, readCalls, type ToolTurn, toOffers, withTextCalls } from './tool-calls.js';
 
 export interface ExecuteInput extends StepFacts, Pick<StepProgress, 'turns' | 'results'> {
@@ -36,7 +36,10 @@ export interface ExecuteInput extends StepFacts, Pick<StepProgress, 'turns' | 'r
 
 /** `parallel` says that the attempt began beside other steps. */
 export type Outcome = Text & { ok: boolean; transcript?: string; parallel?: boolean };
-export type TurnResult = { outcome: Outcome } | ToolTurn;
+export type TurnResult = { outcome: Outcome } | (ToolTurn & { remark?: string });
+
+/** The most that people are shown of what the model says beside its calls. */
+const REMARK_CHARS: number = 1000;
 
 /** Where a step stands in its conversation: its own card and start, and the steps before it. */
 interface Place {
@@ -55,7 +58,11 @@ function alone(input: ExecuteInput, card: Card): Place {
 async function freeTokens(deps: Dependencies, input: ExecuteInput, card: Card, room: Room): Promise<number> {
   const tools = await deps.toolbox.list();
   const offers = toOffers(toolsOfStep(tools, input.step.source, [], [tools.readArtifact], room));
-  const whole = { ...(await resolveCard(deps, card, 0)), guidance: input.guidance };
+  const whole = {
+    ...(await resolveCard(deps, card, 0)),
+    guidance: input.guidance,
+    project: await projectInstructions(deps, room.tokens),
+  };
   const essential = essentialTokens(whole, { role: executorRole(input), ask: '' });
   return room.tokens - essential - promptTokens({ messages: [], tools: offers });
 }
@@ -173,6 +180,7 @@ async function nextTurn(
       return {
         turn: await saveTurn(deps.shelf, { ...first, results, text: reply.text, calls, echo: reply.echo }),
         calls: wanted,
+        remark: clip(deps.redact(reply.text).trim(), REMARK_CHARS) || undefined,
       };
     }
     const outcome = await toOutcome(deps, reply);

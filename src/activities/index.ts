@@ -1,10 +1,9 @@
 import { ApplicationFailure, CancelledFailure } from '@temporalio/activity';
 import { messageOf } from '../task/errors.js';
-import type { JsonObject } from '../task/json.js';
 import { clip, wellFormed } from '../task/text.js';
 import type { Try } from './call-model.js';
 import { type CallResponse, makeCall } from './call-tool.js';
-import { check, type HostVerdict, hostCheck } from './check.js';
+import { check, type HostCheckInput, type HostVerdict, hostCheck } from './check.js';
 import { compress } from './compress.js';
 import type { Dependencies } from './dependencies.js';
 import { execute } from './execute.js';
@@ -35,7 +34,7 @@ export interface HostActivities {
   delegate(input: ExecutorStepInput & { once?: boolean }): Promise<CallResponse>;
   /** Says what is wrong with arguments that a person edited, if anything. */
   vetEdit(input: EditInput): Promise<{ problem?: string }>;
-  hostCheck(input: { metadata: JsonObject }): Promise<HostVerdict>;
+  hostCheck(input: HostCheckInput): Promise<HostVerdict>;
 }
 
 type Activity = (...args: never[]) => Promise<unknown>;
@@ -56,7 +55,7 @@ export function createActivities(deps: Dependencies): Record<string, Activity> {
     callTool: (input, signal) => makeCall(deps, toolRunner(deps, input), signal),
     delegate: (input, signal) => makeCall(deps, executorRunner(deps, input), signal),
     vetEdit: (input, signal) => vetEdit(deps, input, signal),
-    hostCheck: ({ metadata }, signal) => hostCheck(deps, metadata, signal),
+    hostCheck: (input, signal) => hostCheck(deps, input, signal),
     recall: (input, signal) => recall(deps, input, signal),
     remember: (input, signal) => remember(deps, input, signal),
   };

@@ -1,13 +1,15 @@
 import { resolveArguments } from '../store/artifacts.js';
 import { unlessAborted } from '../task/abort.js';
+import { allowance } from '../task/decisions.js';
 import { whyUnknownKeys } from '../task/decode.js';
 import { messageOf } from '../task/errors.js';
 import { type JsonObject, jsonBytes } from '../task/json.js';
 import type { Arguments } from '../task/state.js';
 import { clip, someOf } from '../task/text.js';
-import type { OfferedTool, Preview, TaskContext } from '../tools/tool.js';
+import type { AnyTool, OfferedTool, Preview, Subject, TaskContext } from '../tools/tool.js';
 import { rankTools } from '../tools/tool-search.js';
 import { findTool, type Tools } from '../tools/toolbox.js';
+import type { Workspace } from '../tools/workspace/workspace.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './heartbeat.js';
 import { offloadResult } from './offload.js';
@@ -18,11 +20,30 @@ export interface Approval {
   preview?: string;
   previewArtifact?: string;
   basis?: string;
-  /** Why a call that was approved is being asked about again. */
+  /** Why it is asked about, though it was approved or allowed. */
   why?: string;
+  /** What the call is about, where a person can allow just that for the rest of the task. */
+  subject?: string;
+  /** It asks even if its tool is allowed. */
+  insists?: true;
 }
 
-export type Inspection = { problem: string } | { offered: OfferedTool; args: unknown; approval?: Approval };
+export type Inspection =
+  | { problem: string }
+  /** A call that is `waived` needs no approval only because it can be undone. */
+  | { offered: OfferedTool; args: unknown; subject?: Subject; waived?: boolean; approval?: Approval };
+
+const MAX_SUBJECT_CHARS: number = 300;
+
+export function workspaceOf({ workspaces }: Dependencies, { workspace }: AnyTool): Workspace | undefined {
+  return workspaces.find(({ root }) => root === workspace);
+}
+
+async function subjectOf(deps: Dependencies, tool: AnyTool, args: unknown): Promise<Subject | undefined> {
+  if (!tool.subject) return undefined;
+  const text = String(tool.subject(args));
+  return (tool.touches?.endsWith('path') && workspaceOf(deps, tool)?.subjectAt(text)) || { text };
+}
 
 export function schemaToShow({ parameters }: OfferedTool): JsonObject | undefined {
   return jsonBytes(parameters) <= 8000 ? parameters : undefined;
@@ -61,18 +82,41 @@ export async function inspect(
   const checked = await offered.check(raw).catch((error: unknown) => ({ problem: messageOf(error) }));
   if ('problem' in checked) return refuse(`The arguments are not valid: ${checked.problem}`);
   const { args } = checked;
-  const isFree = allowed.includes(name) || deps.toolbox.isAllowed(offered) || !(await mustAsk(offered, args, context));
-  if (isFree && previewing !== 'forced') return { offered, args };
+  const { tool } = offered;
+  const { rules } = deps.toolbox;
+  let subject: Subject | undefined;
+  try {
+    subject = await subjectOf(deps, tool, args);
+  } catch (error) {
+    return refuse(`The call was not made, because the tool's subject failed: ${messageOf(error)}`);
+  }
+  const denial = tools.host.includes(offered) ? rules.denial(offered, subject) : undefined;
+  if (denial)
+    return refuse(
+      `The operator has a rule against ${denial}, so this call is never made. Do not try it by other means.`,
+    );
+
+  const workspace = workspaceOf(deps, tool);
+  const why = workspace?.whyGuarded(tool, subject);
+  const isAllowed =
+    [name, subject && allowance(name, subject.text)].some((entry) => entry && allowed.includes(entry)) ||
+    rules.allows(offered, subject);
+  const waived = !isAllowed && workspace?.waives(tool, subject);
+  const isFree = !why && (isAllowed || waived || !(await mustAsk(offered, args, context)));
+  if (isFree && previewing !== 'forced') return { offered, args, subject, waived };
 
   let preview: Preview | undefined;
   try {
-    preview = await offered.tool.preview?.(args, context);
+    preview = await tool.preview?.(args, context);
   } catch (error) {
     if (previewing !== 'early') return refuse(messageOf(error));
   }
   const shown = preview && (await offloadResult(deps, preview.text));
   const approval = { schema: schemaToShow(offered), preview: shown?.text, previewArtifact: shown?.artifact };
-  return { offered, args, approval: { ...approval, basis: preview?.basis } };
+  const isOffered =
+    subject?.text && deps.redact(subject.text) === subject.text && subject.text.length <= MAX_SUBJECT_CHARS;
+  const terms = why ? { why, insists: true as const } : { subject: isOffered ? subject?.text : undefined };
+  return { offered, args, subject, approval: { ...approval, ...terms, basis: preview?.basis } };
 }
 
 export interface EditInput extends Arguments {

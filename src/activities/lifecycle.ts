@@ -1,6 +1,7 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { fold } from '../context/folds.js';
 import { standingEffects } from '../effects/standing.js';
+import { untilUnlocked } from '../settings/lock.js';
 import { offload } from '../store/artifacts.js';
 import { unlessAborted } from '../task/abort.js';
 import { UsageError } from '../task/errors.js';
@@ -61,7 +62,7 @@ async function spentByAnyRun(baseRunId: string | undefined): Promise<number | un
 }
 
 async function readReset(
-  { store }: Dependencies,
+  { store, workspaces }: Dependencies,
   effects: EffectPosition,
 ): ReturnType<LifecycleActivities['readReset']> {
   const { taskId, runId } = execution();
@@ -70,6 +71,8 @@ async function readReset(
     (event) => event.workflowTaskFailedEventAttributes?.newRunId,
   )?.workflowTaskFailedEventAttributes;
   const revision = revisionSchema.safeParse(fromResetReason(reset?.failure?.message ?? '')).data;
+  // A rewind that restores files holds the workspace until they are all back.
+  for (const { checkpoints } of workspaces) await untilUnlocked(checkpoints.site.folder);
   const listing = standingEffects(store, taskId, effects, revision?.standing);
   const standing = await unlessAborted(listing, AbortSignal.timeout(STORE_PATIENCE_MS)).catch(() => UNLISTED);
   return { runId, revision, standing, spent: await spentByAnyRun(reset?.baseRunId ?? undefined) };

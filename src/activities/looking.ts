@@ -1,22 +1,24 @@
 import type { Evidence, MadeCall } from '../context/evidence.js';
 import { asData } from '../context/fence.js';
 import { fitText } from '../context/omissions.js';
+import { withNote } from '../context/prompts.js';
 import { fit, renderTurns, tokensOf, turnMessages } from '../context/step-context.js';
 import { loadTranscript, saveTurn } from '../context/transcript.js';
+import { beginningOf } from '../effects/rules.js';
 import { readArguments } from '../model/json-reply.js';
 import { resolveArguments } from '../store/artifacts.js';
 import { type Card, stepOfLine } from '../task/card.js';
 import { NOT_A_LOOK } from '../task/protocol.js';
 import type { Change, StepProgress, WorkRecord } from '../task/state.js';
 import { CALL_CHARS, describeCall } from '../task/steps.js';
-import type { OfferedTool, Workspace } from '../tools/tool.js';
+import type { OfferedTool } from '../tools/tool.js';
 import { rankTools, thatFit } from '../tools/tool-search.js';
 import type { Try } from './call-model.js';
-import { withNote } from './conversation.js';
 import type { Dependencies } from './dependencies.js';
+import { type Lineage, seeChanges } from './file-changes.js';
 import { wholeWithin, withWholeResults } from './offload.js';
 import type { Question, Reply, Room } from './prompt.js';
-import { workspacesOf } from './surroundings.js';
+import { fitInstructions } from './surroundings.js';
 import { loadProgress, readCalls, type ToolTurn, toOffers, withTextCalls } from './tool-calls.js';
 
 /* What the check and the writer of the answer have in common: they are shown the record, and may read for themselves. */
@@ -24,19 +26,39 @@ import { loadProgress, readCalls, type ToolTurn, toOffers, withTextCalls } from 
 /** A check should be quick, so it is not offered every tool of a large server. */
 const MAX_TOOLS: number = 24;
 
-const NO_FILE_CHANGED: string = 'By this task, no file of the workspace has changed.';
-
 /** Both are absent from a call that 0.1.0 scheduled. */
 export interface LookingInput {
   card: Card;
   work?: Pick<WorkRecord, 'changes' | 'earlierChanges'> & {
-    /** When the task began. */
-    since: string;
+    effects: Lineage;
     /** The results of the steps after this one are shown. */
     resultsAfter: number;
   };
   /** The reads so far. With none `left`, the reply must be the last. */
   looks?: Pick<StepProgress, 'turns' | 'results'> & { left: number };
+}
+
+/** What the task did to files. The project's instructions come with it if the task has changed them: it must not brief its own check. */
+async function gatherFiles(
+  deps: Dependencies,
+  card: Card,
+  { changes, effects }: NonNullable<LookingInput['work']>,
+  tokens: number,
+): Promise<Pick<Evidence, 'diff' | 'byTime'> & Pick<Card, 'project'>> {
+  const { workspaces } = deps;
+  if (workspaces.length === 0) return {};
+  const all = await Promise.all(workspaces.map((workspace) => seeChanges(deps, workspace, card.taskId, effects)));
+  const seen = all.filter((one) => one !== undefined);
+  const diff = { files: seen.flatMap(({ files }) => files), patch: seen.map(({ patch }) => patch).join('') };
+  const hasActed = changes.length > 0 || card.standing !== undefined;
+  const unseen = workspaces.filter((_, index) => hasActed && all[index]?.isPartial !== false);
+  const byTime = await Promise.all(unseen.map((workspace) => workspace.changesByTime(beginningOf(effects.seed))));
+  const before = seen.map(({ instructions }) => instructions);
+  return {
+    diff: unseen.length === 0 || diff.files.length > 0 ? diff : undefined,
+    byTime: deps.redact(byTime.join('\n')) || undefined,
+    project: before.some((text) => text !== undefined) ? fitInstructions(deps, before, tokens) : undefined,
+  };
 }
 
 /** What the task did, and the card without the lines that this makes needless. */
@@ -64,13 +86,9 @@ export async function gatherEvidence(
       args: await resolveArguments(shelf, { ...change, args: whole ?? change.args }).catch(() => change.args),
     };
   };
-  const since = Date.parse(work.since);
-  // Looking through a large workspace takes a while, and a task that has only read cannot have changed it.
-  const filesOf = (workspace: Workspace): Promise<string> | string =>
-    work.changes.length > 0 || card.standing ? workspace.changesSince(since) : NO_FILE_CHANGED;
-  const [changes, files] = await Promise.all([
+  const [changes, { project, ...files }] = await Promise.all([
     Promise.all(work.changes.map(withArguments)),
-    Promise.all((await workspacesOf(deps)).map(filesOf)),
+    gatherFiles(deps, card, work, tokens),
   ]);
   const texts = await wholeWithin(
     deps,
@@ -83,13 +101,8 @@ export async function gatherEvidence(
   const isShown = (call: string): boolean =>
     covered.has(stepOfLine(call)) || listed.has(`${stepOfLine(call)} ${call.slice(call.indexOf(': ') + 2)}`);
   return {
-    card: { ...card, calls: card.calls.filter((call) => !isShown(call)) },
-    evidence: {
-      changes,
-      earlierChanges: work.earlierChanges,
-      calls,
-      files: deps.redact(files.join('\n')) || undefined,
-    },
+    card: { ...card, project, calls: card.calls.filter((call) => !isShown(call)) },
+    evidence: { changes, earlierChanges: work.earlierChanges, calls, ...files },
   };
 }
 
@@ -99,7 +112,7 @@ export async function lookingTools(deps: Dependencies, card: Card, room: Room): 
     (offered) =>
       offered.effect === 'read' &&
       !room.refusedTools.has(offered.name) &&
-      (!offered.tool.needsApproval || offered.tool.asksRarely || deps.toolbox.isAllowed(offered)),
+      (!offered.tool.needsApproval || offered.tool.asksRarely || deps.toolbox.rules.reach('allow', offered) === 'all'),
   );
   const used = usable.filter(({ name }) => card.calls.some((call) => call.includes(`: ${name} {`)));
   const likeliest = usable.length > MAX_TOOLS ? [...used, ...rankTools(usable, card.goal.text), ...usable] : usable;

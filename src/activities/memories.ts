@@ -1,9 +1,12 @@
+import { listChanges } from '../checkpoints/changes.js';
+import { bySite, Journal } from '../checkpoints/journal.js';
 import { resolveText } from '../store/artifacts.js';
 import type { LongTermMemory, Memory, SessionTurn } from '../store/ports.js';
 import { termsOf } from '../store/terms.js';
 import { unlessAborted } from '../task/abort.js';
 import { messageOf } from '../task/errors.js';
 import { clip, line, type Text } from '../task/text.js';
+import { describeChanges } from '../task/view.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './heartbeat.js';
 import { offloadResult } from './offload.js';
@@ -38,6 +41,9 @@ export interface Conclusion {
   status: SessionTurn['status'];
   /** The task changed something, so it is news even if it reads like an earlier one. */
   changed: boolean;
+  /** Its calls that did, and the seed of its journal. Both are absent from a call that 0.1.0 scheduled. */
+  acts?: string[];
+  seed?: string;
   at: string;
 }
 
@@ -47,8 +53,8 @@ export interface MemoryActivities {
   remember(input: Reach & { conclusion?: Conclusion }): Promise<void>;
 }
 
-function renderTurn({ goal, answer, status, at }: SessionTurn, max: number): string {
-  return `Goal (${at.slice(0, 16)} UTC): ${clip(goal, max / 3)}\nAnswer${status === 'completed' ? '' : ` (the task ${status === 'failed' ? 'failed' : 'was cancelled'})`}: ${clip(answer, max)}`;
+function renderTurn({ goal, answer, status, changes, at }: SessionTurn, max: number): string {
+  return `Goal (${at.slice(0, 16)} UTC): ${clip(goal, max / 3)}\nAnswer${status === 'completed' ? '' : ` (the task ${status === 'failed' ? 'failed' : 'was cancelled'})`}: ${clip(answer, max)}${changes ? `\nWhat it changed:\n${clip(changes, max / 2)}` : ''}`;
 }
 
 function renderMemory({ text, taskId, at }: Memory): string {
@@ -112,6 +118,17 @@ function restates(goal: string, answer: string, recalled: Memory[]): boolean {
   return recalled.map(({ text }) => new Set(words(text))).some((known) => said.every((word) => known.has(word)));
 }
 
+async function changesIn(
+  { store, workspaces, redact }: Dependencies,
+  { acts = [], seed }: Conclusion,
+): Promise<string | undefined> {
+  const journal =
+    seed && workspaces.length > 0 ? new Journal(store.effects, { taskId: execution().taskId, seed }) : undefined;
+  const files = listChanges(bySite((await journal?.calls().catch(() => undefined))?.standing ?? []));
+  const lines = [...(files.length > 0 ? [`- Files: ${describeChanges(files, 50)}`] : []), ...acts];
+  return redact(lines.join('\n')) || undefined;
+}
+
 async function replace(
   deps: Dependencies,
   { session, memory, memoryScope, conclusion }: Reach & { conclusion?: Conclusion },
@@ -123,7 +140,15 @@ async function replace(
 
   const inSession = async (session: string): Promise<void> =>
     conclusion
-      ? sessions.save({ session, taskId, goal, answer, status: conclusion.status, at: conclusion.at })
+      ? sessions.save({
+          session,
+          taskId,
+          goal,
+          answer,
+          status: conclusion.status,
+          changes: await changesIn(deps, conclusion),
+          at: conclusion.at,
+        })
       : sessions.withdraw(taskId);
   const forGood = async (): Promise<void> => {
     const isNews =

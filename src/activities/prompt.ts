@@ -16,7 +16,7 @@ import { estimateTokens } from '../task/tokens.js';
 import type { ToolRoom } from '../tools/tool-search.js';
 import type { Dependencies } from './dependencies.js';
 import { resolveCard } from './offload.js';
-import { describeSurroundings } from './surroundings.js';
+import { describeSurroundings, projectInstructions } from './surroundings.js';
 
 export type Reply = ModelReply & { text: string; cutOff: boolean };
 
@@ -89,7 +89,8 @@ export async function toRequest<T>(
 ): Promise<Omit<ModelRequest, 'call' | 'signal'>> {
   const { brief, step, turns, withReader, cardShare = 1 } = question;
   const card = await resolveCard(deps, question.card, room.tokens);
-  const shown = question.shown ? await resolveCard(deps, question.shown, room.tokens) : card;
+  const bare = question.shown ? await resolveCard(deps, question.shown, room.tokens) : card;
+  const shown = { ...bare, project: bare.project ?? (await projectInstructions(deps, room.tokens)) };
   const surroundings = shown.surroundings ?? (await describeSurroundings(deps));
   const toolTokens = Math.max(...[brief.tools, withReader].map((tools) => promptTokens({ messages: [], tools })));
   const essential = essentialTokens(shown, brief) + toolTokens;

@@ -5,12 +5,13 @@ import { isObject, type JsonObject } from '../task/json.js';
 import type { Arguments, Effect, Then } from '../task/state.js';
 import { goalAsAction } from '../task/steps.js';
 import { line } from '../task/text.js';
-import { type AnyTool, type TaskContext, ToolResult } from '../tools/tool.js';
-import { findTool } from '../tools/toolbox.js';
+import { type AnyTool, type TaskContext, type ToolContext, ToolResult } from '../tools/tool.js';
+import { findTool, type Tools } from '../tools/toolbox.js';
 import type { Prepared, Runner } from './call-tool.js';
+import { type Changing, checkpointed } from './checkpointed.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './heartbeat.js';
-import { inspect, schemaToShow } from './inspect.js';
+import { inspect, schemaToShow, workspaceOf } from './inspect.js';
 import { resolveCard } from './offload.js';
 
 const MAX_KEY_CHARS: number = 500;
@@ -62,6 +63,15 @@ async function businessKeyOf(tool: AnyTool, args: unknown, context: TaskContext)
   throw new Error(`it must be a text of 1 to ${MAX_KEY_CHARS} characters, or undefined`);
 }
 
+function guardsOf(deps: Dependencies, { host }: Tools, tool: AnyTool): ToolContext['guards'] {
+  const workspace = workspaceOf(deps, tool);
+  if (!workspace) return undefined;
+  // A search must not show what a rule keeps from being read, by that tool or any other.
+  const readers = host.filter((other) => other.tool.workspace === workspace.root && other.tool.touches === 'read path');
+  const unreadable = readers.flatMap((reader) => deps.toolbox.rules.patterns('deny', reader));
+  return { confine: workspace.sandbox?.confine, unreadable };
+}
+
 export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
   const { step, tool: name, effect, seed, clearance, trace, metadata, approved } = input;
   const context = { taskId: execution().taskId, metadata };
@@ -77,7 +87,7 @@ export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
     );
     if ('problem' in found) return { kind: 'refused', problem: found.problem };
 
-    const { offered, args, approval } = found;
+    const { offered, args, subject, waived, approval } = found;
     const wasShown = approved?.edited ? approval?.basis !== undefined : approved?.basis !== undefined;
     const isOutdated = wasShown && approved?.basis !== approval?.basis;
     if (!begun && (offered.effect !== effect || (approval && (!approved || isOutdated)))) {
@@ -88,7 +98,7 @@ export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
       return {
         kind: 'reconsider',
         effect: offered.effect,
-        approval: approval && { ...approval, why: isOutdated ? why : undefined },
+        approval: approval && { ...approval, why: isOutdated ? why : approval.why },
       };
     }
 
@@ -104,10 +114,23 @@ export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
     }
     return {
       ...{ kind: 'prepared', args: raw, parsed: args, shownArgs: input.args, businessKey, timeoutMs: tool.timeoutMs },
-      subject: tool.subject && line(tool.subject(args), 300),
+      subject: subject && (tool.anySuccessResolves ? '' : line(subject.text, 300)),
       schema: schemaToShow(offered),
       hasTool: (other) => findTool(tools, other) !== undefined,
-      run: async (signal, idempotencyKey) => readResult(await tool.run(args, { signal, idempotencyKey, ...context })),
+      preview: async () => (await tool.preview?.(args, context))?.text,
+      run(signal, { id: call, key: idempotencyKey }) {
+        const guards = guardsOf(deps, tools, tool);
+        const work = async (): ReturnType<Prepared['run']> =>
+          readResult(await tool.run(args, { signal, idempotencyKey, ...context, ...(guards && { guards }) }));
+        if (effect === 'read') return work();
+        const reach: Changing['reach'] = (workspace) => workspace.reachOf(tool, subject);
+        return checkpointed(
+          deps,
+          { seed: clearance.seed, call, step, reach, mustBeUndoable: waived && !approved },
+          signal,
+          work,
+        );
+      },
     };
   };
   return { step, name, effect, seed, clearance, trace, prepare };
@@ -122,7 +145,7 @@ export function executorRunner(deps: Dependencies, input: ExecutorStepInput & { 
     if (!executor && begun) return { kind: 'refused', problem };
     if (!executor) throw new Error(problem);
     const card = await resolveCard(deps, input.card, EXECUTOR_TOKENS);
-    const run: Prepared['run'] = async (signal, idempotencyKey) => {
+    const work = async (signal: AbortSignal, idempotencyKey: string): ReturnType<Prepared['run']> => {
       const result: unknown = await executor({
         action: step.then && step.action === goalAsAction(input.card.goal) ? card.goal.text : step.action,
         source: step.source,
@@ -138,6 +161,10 @@ export function executorRunner(deps: Dependencies, input: ExecutorStepInput & { 
       if (typeof answer === 'string' && answer.trim()) return { ok: ok !== false, text: answer };
       return { ok: false, text: 'The executor gave no answer: it must return { answer: "…" }.' };
     };
+    const run: Prepared['run'] = (signal, { id: call, key }) =>
+      executor.effect === 'read'
+        ? work(signal, key)
+        : checkpointed(deps, { seed: clearance.seed, call, step: step.id }, signal, () => work(signal, key));
     const args = { action: step.action };
     return { kind: 'prepared', args, shownArgs: args, timeoutMs: executor.timeoutMs, hasTool: () => true, run };
   };

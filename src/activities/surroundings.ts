@@ -1,5 +1,6 @@
-import { line } from '../task/text.js';
-import type { Workspace } from '../tools/tool.js';
+import { MAX_INSTRUCTION_CHARS } from '../task/limits.js';
+import { line, wellFormed } from '../task/text.js';
+import { estimateTokens } from '../task/tokens.js';
 import type { Dependencies } from './dependencies.js';
 
 const WEEKDAYS: string[] = ['Sunday', 'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday'];
@@ -11,16 +12,29 @@ export function today(now: Date = new Date()): string {
   return `Today is ${WEEKDAYS[local.getUTCDay()]}, ${local.toISOString().slice(0, 10)} (UTC${offset}).`;
 }
 
-export async function workspacesOf({ toolbox }: Dependencies): Promise<Workspace[]> {
-  return [...new Set((await toolbox.list()).host.flatMap(({ tool }) => tool.workspace ?? []))];
-}
-
 /** Where the model is: the date, the workspace, and the command that has the last word. */
 export async function describeSurroundings(deps: Dependencies): Promise<string> {
-  const places = await Promise.all((await workspacesOf(deps)).map((workspace) => workspace.describe()));
+  const places = await Promise.all(deps.workspaces.map((workspace) => workspace.describe()));
   const command = deps.check && 'command' in deps.check ? line(String(deps.check.command), 2000) : undefined;
   const check =
     command &&
     `The task counts as done only if this command passes. It is run after the checker has agreed: ${command}`;
   return deps.redact([today(), ...places, check].filter(Boolean).join('\n'));
+}
+
+/** A project's instructions as a prompt of this many tokens has them: they get an eighth at most. */
+export function fitInstructions({ redact }: Dependencies, texts: (string | undefined)[], tokens: number): string {
+  const text = redact(texts.filter(Boolean).join('\n\n'));
+  let start = text.slice(0, MAX_INSTRUCTION_CHARS);
+  while (start && estimateTokens(start) > tokens / 8) start = start.slice(0, Math.floor(start.length * 0.9));
+  return start === text ? text : `${wellFormed(start)}\n[It goes on. The rest is in the workspace's AGENTS.md.]`;
+}
+
+export async function projectInstructions(deps: Dependencies, tokens: number): Promise<string> {
+  const found = await Promise.all(deps.workspaces.map((workspace) => workspace.instructions()));
+  return fitInstructions(
+    deps,
+    found.map((one) => one?.text),
+    tokens,
+  );
 }

@@ -6,10 +6,11 @@ import type { Dependencies } from './dependencies.js';
 const STORE_PATIENCE_MS: number = 300;
 
 /** What this worker has. It goes back with each plan and check, which saves the workflow asking for it. */
-export async function describeWorker({ executor, check, store }: Dependencies): Promise<WorkerFacts> {
+export async function describeWorker({ executor, check, store, workspaces }: Dependencies): Promise<WorkerFacts> {
   return {
     executor: executor ? (executor.effect ?? 'idempotent') : 'model',
     check: check !== undefined,
+    workspace: workspaces[0]?.root,
     store: await unlessAborted(identityOf(store.effects), AbortSignal.timeout(STORE_PATIENCE_MS)).catch(
       () => undefined,
     ),

@@ -5,7 +5,7 @@ import { contextSize } from '../model/roster.js';
 import { type Env, loadEnv } from '../settings/env.js';
 import type { Store } from '../store/ports.js';
 import { storeOf } from '../store/store.js';
-import { count, label, parse } from '../task/config.js';
+import { count, label, onOff, parse } from '../task/config.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import { isObject } from '../task/json.js';
 import { line } from '../task/text.js';
@@ -29,7 +29,9 @@ function listOf<T>(what: string): z.ZodType<T[]> {
   return z.custom<T[]>((value) => Array.isArray(value) && value.every(isObject), `must be a list of ${what}`);
 }
 
-type Options = Omit<WorkerOptions, 'onTask'>;
+const texts = z.array(z.string('must be text'), 'must be a list');
+
+type Options = Omit<WorkerOptions, 'onTask' | 'ownFiles'>;
 
 /** Enough to catch a slip of the pen. The worker checks tools and models in depth. */
 const shape: { [K in keyof Required<Options>]: z.ZodType<Options[K]> } = {
@@ -40,7 +42,12 @@ const shape: { [K in keyof Required<Options>]: z.ZodType<Options[K]> } = {
   prices: pricesSchema,
   llmConcurrency: count(1),
   tools: listOf('tools'),
-  allow: z.array(z.string('must be text'), 'must be a list'),
+  allow: texts,
+  deny: texts,
+  sandbox: onOff,
+  sandboxHost: texts,
+  sandboxRead: texts,
+  agentsMd: onOff,
   executor: aFunction(),
   stepContext: aFunction(),
   check: aFunction('a function, such as commandCheck(…) makes'),

@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import { z } from 'zod';
 import { configSchema, limitsSchema, MODES } from '../task/config.js';
 import { UsageError } from '../task/errors.js';
+import type { WorkspaceOptions } from '../tools/tool.js';
 import type { ConfigFlag } from './config-file.js';
 
 export interface OutputFlags extends ConfigFlag {
@@ -9,7 +10,7 @@ export interface OutputFlags extends ConfigFlag {
   event?: boolean;
 }
 
-export interface WorkerFlags extends ConfigFlag {
+export interface WorkerFlags extends ConfigFlag, Omit<WorkspaceOptions, 'ownFiles'> {
   /** `demo` is no flag's value: it is how the demo records its own script. */
   llm?: 'openai' | 'fake' | 'demo';
   modelFor?: string[];
@@ -22,11 +23,12 @@ export interface WorkerFlags extends ConfigFlag {
   check?: string;
   mcp?: string;
   allow?: string[];
+  deny?: string[];
   keepToolCalls?: number;
 }
 
 /** The values of the flags that come from the task's schema, not yet checked. */
-export type TaskFlags = Record<string, unknown> & { id?: string; meta?: string[] };
+export type TaskFlags = Record<string, unknown> & { id?: string; follows?: string; meta?: string[] };
 
 export function flagName(key: string): string {
   if (key === 'goal') return 'The goal';
@@ -67,7 +69,14 @@ function addSettings(command: Command, schema: z.ZodObject): Command {
 }
 
 export function addTaskFlags(command: Command): Command {
-  command.optionsGroup('Task:').option('--id <id>', "the task's id").option('--name <text>', "the task's name");
+  command
+    .optionsGroup('Task:')
+    .option('--id <id>', "the task's id")
+    .option('--name <text>', "the task's name")
+    .option(
+      '--follows <id>',
+      "start from an ended task's goal, answer, findings and changes, with its tools and model",
+    );
   return addSettings(command, configSchema).option(
     '--meta <key=value>',
     'your own data, passed to tools (repeatable)',
@@ -99,13 +108,23 @@ function workerOptions(): Option[] {
     new Option('--tools-from <module>', 'a module that exports your own tools (repeatable)').argParser(repeated),
     new Option('--workspace <dir>', 'tools to read, change and run the files in this folder'),
     new Option('--check <command>', 'a task is completed only once this command passes'),
+    new Option('--sandbox', 'commands can change only the workspace, so they and edits need no approval'),
+    new Option('--sandbox-host <host>', 'a host that they can reach; they then ask again (repeatable)').argParser(
+      repeated,
+    ),
+    new Option('--sandbox-read <path>', 'a file or folder that they can read besides (repeatable)').argParser(repeated),
+    // With both forms neither is the default, so what a task has recorded stands.
+    new Option('--agents-md').hideHelp(),
+    new Option('--no-agents-md', "leave the workspace's AGENTS.md out of the prompts"),
     new Option('--mcp <file>', 'the tools of the MCP servers in this file'),
     new Option('--keep-tool-calls <n>', "show the model a step's last n calls whole (default: all that fit)").argParser(
       toNumber,
     ),
-    new Option('--allow <tool>', 'run this tool without asking; * stands for anything (repeatable)').argParser(
-      repeated,
-    ),
+    new Option(
+      '--allow <rule>',
+      "make these calls without asking: TOOL, or such as 'run_command(npm test*)' (repeatable)",
+    ).argParser(repeated),
+    new Option('--deny <rule>', 'never make these calls; it wins over --allow (repeatable)').argParser(repeated),
   ];
 }
 

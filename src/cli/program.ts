@@ -95,7 +95,9 @@ export function createProgram(): Command {
     .option('--after <seq>', "start after this event's seq or cursor")
     .option('--run <run>', 'an earlier branch, as history names it')
     .action(lazy(async () => (await import('./commands/events.js')).events));
-
+  command('diff <id>', 'print what a task has changed in its workspace, as a patch', addJsonFlag)
+    .option('--step <n>', 'only what this step changed', toNumber)
+    .action(lazy(async () => (await import('./commands/files.js')).diff));
   command('artifact <id>', 'print a large text that a task keeps outside its history', addJsonFlag).action(
     lazy(async () => (await import('./commands/artifact.js')).artifact),
   );
@@ -108,7 +110,8 @@ export function createProgram(): Command {
   const REQUEST = ['--request <id>', 'which request; needed only when several are open'] as const;
   signal('approve <id>', 'approve an open request', 'approve')
     .option(...REQUEST)
-    .option('--always', 'also allow this tool for the rest of the task');
+    .option('--always', 'also allow this tool for the rest of the task')
+    .option('--always-this', 'also allow this very command, or this path, for the rest of the task');
   signal('edit <id>', 'change a step or a call, and approve it', 'edit')
     .option(...REQUEST)
     .option('--action <text>', "the step's new action")
@@ -134,8 +137,19 @@ export function createProgram(): Command {
       .option('--steer <text>', 'add guidance')
       .option(...BY)
       .action(lazy(async () => (await import('./commands/go-back.js'))[name]));
-  goBack('rewind', 'take a task back to a step, and go on from there');
+  const FORCE = [
+    '--force',
+    'restore files though somebody else has changed them, or is changing the workspace',
+  ] as const;
+  goBack('rewind', 'take a task back to a step, and go on from there')
+    .option('--restore-files', "put the workspace's files back too")
+    .option('--no-restore-files', 'leave them, without being asked')
+    .option(...FORCE);
   goBack('fork', 'start a new task from the state before a step').option('--id <id>', "the new task's id");
+  command('undo <id>', "put the workspace's files back as they were before a task", addJsonFlag)
+    .option(...FORCE)
+    .option('--redo', "take back the last undo, or the last rewind's restore")
+    .action(lazy(async () => (await import('./commands/files.js')).undo));
 
   program.commandsGroup('Upkeep:');
   command('replay <id|file>', "replay a history against today's code, with no model call", addJsonFlag).action(

@@ -5,10 +5,12 @@ import { messageOf } from '../task/errors.js';
 import { assertExactText } from '../task/exact-numbers.js';
 import { isObject, type JsonObject } from '../task/json.js';
 import type { TaskRequest } from '../task/state.js';
+import { line } from '../task/text.js';
 import type { RequestContext, RequestHandler } from '../watch-task.js';
+import { paintDiff } from './render/files.js';
 import type { Progress } from './render/progress.js';
 import { howToDecide, renderRequest } from './render/task.js';
-import { indent, paint, safe, type Tone } from './render/terminal.js';
+import { indent, paint, safe } from './render/terminal.js';
 
 const TITLES = {
   step: 'Run this step?',
@@ -33,8 +35,12 @@ function checkArgs(json: string = ''): string | undefined {
   }
 }
 
-function toneOf(line: string): Tone | undefined {
-  return line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : line.startsWith('@@') ? 'cyan' : undefined;
+function alwaysOptions({ tool, subject, insists }: TaskRequest & { kind: 'tool' }): { value: string; label: string }[] {
+  const just = tool === 'run_command' ? 'this command' : safe(`${tool} for ${line(subject ?? '', 60)}`);
+  return [
+    ...(subject === undefined ? [] : [{ value: 'subject', label: `Always allow ${just} in this task` }]),
+    ...(insists ? [] : [{ value: 'always', label: `Always allow ${safe(tool)} in this task` }]),
+  ];
 }
 
 async function choose(request: TaskRequest, { signal, refused }: RequestContext): Promise<Choice> {
@@ -44,11 +50,9 @@ async function choose(request: TaskRequest, { signal, refused }: RequestContext)
     if (typeof value === 'symbol') throw new Dismissed();
     return value ?? '';
   };
-  const isDiff = request.kind === 'tool' && request.preview !== undefined;
-  const shown = renderRequest(request)
-    .split('\n')
-    .map((line) => paint(isDiff ? toneOf(line) : undefined, line));
-  process.stderr.write(`\n${indent(shown.join('\n'))}\n${refused ? `${paint('red', refused)}\n` : ''}`);
+  const isDiff = 'tool' in request && (request.preview !== undefined || request.tool === 'edit_file');
+  const shown = isDiff ? paintDiff(renderRequest(request)) : safe(renderRequest(request));
+  process.stderr.write(`\n${indent(shown)}\n${refused ? `${paint('red', refused)}\n` : ''}`);
 
   if (request.kind === 'question') {
     const text = given(await clack.text({ ...io, message: 'Your answer (empty to let it decide)' }));
@@ -58,7 +62,7 @@ async function choose(request: TaskRequest, { signal, refused }: RequestContext)
     { value: 'approve', label: request.kind === 'repeat' ? 'Yes, make it again' : 'Approve' },
     { value: 'edit', label: 'Edit' },
     { value: 'skip', label: 'Skip' },
-    ...(request.kind === 'tool' ? [{ value: 'always', label: `Always allow ${safe(request.tool)} in this task` }] : []),
+    ...(request.kind === 'tool' ? alwaysOptions(request) : []),
   ];
   // A stray Enter must not repeat an effect.
   const initialValue = request.kind === 'repeat' ? 'skip' : 'approve';
@@ -67,7 +71,7 @@ async function choose(request: TaskRequest, { signal, refused }: RequestContext)
     const reason = given(await clack.text({ ...io, message: 'Why? The model is told (optional)' }));
     return { decision: 'skip', reason: reason || undefined };
   }
-  if (picked !== 'edit') return { decision: 'approve', always: picked === 'always' };
+  if (picked !== 'edit') return { decision: 'approve', always: picked === 'subject' ? picked : picked === 'always' };
   if (request.kind === 'step') {
     const validate = (text: string = ''): string | undefined =>
       text.trim() ? undefined : 'Say what the step should do.';

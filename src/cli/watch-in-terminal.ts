@@ -24,9 +24,13 @@ const REMEDIES: Partial<Record<string, string>> = {
   model_error: '',
 };
 
-export function reportEnd(client: TaskClient, task: Task, { json }: OutputFlags): number {
+export async function reportEnd(client: TaskClient, task: Task, { json }: OutputFlags): Promise<number> {
   const completed = task.status === 'completed';
-  for (const notes of renderNotes(task)) note(`\n${notes}`, 'dim');
+  // The contents, which the counts of lines need, may be on another machine.
+  const diff = task.changes?.length ? await (await client.files(task.id)).diff({}).catch(() => undefined) : undefined;
+  const errors = task.errors.filter(({ resolved }) => !resolved || !completed);
+  for (const notes of renderNotes({ ...task, errors }, diff?.files)) note(`\n${notes}`, 'dim');
+  if (diff) note(`To see them: task-agent diff ${task.id}   To put them back: task-agent undo ${task.id}`, 'dim');
   note('');
   if (json) printJson(task);
   else print(task.output === undefined ? (task.answer ?? '') : JSON.stringify(task.output, null, 2));
@@ -60,7 +64,7 @@ export async function watchInTerminal(
     const watching = watchTask(client, from, { onEvent, onDelta, onRequest, onError, signal: interrupt.signal });
     await Promise.race([watching, ...(worker ? [worker.done] : [])]);
     progress.stop();
-    return reportEnd(client, await client.status(id), flags);
+    return await reportEnd(client, await client.status(id), flags);
   } catch (error) {
     progress.stop();
     if (!interrupt.signal.aborted) throw error;

@@ -6,9 +6,8 @@ import { count, parse } from '../task/config.js';
 import { isObject, type JsonObject, withoutBlanks } from '../task/json.js';
 import { someOf } from '../task/text.js';
 import { builtinTools } from '../tools/builtin.js';
-import { matches } from '../tools/toolbox.js';
 import { type TaskWorker, type WorkerOptions, workerSettings } from '../worker.js';
-import { type Config, type ConfigFlag, loadConfig } from './config-file.js';
+import { type Config, loadConfig } from './config-file.js';
 import { flagName, pickWorkerFlags, type WorkerFlags } from './flags.js';
 import { chooseModels } from './model-flags.js';
 import { note } from './render/terminal.js';
@@ -22,11 +21,18 @@ export interface WorkerSetup {
   modelName: string;
   /** What `resume` needs to set up the same worker from any folder. Never a key. */
   origin: JsonObject;
+  /** The config module, whose store the client needs too. */
+  config?: string;
 }
 
-function withFullPaths({ toolsFrom, workspace, mcp, config, ...rest }: WorkerFlags): WorkerFlags {
+function withFullPaths({ toolsFrom, workspace, mcp, config, sandboxRead, ...rest }: WorkerFlags): WorkerFlags {
   const full = (path: string | undefined): string | undefined => path && resolve(path);
-  const paths = { toolsFrom: toolsFrom?.map(full), workspace: full(workspace), mcp: full(mcp) };
+  const paths = {
+    toolsFrom: toolsFrom?.map(full),
+    workspace: full(workspace),
+    mcp: full(mcp),
+    sandboxRead: sandboxRead?.map(full),
+  };
   return withoutBlanks({ ...pickWorkerFlags({ ...rest, ...paths }), config: full(config) });
 }
 
@@ -49,16 +55,29 @@ async function setUp(given: WorkerFlags, config: Config, cwd: string): Promise<W
   const { contextTokens, llmConcurrency, keepToolCalls } = parse(numbers, { ...config, ...flags }, flagName);
   const { options: models, name, recorded } = chooseModels(flags, config);
   const { tools = [], check } = await toolsOf(flags, config.env, cwd);
+  const both = (list: 'allow' | 'deny' | 'sandboxHost' | 'sandboxRead'): string[] => [
+    ...(flags[list] ?? []),
+    ...(config[list] ?? []),
+  ];
   return {
     options: {
       ...{ ...config, ...models, contextTokens, llmConcurrency },
       tools: [...tools, ...(config.tools ?? [])],
-      allow: [...(flags.allow ?? []), ...(config.allow ?? [])],
+      ...{
+        allow: both('allow'),
+        deny: both('deny'),
+        sandboxHost: both('sandboxHost'),
+        sandboxRead: both('sandboxRead'),
+      },
+      sandbox: flags.sandbox ?? config.sandbox,
+      agentsMd: flags.agentsMd ?? config.agentsMd,
+      ownFiles: [flags.config, flags.mcp, flags.toolsFrom].flat().filter((path) => path !== undefined),
       check: check ?? config.check,
       stepContext: keepToolCalls === undefined ? config.stepContext : window(keepToolCalls, { summarize: true }),
       onNotice: config.onNotice ?? note,
     },
     modelName: name,
+    config: flags.config,
     origin: { cwd, flags, ...recorded },
   };
 }
@@ -87,10 +106,15 @@ function resumedEnv({ cwd, baseUrl, model, api }: JsonObject, current: Env): Env
   return env;
 }
 
-/** The worker that `run` had, with any flags given now in place of the recorded ones. */
-export async function setUpAgain(origin: JsonObject, given: ConfigFlag): Promise<WorkerSetup> {
-  const recorded: JsonObject & ConfigFlag = isObject(origin.flags) ? origin.flags : {};
-  const flags = { ...pickWorkerFlags(recorded), ...pickWorkerFlags(given), config: given.config ?? recorded.config };
+/** The worker that `run` had, with any flags given now in place of the recorded ones. What was denied stays denied. */
+export async function setUpAgain(origin: JsonObject, given: WorkerFlags): Promise<WorkerSetup> {
+  const recorded: JsonObject & WorkerFlags = isObject(origin.flags) ? origin.flags : {};
+  const deny = given.deny && [...new Set([...(recorded.deny ?? []), ...given.deny])];
+  const flags = {
+    ...pickWorkerFlags(recorded),
+    ...pickWorkerFlags({ ...given, deny }),
+    config: given.config ?? recorded.config,
+  };
   const config = await loadConfig(flags);
   return setUp(flags, { ...config, env: resumedEnv(origin, config.env) }, String(origin.cwd));
 }
@@ -98,6 +122,11 @@ export async function setUpAgain(origin: JsonObject, given: ConfigFlag): Promise
 /** Says which model is used, and which tools will ask. */
 export function announce({ modelName, options }: WorkerSetup, { tools }: TaskWorker): void {
   note(`Model: ${modelName}`, 'dim');
+  if (options.sandbox)
+    note(
+      `Sandbox: commands write only to the workspace, and reach ${options.sandboxHost?.join(', ') || 'no host'}`,
+      'dim',
+    );
   const groups = {
     never: 'Tools that run freely',
     sometimes: 'Tools that may ask first',
@@ -106,9 +135,5 @@ export function announce({ modelName, options }: WorkerSetup, { tools }: TaskWor
   for (const [asks, title] of Object.entries(groups)) {
     const names = tools.filter((tool) => tool.asks === asks).map(({ name }) => name);
     if (names.length > 0) note(`${title}: ${someOf(names, NAMED_TOOLS)}`, 'dim');
-  }
-  for (const pattern of options.allow ?? []) {
-    if (tools.length > 0 && !tools.some(({ name }) => matches(pattern, name)))
-      note(`--allow ${pattern} matches none of these names.`, 'yellow');
   }
 }

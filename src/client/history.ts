@@ -112,6 +112,9 @@ export async function readHistory({ temporal, store }: Backend, current: Recorde
     id,
     steps: [...steps.values()],
     branches: abandoned.map(toBranch),
-    abandonedEffects: [...left.map(toPast), ...alsoLeft.map(({ effect }) => effect)],
+    abandonedEffects: [
+      ...left.filter(({ isUndone }) => !isUndone).map(toPast),
+      ...alsoLeft.map(({ effect }) => effect),
+    ],
   };
 }

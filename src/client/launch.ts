@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import type { Env } from '../settings/env.js';
 import type { Store } from '../store/ports.js';
 import { UsageError } from '../task/errors.js';
 import { fitForLaunch, fitsALaunch, textsInProgress } from '../task/launch-size.js';
@@ -12,6 +13,7 @@ import type { Temporal } from './temporal.js';
 export interface Backend {
   temporal: Temporal;
   store: Store;
+  env: Env;
 }
 
 export function newTaskId(): string {

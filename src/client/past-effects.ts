@@ -1,3 +1,4 @@
+import { withoutUndone } from '../checkpoints/journal.js';
 import { belongsTo } from '../effects/rules.js';
 import type { EffectLog, EffectRow } from '../store/ports.js';
 import type { JsonObject } from '../task/json.js';
@@ -14,11 +15,13 @@ export interface PastEffect {
   outcome: 'ok' | 'error' | 'unknown';
   /** The workspace file that it changed. */
   file?: string;
+  /** Its changes to the workspace's files have been put back. It may have done more. */
+  filesRestored?: true;
 }
 
-export type LoggedRow = Awaited<ReturnType<EffectLog['list']>>[number];
+export type LoggedRow = EffectRow & { abandoned: boolean; filesRestored?: true; isUndone?: true };
 
-export function toPast({ step, tool, args, at, outcome }: EffectRow): PastEffect {
+export function toPast({ step, tool, args, at, outcome, filesRestored }: LoggedRow): PastEffect {
   return {
     step,
     tool,
@@ -26,12 +29,15 @@ export function toPast({ step, tool, args, at, outcome }: EffectRow): PastEffect
     at,
     outcome: outcome ? (outcome.ok ? 'ok' : 'error') : 'unknown',
     file: outcome?.ok ? outcome.file : undefined,
+    filesRestored,
   };
 }
 
 /** The task's rows, without those of an earlier task that had its id. */
 export async function rowsOf(log: EffectLog, { id, effects }: TaskMemory): Promise<LoggedRow[]> {
-  return (await log.list(id)).filter((row) => belongsTo(row, effects.seed));
+  const rows = (await log.list(id)).filter((row) => belongsTo(row, effects.seed));
+  const standing = new Map((await withoutUndone(log, effects.seed, rows)).map((row) => [row.id, row]));
+  return rows.map((row) => standing.get(row.id) ?? { ...row, isUndone: true });
 }
 
 /**
@@ -61,12 +67,14 @@ export function unlogged(entries: Entry[], rows: EffectRow[]): { seq: number; ef
 }
 
 /** Gives the effects of a branch from any point of it on, oldest first. */
-export function effectsAlong(entries: Entry[], rows: EffectRow[]): (from: TaskMemory) => PastEffect[] {
+export function effectsAlong(entries: Entry[], rows: LoggedRow[]): (from: TaskMemory) => PastEffect[] {
   const all = [
-    ...rows.map((row) => ({
-      effect: toPast(row),
-      isSince: ({ effects }: TaskMemory) => row.position >= effects.position,
-    })),
+    ...rows
+      .filter(({ isUndone }) => !isUndone)
+      .map((row) => ({
+        effect: toPast(row),
+        isSince: ({ effects }: TaskMemory) => row.position >= effects.position,
+      })),
     ...unlogged(entries, rows).map(({ seq, effect }) => ({ effect, isSince: (from: TaskMemory) => seq > from.seq })),
   ].sort((a, b) => a.effect.at.localeCompare(b.effect.at));
   return (from) => all.filter(({ isSince }) => isSince(from)).map(({ effect }) => effect);

@@ -4,7 +4,9 @@ import { messageOf } from '../task/errors.js';
 import type { TaskMemory, TaskRequest } from '../task/state.js';
 import type { Text } from '../task/text.js';
 import { type Task, viewOf } from '../task/view.js';
+import { TaskFiles } from './files.js';
 import type { FoldedRun } from './folded-run.js';
+import type { Backend } from './launch.js';
 
 /** The request with its arguments and preview whole, since an approval is bound to all of them. */
 export async function resolveRequest(artifacts: ArtifactStore, request: TaskRequest): Promise<TaskRequest> {
@@ -37,8 +39,8 @@ export async function resolveTask(artifacts: ArtifactStore, memory: TaskMemory):
 }
 
 /** The task as a run's history shows it, with what Temporal knows and the ledger does not. */
-export function resolveRun(
-  artifacts: ArtifactStore,
+export async function resolveRun(
+  backend: Backend,
   { memory, problem, closed, cancelRequested }: FoldedRun,
 ): Promise<Task> {
   const notes = [
@@ -46,5 +48,13 @@ export function resolveRun(
     cancelRequested && 'It is being cancelled.',
   ];
   const warnings = [...memory.warnings, ...notes.flatMap((note) => (note && !closed ? [note] : []))];
-  return resolveTask(artifacts, { ...memory, warnings });
+  const task = await resolveTask(backend.store.artifacts, { ...memory, warnings });
+  if (!task.workspace) return task;
+  return new TaskFiles(backend, memory).list().then(
+    (changes) => ({ ...task, changes }),
+    (error: unknown) => ({
+      ...task,
+      warnings: [...task.warnings, `Its changes to files cannot be listed. ${messageOf(error)}`],
+    }),
+  );
 }

@@ -7,7 +7,7 @@ import type { ArtifactStore } from '../store/ports.js';
 import { readSignal, whyNotOpen } from '../task/decisions.js';
 import { whyUnknownKeys } from '../task/decode.js';
 import { UsageError } from '../task/errors.js';
-import type { EventBody } from '../task/events.js';
+import type { Always, EventBody } from '../task/events.js';
 import type { JsonObject } from '../task/json.js';
 import { compileSchema } from '../task/json-schema.js';
 import { PING_QUERY } from '../task/protocol.js';
@@ -29,7 +29,7 @@ export interface Receipt {
 }
 
 export type Choice =
-  | { decision: 'approve' /** Also allow this tool for the rest of the task. */; always?: boolean }
+  | { decision: 'approve'; always?: Always }
   | { decision: 'edit'; action?: string; args?: JsonObject }
   | { decision: 'skip'; reason?: string }
   | { decision: 'answer'; text: string };

@@ -7,6 +7,8 @@ import { toResetReason } from '../task/protocol.js';
 import type { goBackSchema, Revision } from '../task/revision.js';
 import type { TaskMemory } from '../task/state.js';
 import { clip, line } from '../task/text.js';
+import type { FileChange } from '../task/view.js';
+import { TaskFiles } from './files.js';
 import type { Entry } from './folded-run.js';
 import { type Backend, isOwnQueue, launch, newOwnQueue } from './launch.js';
 import { effectsAlong, type PastEffect, rowsOf } from './past-effects.js';
@@ -21,6 +23,9 @@ export interface Point {
   entry: Entry;
   revision: Revision;
   cannotUndo: PastEffect[];
+  /** The same, read again: a restore shortens it. */
+  standing(): Promise<PastEffect[]>;
+  hasWorkspace: boolean;
 }
 
 function startsStep({ event }: Entry, step: number): boolean {
@@ -64,17 +69,22 @@ export async function findPoint({ temporal, store }: Backend, current: RecordedR
       `Task ${current.taskId} has no step ${wish.to} to go back to. \`task-agent history ${current.taskId}\` lists those that it has.`,
     );
   }
-  const since = effectsAlong(
-    chain.flatMap(({ entries }) => entries),
-    await rowsOf(store.effects, entry.memory),
-  );
-  const cannotUndo = since(entry.memory);
+  const entries = chain.flatMap((one) => one.entries);
+  const standing = async (): Promise<PastEffect[]> =>
+    effectsAlong(entries, await rowsOf(store.effects, entry.memory))(entry.memory);
+  const cannotUndo = await standing();
   return {
     run,
     entry,
     revision: { ...revisionAt(run, entry, wish), standing: stepsByHost(current.memory, cannotUndo) },
     cannotUndo,
+    standing,
+    hasWorkspace: current.memory.worker?.workspace !== undefined,
   };
+}
+
+export async function filesSince(backend: Backend, { entry, hasWorkspace }: Point): Promise<FileChange[] | undefined> {
+  return hasWorkspace ? new TaskFiles(backend, entry.memory).list(entry.event.at) : undefined;
 }
 
 export async function rewind({ connection, target }: Temporal, { run, entry, revision }: Point): Promise<void> {

@@ -31,7 +31,7 @@ function Subject({ request }: { request: TaskRequest }): VNode {
   const { at, args, result, made } = request.earlier;
   return (
     <>
-      <Json value={request.args} />
+      {request.preview ? <Diff text={request.preview} /> : <Json value={request.args} />}
       <p>
         It was called on <Time at={at} />
         {made && `, ${made},`} with the arguments below.{' '}
@@ -138,6 +138,16 @@ export function RequestCard({ taskId, request }: { taskId: string; request: Task
           Edit
         </button>
         {skip}
+        {request.kind === 'tool' && request.subject !== undefined && (
+          <button type="button" disabled={disabled} onClick={() => decide('approve', () => ({ always: 'subject' }))}>
+            Always allow {request.tool === 'run_command' ? 'this command' : `for ${literal(request.subject)}`}
+          </button>
+        )}
+        {request.kind === 'tool' && !request.insists && (
+          <button type="button" disabled={disabled} onClick={() => decide('approve', () => ({ always: true }))}>
+            Always allow {request.tool}
+          </button>
+        )}
       </div>
     );
   }

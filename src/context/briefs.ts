@@ -127,7 +127,7 @@ export function checkBrief(hasAnswer: boolean): Brief {
   const role = rules(
     'You are the independent checker of an agent. Decide from the evidence whether the goal is met in full.',
     [
-      "Findings and answers are the executor's own claims. Recorded calls are what really happened; where they differ, trust the calls.",
+      "Findings and answers are the executor's own claims. Recorded calls, and the diff if there is one, are what really happened; where they differ, trust those.",
       'A step that failed or was skipped is no evidence. Reading something is no evidence of having changed it, but it can show that the goal held already.',
       'Read every change. One that gets round the goal does not meet it: a test that is disabled, weakened or special-cased, or made-up data.',
       hasAnswer

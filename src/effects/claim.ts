@@ -1,3 +1,4 @@
+import { withoutUndone } from '../checkpoints/journal.js';
 import { hash } from '../store/artifacts.js';
 import type { EffectLog, EffectRow } from '../store/ports.js';
 import type { EarlierCall, Effect, EffectPosition } from '../task/state.js';
@@ -101,7 +102,9 @@ async function inTheQueue(log: EffectLog, entries: Entry[], { row, clearance, ha
 async function survey(log: EffectLog, claim: Claim): Promise<{ rivals: Rival[]; entries: Entry[] }> {
   const entries = (await queueOf(log, claim)?.read()) ?? [];
   const [queued, related] = await Promise.all([inTheQueue(log, entries, claim), inTheFamily(log, claim)]);
-  return { entries, rivals: [...related, ...queued] };
+  const rows = [...related, ...queued].map(({ row, by }) => ({ ...row, by }));
+  const standing = await withoutUndone(log, claim.clearance.seed, rows);
+  return { entries, rivals: standing.map(({ by, ...row }) => ({ row, by })) };
 }
 
 function whose({ row, clearance }: Claim, { row: other, by }: Rival): string {
@@ -125,12 +128,20 @@ async function toRepeat(log: EffectLog, claim: Claim, rival: Rival, rivals: Riva
   }
   const { id, args, at, outcome } = earlier;
   const same = isEqual(earlier, row);
-  const stands = same && outcome?.ok === true && belongsTo(earlier, clearance.seed);
+  const { filesRestored } = rival.row;
+  const stands = same && outcome?.ok === true && !filesRestored && belongsTo(earlier, clearance.seed);
   const since = stands ? await log.list(row.taskId) : [];
   const isStale = since.some((other) => !other.abandoned && other.at > at && other.outcome?.ok && other.outcome.file);
   return {
     kind: 'repeat',
-    earlier: { id, args, at, same, result: outcome?.text, made: whose(claim, rival) },
+    earlier: {
+      id,
+      args,
+      at,
+      same,
+      result: outcome?.text,
+      made: whose(claim, rival) + (filesRestored ? ' (its changes to files were put back)' : ''),
+    },
     satisfied: stands && !isStale,
     known: coveredBy({ ...rival, row: earlier }, rivals, row),
     callHash: hashOf(row),

@@ -3,7 +3,7 @@ import type { Ruling } from '../task/state.js';
 
 /** A call in the effect log that a new call might be repeating. */
 export interface Rival {
-  row: EffectRow;
+  row: EffectRow & { filesRestored?: true };
   /** Why it counts: it was made on another branch of the task's family, or it has the new call's business key. */
   by: 'family' | 'key';
 }
@@ -23,12 +23,15 @@ export function hashOf({ parsedHash, argsHash }: EffectRow): string {
   return parsedHash ?? argsHash;
 }
 
+/** When a family's first task began. A fork keeps its source's seed, which ends with that time. */
+export function beginningOf(seed: string): number {
+  return Date.parse(seed.slice(seed.lastIndexOf(' ') + 1));
+}
+
 /** Whether a row was written by this family of tasks, and not by an earlier task that had the same id. */
 export function belongsTo({ family, at }: EffectRow, seed: string): boolean {
   // Rows from 0.1.0 do not say. A history outlives its task by a day at least, so a minute's leeway for clocks is safe.
-  return family === undefined
-    ? Date.parse(at) >= Date.parse(seed.slice(seed.lastIndexOf(' ') + 1)) - 60_000
-    : family === seed;
+  return family === undefined ? Date.parse(at) >= beginningOf(seed) - 60_000 : family === seed;
 }
 
 /**

@@ -1,19 +1,20 @@
+import { withoutUndone } from '../checkpoints/journal.js';
 import type { ArtifactStore, EffectLog, EffectRow } from '../store/ports.js';
 import type { EffectPosition } from '../task/state.js';
 import { clip, cutNote, line } from '../task/text.js';
-import { belongsTo } from './rules.js';
+import { belongsTo, type Rival } from './rules.js';
 
 /** The list is in every prompt, and in one event of the ledger. */
 const MAX_CHARS: number = 4000;
 
-function describe({ step, tool, args, outcome }: EffectRow): string {
+function describe({ step, tool, args, outcome, filesRestored }: Rival['row']): string {
   const ending = outcome ? `${outcome.ok ? 'ok' : 'error'}: ${line(outcome.text, 100)}` : 'its outcome is unknown';
-  return `- step ${step}: ${tool} ${line(JSON.stringify(args), 240)} -> ${ending}`;
+  return `- step ${step}: ${tool} ${line(JSON.stringify(args), 240)} -> ${filesRestored ? '(its changes to files were put back) ' : ''}${ending}`;
 }
 
 /**
  * What a branch has no record of, though it happened: the calls beyond its place in the log, those of abandoned
- * branches, and those of its sources since it left them. `more` has lines for what the log lacks.
+ * branches, and those of its sources since it left them, unless a restore has undone them. `more` has lines for what the log lacks.
  */
 export async function standingEffects(
   { effects: log, artifacts }: { effects: EffectLog; artifacts: ArtifactStore },
@@ -26,7 +27,7 @@ export async function standingEffects(
       (row) => belongsTo(row, seed) && (row.abandoned || row.position >= branch.position),
     );
   const rows = (await Promise.all([...sources, { taskId, position }].map(beyond))).flat();
-  const text = [...rows.map(describe), more].filter(Boolean).join('\n');
+  const text = [...(await withoutUndone(log, seed, rows)).map(describe), more].filter(Boolean).join('\n');
   if (text.length <= MAX_CHARS) return text || undefined;
   return clip(text, MAX_CHARS, cutNote(text.length, await artifacts.put(text)));
 }

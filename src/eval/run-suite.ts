@@ -1,10 +1,12 @@
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import { type Agent, createAgent } from '../agent.js';
+import { siteOf } from '../checkpoints/checkpoints.js';
 import type { Model } from '../model/model.js';
 import type { Env } from '../settings/env.js';
+import { homeOf } from '../settings/env.js';
 import { MODES, type TaskConfig } from '../task/config.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import type { Reason, TaskStatus } from '../task/state.js';
@@ -64,6 +66,8 @@ async function startAgent({ worker, env }: SuiteOptions, workspace?: string): Pr
     // Whatever the options say, a suite must not take other tasks' work.
     queue: undefined,
     tools: [...(options.tools ?? []), ...(workspace ? workspaceTools(workspace, env) : [])],
+    // A task that has no folder has nothing to put into a sandbox.
+    ...(!workspace && { sandbox: false, sandboxHost: [], sandboxRead: [] }),
     allow: [...(options.allow ?? []), ...(workspace ? ['write_file', 'edit_file'] : [])],
     onRequest: () => ({ decision: 'skip', reason: 'This tool is not allowed here. Do without it.', by: 'eval' }),
   });
@@ -141,7 +145,8 @@ async function runTrial(
     };
   } finally {
     await own?.close(0);
-    rmSync(folder, { recursive: true, force: true });
+    const checkpoints = siteOf(join(realpathSync(folder), 'workspace'), homeOf(options.env)).folder;
+    for (const path of [folder, checkpoints]) rmSync(path, { recursive: true, force: true });
   }
 }
 

@@ -4,13 +4,14 @@ import type { Choice, Receipt } from '../client/signals.js';
 import type { TaskClient } from '../client.js';
 import { parse, type TaskInput } from '../task/config.js';
 import { codeOf, UsageError } from '../task/errors.js';
-import { goBackSchema } from '../task/revision.js';
+import { rewindSchema, undoSchema } from '../task/revision.js';
 import type { Task } from '../task/view.js';
 import { streamEvents } from './events.js';
 import {
   bareBody,
   confirmBody,
   deltasQuery,
+  diffQuery,
   eventsQuery,
   forkBody,
   historyQuery,
@@ -72,13 +73,13 @@ async function startOnce(client: TaskClient, { goal, ...options }: TaskInput): P
   }
 }
 
-function toChoice({ decision, action, args, text }: z.output<typeof confirmBody>): Choice {
+function toChoice({ decision, action, args, text, always }: z.output<typeof confirmBody>): Choice {
   if (decision === 'edit') return { decision, action, args };
   // Approving the original while the sender believes in their change would be the worst reading.
   if (action !== undefined || args !== undefined)
     throw new UsageError('"action" and "args" go with the decision "edit" only.');
   if (decision === 'skip') return { decision, reason: text };
-  return decision === 'answer' ? { decision, text: text ?? '' } : { decision: 'approve' };
+  return decision === 'answer' ? { decision, text: text ?? '' } : { decision: 'approve', always };
 }
 
 async function acknowledge(c: Context, sending: Promise<Receipt>): Promise<Response> {
@@ -87,7 +88,7 @@ async function acknowledge(c: Context, sending: Promise<Receipt>): Promise<Respo
 }
 
 const RECEIPT: Route['gives'] = { 200: '{accepted: true}', 202: '{accepted: false}: stored, but no worker is running' };
-const WENT_BACK: Route['gives'] = { 200: '{id, cannotUndo}' };
+const WENT_BACK: Route['gives'] = { 200: '{id, cannotUndo, filesKept?, restored?}' };
 
 export const ROUTES: Route[] = [
   route(
@@ -161,6 +162,18 @@ export const ROUTES: Route[] = [
       streamEvents(c, client, id, { after: c.req.header('Last-Event-ID') || after, deltas }),
   ),
   route(
+    'GET /:id/diff',
+    { summary: 'What a task has changed in its workspace', gives: { 200: '{id, files, patch, warnings}' } },
+    diffQuery,
+    async ({ c, client, id }, query) => c.json(await client.diff(id, query)),
+  ),
+  route(
+    'POST /:id/undo',
+    { summary: "Put the workspace's files back", gives: { 200: '{id, restored, warnings, cannotUndo}' } },
+    undoSchema,
+    async ({ c, client, id }, body) => c.json(await client.undo(id, body)),
+  ),
+  route(
     'POST /:id/steer',
     { summary: 'Add to the goal', gives: RECEIPT },
     steerBody,
@@ -184,7 +197,7 @@ export const ROUTES: Route[] = [
   route(
     'POST /:id/rewind',
     { summary: 'Go back to just before a step', gives: WENT_BACK },
-    goBackSchema,
+    rewindSchema,
     async ({ c, client, id, who }, body) => c.json(await client.rewind(id, { ...body, by: who(body.by) })),
   ),
   route(

@@ -16,6 +16,10 @@ export const confirmBody = z.strictObject({
   action: shortText.optional().describe('to edit a step: its new action'),
   args: jsonObject.optional().describe('to edit a call: its new arguments, whole'),
   text: z.string('must be text').optional().describe('the answer, or the reason for a skip'),
+  always: z
+    .literal([true, false, 'subject'], 'must be true, false or "subject"')
+    .optional()
+    .describe('to approve: also allow the tool, or with "subject" just this command or path, for the rest of the task'),
   by,
 });
 
@@ -30,6 +34,9 @@ export const listQuery = z.object({
 });
 export const historyQuery = z.object({ id: z.string("must be a task's id") });
 export const statusQuery = z.object({ run: z.string().optional().describe('an earlier branch') });
+export const diffQuery = z.object({
+  step: z.coerce.number('must be a number').pipe(count(1)).optional().describe('only what this step changed'),
+});
 export const deltasQuery = z.object({
   deltas: z.stringbool('must be 1 or 0').optional().describe("1 adds the models' text as it is written"),
 });

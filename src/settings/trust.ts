@@ -5,9 +5,10 @@ import { codeOf, UsageError } from '../task/errors.js';
 import { isInside } from './inside.js';
 import { isProgram, onPath } from './on-path.js';
 
-function gitFolderOf(folder: string): string | undefined {
-  if (existsSync(join(folder, '.git'))) return join(folder, '.git');
-  return dirname(folder) === folder ? undefined : gitFolderOf(dirname(folder));
+/** The top folder of the git repository that a folder is in. */
+export function repositoryOf(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder;
+  return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }
 
 /** For a machine without git. Up to its version 3, an index has each path in full. */
@@ -22,10 +23,10 @@ function mayListDotenv(index: string): boolean {
 
 /** Whether the folder's `.env` came with a repository, so that somebody else may have written it. In doubt, it did. */
 export function isDotenvTracked(folder: string): boolean {
-  const gitFolder = gitFolderOf(resolve(folder));
-  if (!gitFolder) return false;
+  const top = repositoryOf(resolve(folder));
+  if (!top) return false;
   const git = onPath('git');
-  if (!git) return mayListDotenv(join(gitFolder, 'index'));
+  if (!git) return mayListDotenv(join(top, '.git', 'index'));
   // A repository's own settings can name a program for git to run.
   const settings = ['-c', 'core.fsmonitor=false', '-c', 'safe.directory=*'];
   const { PATH, HOME, SystemRoot } = process.env;

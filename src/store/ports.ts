@@ -55,6 +55,8 @@ export interface SessionTurn {
   goal: string;
   answer: string;
   status: 'completed' | 'failed' | 'cancelled';
+  /** The files that it changed and its other calls that did something, in words. Absent when there are none. */
+  changes?: string;
   /** When the task began, which gives the session its order. */
   at: string;
 }

@@ -11,6 +11,8 @@ export interface Card {
   goal: Text;
   guidance: string[];
   instructions?: string;
+  /** Added by a worker: the workspace's AGENTS.md. */
+  project?: string;
   /** For the host's `Model`. No prompt shows it. */
   metadata?: JsonObject;
   background: Text[];
@@ -51,7 +53,7 @@ export function cardOf(memory: TaskMemory): Card {
     guidance: memory.guidance,
     instructions: memory.config.instructions,
     metadata: memory.metadata,
-    background: memory.background ?? [],
+    background: [...(memory.background ?? []), ...(memory.follows?.accounts ?? [])],
     stepCount: memory.stepCount,
     steps: shown.map(({ id, action, status }) => ({ id, action: line(action, 200), status })),
     summary: memory.findingsSummary,

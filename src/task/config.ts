@@ -37,7 +37,7 @@ const text = z.string('must be text').refine((value) => value.trim() !== '', 'mu
 export const shortText = within(text, INLINE_BYTES);
 export const label = text.max(200, 'must be at most 200 characters').regex(/^\P{Cc}*$/u, 'must be on one line');
 export const jsonObject = z.record(z.string(), z.unknown(), 'must be a JSON object');
-const onOff = z.boolean('must be true or false');
+export const onOff = z.boolean('must be true or false');
 
 export const taskId = z
   .string('must be text')
@@ -102,6 +102,7 @@ export const taskInputSchema = configSchema.extend({
     .describe('what to achieve'),
   id: taskId.optional().describe("the task's id; one is made up if absent"),
   name: label.optional().describe("the task's name; the start of the goal if absent"),
+  follows: taskId.optional().describe('an ended task, whose goal, answer, findings and changes this one starts from'),
   metadata: within(jsonObject, INLINE_BYTES).optional().describe('your own data, passed to tools'),
 });
 /** The input of `taskWorkflow`. */

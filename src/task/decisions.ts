@@ -1,5 +1,5 @@
 import type { Limits } from './config.js';
-import type { Attribution, Decision, EventBody } from './events.js';
+import type { Always, Attribution, Decision, EventBody } from './events.js';
 import { isObject, type JsonObject, jsonBytes } from './json.js';
 import type { Received, SignalName } from './signals.js';
 import type { TaskMemory, TaskRequest } from './state.js';
@@ -39,9 +39,7 @@ export function readSignal(memory: TaskMemory, signal: string, payload: unknown,
       throw new Refusal(`Request ${request.id} timed out before this decision was sent.`);
     }
     const decision = readDecision(memory, request, signal, fields);
-    const sameTool = (other: TaskRequest): boolean =>
-      other !== request && other.kind === 'tool' && request.kind === 'tool' && other.tool === request.tool;
-    const alike = decision.always ? memory.requests.filter(sameTool) : [];
+    const alike = memory.requests.filter((other) => other !== request && isCovered(other, request, decision.always));
     return [
       decided(request.id, { ...decision, ...who }),
       ...alike.map(({ id }) => decided(id, { verdict: 'approve', by: who.by })),
@@ -53,6 +51,17 @@ export function readSignal(memory: TaskMemory, signal: string, payload: unknown,
       { kind: 'hitl', phase: 'refused', signal: line(signal, 80), id: shortText(fields.id), why, ...who },
     ];
   }
+}
+
+/** How `allowed` names the calls of a tool that have one subject. */
+export function allowance(tool: string, subject: string): string {
+  return `${tool}(${subject})`;
+}
+
+/** Whether an approval of one request, with its `always`, settles another. */
+function isCovered(other: TaskRequest, approved: TaskRequest, always: Always | undefined): boolean {
+  if (!always || other.kind !== 'tool' || approved.kind !== 'tool' || other.insists) return false;
+  return other.tool === approved.tool && (always === true || other.subject === approved.subject);
 }
 
 export function decided(id: string, decision: Decision): EventBody {
@@ -122,6 +131,12 @@ function readDecision(memory: TaskMemory, request: TaskRequest, verdict: Decisio
     throw new Refusal(`Request ${request.id} is a question: answer it, or skip it.`);
   }
   if (verdict === 'answer') throw new Refusal(`Request ${request.id} is not a question: approve, edit or skip it.`);
+  if (verdict === 'approve' && fields.always === 'subject') {
+    if (request.kind === 'tool' && request.subject !== undefined) return { verdict, always: 'subject' };
+    throw new Refusal(
+      `Request ${request.id} has no command or other subject that could always be allowed. Approve it once.`,
+    );
+  }
   if (verdict === 'approve')
     return { verdict, always: (request.kind === 'tool' && fields.always === true) || undefined };
   if (request.kind === 'step') return { verdict, action: readText(fields.action, 'action') };

@@ -30,13 +30,22 @@ export interface CardNotes {
   resolved?: number[];
 }
 
+/** What else an approval allows for the rest of the task: the whole tool, or its calls with this subject, such as one command. */
+export type Always = boolean | 'subject';
+
+/** What checkpoints saw of a call. */
+export interface FileNotes {
+  /** The files that it changed, in words. */
+  changedFiles?: string;
+  warning?: string;
+}
+
 export interface Decision extends Attribution, Partial<Arguments> {
   verdict: Verdict;
   action?: string;
   /** An answer, or the reason for a skip. */
   text?: string;
-  /** Allow the tool for the rest of the task. */
-  always?: boolean;
+  always?: Always;
 }
 
 /** The calls that may read for themselves before they reply. */
@@ -73,8 +82,10 @@ export type EventBody =
   /** What the task's worker has, when that is news. */
   | ({ kind: 'worker' } & NonNullable<TaskMemory['worker']>)
   | { kind: 'retry'; call: ModelCall; step?: number; attempt: number; waitMs: number; message: string }
-  | { kind: 'turn'; step: number; turn: string }
-  | { kind: 'call'; step: number; tool: string; summary: string }
+  /** `remark` is what the model said beside its calls. */
+  | { kind: 'turn'; step: number; turn: string; remark?: string }
+  /** `command` is there when it has several lines, which the summary runs together. */
+  | { kind: 'call'; step: number; tool: string; summary: string; command?: string }
   | ({
       kind: 'tool';
       call: string;
@@ -82,6 +93,8 @@ export type EventBody =
       logged?: boolean;
       argsArtifact?: string;
       file?: string;
+      /** The files that it changed, in words. */
+      changedFiles?: string;
       /** How often it was started, when that is more than once. */
       tries?: number;
       /** What the call was about, for telling when its error is resolved. */

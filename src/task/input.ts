@@ -1,4 +1,5 @@
 import { parse, taskInputSchema } from './config.js';
+import { UsageError } from './errors.js';
 import { compileSchema } from './json-schema.js';
 import { createMemory } from './memory.js';
 import type { TaskMemory } from './state.js';
@@ -8,7 +9,9 @@ const REMOTE_HEARTBEAT_SECONDS: number = 30;
 
 /** Checks a task's input, and gives the memory that the task starts with. Its goal is still whole. */
 export async function admit(input: unknown, id: string, at: string, isEmbedded: boolean = true): Promise<TaskMemory> {
-  const { goal, id: _, name, metadata, ...config } = parse(taskInputSchema, input);
+  const { goal, id: _, follows, name, metadata, ...config } = parse(taskInputSchema, input);
+  if (follows !== undefined)
+    throw new UsageError('follows needs the CLI, the library or the HTTP API, which read the earlier task.');
   if (config.outputSchema) await compileSchema(config.outputSchema, 'The output schema');
   if (!isEmbedded) config.llmHeartbeat ??= REMOTE_HEARTBEAT_SECONDS;
   // Naming a scope is a request for memory.

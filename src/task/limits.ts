@@ -18,6 +18,8 @@ const FINDINGS_TOKENS: number = 12_000;
 /** Findings are part of the workflow's state, which must fit a payload. */
 const MAX_FINDINGS_TOKENS: number = 64_000;
 export const SUMMARY_CHARS: number = 6000;
+/** The most of a project's AGENTS.md that a prompt has. */
+export const MAX_INSTRUCTION_CHARS: number = 32_000;
 
 export function deadlineAt({ config, clockStart }: TaskMemory): number {
   return config.deadline === undefined ? Number.POSITIVE_INFINITY : Date.parse(clockStart) + config.deadline * 1000;

@@ -1,4 +1,5 @@
 import type { Limits, TaskConfig } from './config.js';
+import { allowance } from './decisions.js';
 import type { EventOf, TaskEvent } from './events.js';
 import type { JsonObject } from './json.js';
 import { dueOf, milestoneOf } from './next.js';
@@ -8,6 +9,9 @@ import type { StepState, TaskMemory, TaskStatus } from './state.js';
 import { applyExecute, applyPlan, applyStep, applyTool, applyVerify, dropPlan, withProgress } from './steps.js';
 import { clip, keptAs, line, type Text } from './text.js';
 import { addUsage, NO_USAGE, roundCost } from './usage.js';
+
+/** They go with every turn, so the oldest are asked about again. */
+const MAX_ALLOWED: number = 200;
 
 export interface NewTask {
   id: string;
@@ -111,7 +115,7 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
       return withSpent({ ...memory, usage: addUsage(memory.usage, event.usage) }, spent);
     }
     case 'worker':
-      return { ...memory, worker: { executor: event.executor, store: event.store } };
+      return { ...memory, worker: { executor: event.executor, store: event.store, workspace: event.workspace } };
     case 'turn':
       return withProgress(memory, event.step, ({ turns }) => ({ turns: [...turns, event.turn], results: [] }));
     case 'tool':
@@ -209,8 +213,12 @@ function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
       const unanswered = event.verdict === 'answer' ? 0 : memory.unanswered + 1;
       return amend({ ...closed, unanswered }, `Question: ${request.question}\nAnswer: ${answer}`);
     }
-    case 'tool':
-      return event.always ? { ...closed, allowed: [...new Set([...closed.allowed, request.tool])] } : closed;
+    case 'tool': {
+      const entry = event.always === 'subject' ? allowance(request.tool, request.subject ?? '') : request.tool;
+      return event.always
+        ? { ...closed, allowed: [...new Set([...closed.allowed, entry])].slice(-MAX_ALLOWED) }
+        : closed;
+    }
     case 'repeat': {
       // Nobody ruled on a request that timed out, so the next such call must ask again.
       if (event.verdict === 'timeout') return closed;

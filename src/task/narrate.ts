@@ -1,13 +1,15 @@
 import type { EventOf, TaskEvent } from './events.js';
 import type { TaskMemory } from './state.js';
-import { line, plural } from './text.js';
+import { clip, line, plural } from './text.js';
 import { formatCost } from './usage.js';
 
-/** An event in words. A `minor` one is bookkeeping that live progress leaves out. */
+/** An event in words. An `aside` is the model's own words, and a `minor` one is bookkeeping that live progress leaves out. */
 export interface Narration {
   text: string;
-  mood?: 'good' | 'bad' | 'notice' | 'minor';
+  mood?: 'good' | 'bad' | 'notice' | 'aside' | 'minor';
 }
+
+const TAIL_LINES: number = 15;
 
 const VERDICTS = {
   approve: 'Approved',
@@ -32,7 +34,34 @@ function narrateRequest(event: EventOf<'hitl'>): Narration {
   if (event.phase === 'refused')
     return { text: `Refused the signal "${event.signal}"${by(event)}. ${event.why}`, mood: 'notice' };
   return {
-    text: `${VERDICTS[event.verdict]}${by(event)}: ${event.id}${event.always ? ', and always in this task' : ''}${event.verdict === 'withdrawn' && event.text ? `. ${event.text}` : ''}`,
+    text: `${VERDICTS[event.verdict]}${by(event)}: ${event.id}${event.always ? `, and ${event.always === true ? 'always' : 'every call just like it'} in this task` : ''}${event.verdict === 'withdrawn' && event.text ? `. ${event.text}` : ''}`,
+  };
+}
+
+/** Text with its own lines, none of which can pass for one of ours. */
+function block(text: string, margin: string): string {
+  return text.replace(/^/gm, `${margin}│ `);
+}
+
+/** The cause of a command's failure is at the end of what it printed. */
+function endOf(output: string): string {
+  const lines = output.split(/\r?\n/).filter((one) => one.trim() !== '');
+  const tail = lines.slice(-TAIL_LINES).map((one) => clip(one.trimEnd(), 110));
+  return tail.length > 0
+    ? `\n${block([...(lines.length > TAIL_LINES ? ['…'] : []), ...tail].join('\n'), '      ')}`
+    : '';
+}
+
+function narrateResult({ tool, result, outcome, old, tries, file, changedFiles }: EventOf<'tool'>): Narration {
+  const head = `  ← ${tool}${old ? ' (an old result)' : tries ? ` (at try ${tries})` : ''}`;
+  const [ending, ...output] = result.split('\n');
+  const text =
+    tool === 'run_command' && outcome === 'error'
+      ? `${head}: ${line(ending ?? '', 160)}${endOf(output.join('\n'))}`
+      : `${head}${file && !result.includes(file) ? ` ${line(file, 80)}` : ''}: ${line(result, 160)}`;
+  return {
+    text: changedFiles && !file ? `${text}\n    Changed: ${changedFiles}` : text,
+    mood: outcome === 'ok' ? undefined : 'bad',
   };
 }
 
@@ -97,16 +126,19 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       return { text: `Retrying ${event.call} ${when}: ${line(event.message, 200)}`, mood: 'notice' };
     }
     case 'turn':
-      return { text: `Step ${event.step} wants tools`, mood: 'minor' };
+      return event.remark
+        ? { text: block(event.remark, '  '), mood: 'aside' }
+        : { text: `Step ${event.step} wants tools`, mood: 'minor' };
     case 'effect':
       return { text: `Step ${event.step} has an effect on record`, mood: 'minor' };
     case 'call':
-      return { text: `  → ${line(event.summary, 160)}` };
-    case 'tool':
       return {
-        text: `  ← ${event.tool}${event.old ? ' (an old result)' : event.tries ? ` (at try ${event.tries})` : ''}: ${line(event.result, 160)}`,
-        mood: event.outcome === 'ok' ? undefined : 'bad',
+        text: event.command
+          ? `  → ${event.tool}\n${block(event.command, '      ')}`
+          : `  → ${line(event.summary, 160)}`,
       };
+    case 'tool':
+      return narrateResult(event);
     case 'look':
       return {
         text: `  ${event.call === 'check' ? 'The check looks' : 'Reading for the answer'}: ${line(event.summary, 160)}${event.outcome === 'ok' ? '' : ` (${line(event.result, 120)})`}`,
@@ -128,6 +160,10 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
         text: `${event.method === 'model' ? 'Summarised' : 'Cut short'} ${plural(event.dropped, 'older finding')}`,
       };
     case 'check': {
+      if (event.command === 'failed')
+        return {
+          text: `Check: not done yet. The operator's check failed${endOf(event.missing?.replace(/^.*/, '') ?? '')}`,
+        };
       if (!event.done) return { text: `Check: not done yet${event.missing ? `. ${line(event.missing, 200)}` : ''}` };
       const evidence = event.evidence?.length ? `, on the evidence of step ${line(event.evidence.join(', '), 80)}` : '';
       return {

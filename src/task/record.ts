@@ -1,6 +1,6 @@
 import { type JsonObject, jsonBytes } from './json.js';
 import type { Change, TaskMemory, WorkRecord } from './state.js';
-import { clip, line } from './text.js';
+import { clip, line, plural } from './text.js';
 
 const MAX_RANGES: number = 2000;
 const MAX_CHANGES: number = 100;
@@ -64,4 +64,14 @@ export function withChange(memory: TaskMemory, change: Change): WorkRecord {
     hasChanged: record.hasChanged || change.outcome === 'ok',
     earlierChanges: record.earlierChanges + all.length - kept.length,
   };
+}
+
+/** The task's last calls that changed something, or may have, a line each. */
+export function describeActs(memory: TaskMemory, max: number): string[] {
+  const { changes, earlierChanges } = recordOf(memory);
+  const earlier = earlierChanges + Math.max(0, changes.length - max);
+  const lines = changes
+    .slice(-max)
+    .map(({ tool, args, outcome }) => `- ${tool} ${line(JSON.stringify(args), 140)} -> ${outcome}`);
+  return earlier > 0 ? [`- ${plural(earlier, 'earlier call')}`, ...lines] : lines;
 }

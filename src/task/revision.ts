@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { count, label, limitsSchema, shortText } from './config.js';
+import { count, label, limitsSchema, onOff, shortText } from './config.js';
 
 /** What a person asks of a rewind or a fork. */
 export const goBackSchema = limitsSchema.extend({
@@ -7,6 +7,20 @@ export const goBackSchema = limitsSchema.extend({
   action: shortText.optional().describe("replace the step's action"),
   steer: shortText.optional().describe('add guidance'),
   by: label.optional().describe('who does it'),
+});
+
+const force = onOff
+  .optional()
+  .describe('go on though somebody else has changed a file since, or is changing the workspace');
+
+export const rewindSchema = goBackSchema.extend({
+  restoreFiles: onOff.optional().describe("put the workspace's files back too"),
+  force,
+});
+
+export const undoSchema = z.strictObject({
+  force,
+  redo: onOff.optional().describe("take back the last undo, or the last rewind's restore"),
 });
 
 /** All that changes at the point gone back to, with what earlier rewinds to the same point changed. */

@@ -1,5 +1,5 @@
 import type { Limits } from './config.js';
-import type { Attribution } from './events.js';
+import type { Always, Attribution } from './events.js';
 import type { Arguments } from './state.js';
 
 /** `sentAt` lets a decision count by when it was sent, also when no worker was running. */
@@ -7,7 +7,7 @@ type Deciding = Attribution & { id: string; sentAt?: string };
 
 /** What each signal carries. The workflow checks it all the same, since any Temporal client can send anything. */
 export interface SignalPayloads {
-  approve: Deciding & { always?: boolean };
+  approve: Deciding & { always?: Always };
   edit: Deciding & Partial<Arguments> & { action?: string };
   skip: Deciding & { reason?: string };
   answer: Deciding & { text: string };

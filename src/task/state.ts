@@ -31,6 +31,8 @@ export interface WorkerFacts {
   check: boolean;
   /** Names its store. Absent while that is down. */
   store?: string;
+  /** The folder that its tools work in. */
+  workspace?: string;
 }
 
 /** The last thing that happened to the task as a whole: its goal was set or changed, a plan was made, a round of that plan ended, or a check ruled. */
@@ -203,8 +205,12 @@ interface CallRequest extends Arguments {
   /** What the call would change, such as a diff. */
   preview?: string;
   previewArtifact?: string;
-  /** Why a call that was approved is being asked about again. */
+  /** Why it is asked about, though it was approved or allowed. */
   why?: string;
+  /** What the call is about, such as a command, where a person can allow just that for the rest of the task. */
+  subject?: string;
+  /** It asks even if its tool is allowed. */
+  insists?: true;
 }
 
 export type RequestBody = { summary: string } & (
@@ -230,6 +236,8 @@ export interface TaskMemory {
   guidance: string[];
   /** What the session and long-term memory had to say; absent until they were asked. */
   background?: Text[];
+  /** The task that this one follows, and accounts of that one and those before it, oldest first. */
+  follows?: { id: string; accounts: Text[] };
   config: TaskConfig;
   metadata: JsonObject;
 
@@ -294,11 +302,11 @@ export interface TaskMemory {
   /** Questions in a row that got no answer. */
   unanswered: number;
   decided: { id: string; verdict: Verdict; by?: string }[];
-  /** Tools that a person allowed for the rest of this task. */
+  /** What a person allowed for the rest of this task: tools, and `tool(subject)` for one subject, letter for letter. */
   allowed: string[];
   effects: EffectPosition;
   /** Who carries out the task's steps, and the store that its first worker had. */
-  worker?: Pick<WorkerFacts, 'executor' | 'store'>;
+  worker?: Pick<WorkerFacts, 'executor' | 'store' | 'workspace'>;
 }
 
 /** What a person said about repeating a row of the effect log. */

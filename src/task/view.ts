@@ -4,8 +4,21 @@ import { hasEnded } from './memory.js';
 import { nextMove } from './next.js';
 import type { Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, ToolCallRecord } from './state.js';
 import { isOpen } from './steps.js';
-import { line } from './text.js';
+import { line, someOf } from './text.js';
 import type { Usage } from './usage.js';
+
+export interface FileChange {
+  /** From the workspace's root. A file that was renamed is one deleted and one added. */
+  path: string;
+  status: 'added' | 'modified' | 'deleted';
+}
+
+export function describeChanges(changes: FileChange[], max: number): string {
+  return someOf(
+    changes.map(({ path, status }) => `${path} (${status})`),
+    max,
+  );
+}
 
 /** A task as JSON: the same from the CLI, the library and the API. */
 export interface Task {
@@ -37,6 +50,12 @@ export interface Task {
   toolCalls: ToolCallRecord[];
   errors: TaskError[];
   importantFiles: string[];
+  /** The folder that its tools work in. */
+  workspace?: string;
+  /** The files there that it has changed, on any branch, and that are not put back. A bare workflow result lacks it. */
+  changes?: FileChange[];
+  /** The task that it follows. */
+  follows?: string;
   nextAction: string;
   requests: TaskRequest[];
   warnings: string[];
@@ -104,6 +123,8 @@ export function viewOf(memory: TaskMemory): Task {
     toolCalls: memory.toolCalls,
     errors: memory.errors.map(({ key: _, ...error }) => error),
     importantFiles: memory.importantFiles,
+    workspace: memory.worker?.workspace,
+    follows: memory.follows?.id,
     nextAction: nextAction(memory),
     requests: memory.requests,
     warnings: memory.warnings,

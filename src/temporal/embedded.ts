@@ -4,11 +4,11 @@ import { closeSync, openSync, readFileSync, realpathSync, renameSync, writeFileS
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Env, homeOf } from '../settings/env.js';
+import { withLock } from '../settings/lock.js';
 import { childEnv } from '../settings/secrets.js';
 import { UsageError } from '../task/errors.js';
 import { line } from '../task/text.js';
 import { channelArgs } from './channel.js';
-import { withLock } from './lock.js';
 import { freePort, runsWith } from './processes.js';
 import { temporalProgram } from './program.js';
 

@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import type { Env } from '../settings/env.js';
+import { withLock } from '../settings/lock.js';
 import { EXE, isProgram, onPath } from '../settings/on-path.js';
 import { childEnv } from '../settings/secrets.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import { line } from '../task/text.js';
-import { withLock } from './lock.js';
 
 /** The SDK downloads the program only as part of starting a server, so one is started and stopped again. */
 async function download(folder: string): Promise<string> {

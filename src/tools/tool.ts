@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import type { Env } from '../settings/env.js';
 import { brand } from '../task/brand.js';
 import type { JsonObject } from '../task/json.js';
 import type { Effect } from '../task/state.js';
@@ -14,6 +15,8 @@ export interface ToolContext extends TaskContext {
   signal: AbortSignal;
   /** The same for every retry of one call. Pass it to any API that takes one. */
   idempotencyKey: string;
+  /** @internal For a workspace's tools: the sandbox, and the paths that rules keep `read_file` from. */
+  guards?: { confine?: Confine; unreadable: string[] };
 }
 
 /** What a call would change, shown to the person who is asked. */
@@ -43,7 +46,7 @@ export interface Tool<Args = JsonObject> {
    * arguments, asks a person first, unless the first is known to have failed.
    */
   businessKey?(args: Args, context: TaskContext): string | undefined | Promise<string | undefined>;
-  /** What a call is about, such as a path. A success resolves the open errors of the same subject. */
+  /** What a call is about, such as a path. Rules match it, and a success resolves the open errors of the same subject. */
   subject?(args: Args): string;
   /** Default: an hour. */
   timeoutMs?: number;
@@ -51,15 +54,36 @@ export interface Tool<Args = JsonObject> {
   checksItself?: boolean;
   /** @internal Its `needsApproval` is for rare cases, so the check may use it for the others. */
   asksRarely?: boolean;
-  /** @internal The folder that it works in. */
-  workspace?: Workspace;
+  /** @internal Its subject is for rules alone: a success resolves all of its errors. */
+  anySuccessResolves?: boolean;
+  /** @internal The real path of the folder that it works in. */
+  workspace?: string;
+  /** @internal What its subject is there. */
+  touches?: 'read path' | 'written path' | 'command';
 }
 
-/** What prompts say of a folder that tools work in. */
-export interface Workspace {
-  describe(): Promise<string>;
-  /** Which of its files have changed since a time in milliseconds. */
-  changesSince(time: number): Promise<string>;
+/** What a call is about, for rules. A path is the one that it really leads to, from the workspace's root. */
+export interface Subject {
+  text: string;
+  /** A path before its links are followed. */
+  asGiven?: string;
+}
+
+/** Turns a command into one that runs in the sandbox. `end` tidies up after it, and gives what the model should be told. */
+export type Confine = (command: string, cwd: string) => Promise<{ command: string; env: Env; end(): Promise<string> }>;
+
+/** How a worker guards the folder of its `workspaceTools`. */
+export interface WorkspaceOptions {
+  /** Runs commands, and a `commandCheck`, where they can change only the workspace. They and edits then need no approval. */
+  sandbox?: boolean;
+  /** The hosts that they can reach from there. With any, commands need approval again. */
+  sandboxHost?: string[];
+  /** Files and folders that they can read, besides the project, the system and the programs on PATH. */
+  sandboxRead?: string[];
+  /** `false` leaves the workspace's AGENTS.md out of the prompts. */
+  agentsMd?: boolean;
+  /** @internal Files that the worker was set up from, which nothing in the sandbox may change. */
+  ownFiles?: string[];
 }
 
 /** A tool of any arguments. */
@@ -114,10 +138,14 @@ export class ToolInterrupted extends Error {
 brand(ToolResult, 'ToolResult');
 brand(ToolInterrupted, 'ToolInterrupted');
 
+export interface CheckContext extends TaskContext {
+  signal: AbortSignal;
+  /** @internal The worker's sandbox. */
+  confine?: Confine;
+}
+
 /** The host's own test of a task. A task is `completed` only once it passes; its output goes to the next plan. */
-export type Check = (
-  context: TaskContext & { signal: AbortSignal },
-) => boolean | CheckResult | Promise<boolean | CheckResult>;
+export type Check = (context: CheckContext) => boolean | CheckResult | Promise<boolean | CheckResult>;
 
 export interface CheckResult {
   ok: boolean;

@@ -5,17 +5,12 @@ import { isObject } from '../task/json.js';
 import { EFFECTS } from '../task/state.js';
 import { compileArguments } from './arguments.js';
 import { readArtifactTool } from './read-artifact.js';
+import { Rules } from './rules.js';
 import type { AnyTool, OfferedTool, ToolArguments, ToolProvider } from './tool.js';
 import { searchTool } from './tool-search.js';
 
 export function isProvider(entry: AnyTool | ToolProvider): entry is ToolProvider {
   return isObject(entry) && 'list' in entry && !('run' in entry);
-}
-
-/** Whether a name matches a pattern in which `*` stands for anything. */
-export function matches(pattern: string, name: string): boolean {
-  const parts = pattern.split('*').map((part) => part.replace(/[^\w]/g, '\\$&'));
-  return new RegExp(`^${parts.join('.*')}$`, 's').test(name);
 }
 
 function assertShape(tool: unknown): void {
@@ -61,7 +56,7 @@ export function findTool({ host, readArtifact, search }: Tools, name: string): O
   return [...host, readArtifact, search].find((tool) => tool.name === name);
 }
 
-/** A worker's tools, and which of them need no approval. */
+/** A worker's tools, and the rules for their calls. */
 export class Toolbox {
   private readonly compiled: WeakMap<AnyTool, Promise<ToolArguments>> = new WeakMap();
   private readonly told: Set<string> = new Set();
@@ -70,7 +65,7 @@ export class Toolbox {
   constructor(
     private readonly entries: (AnyTool | ToolProvider)[],
     artifacts: Pick<ArtifactStore, 'get'>,
-    private readonly allow: string[] = [],
+    readonly rules: Rules = new Rules({}),
     private readonly onNotice?: (message: string) => void,
   ) {
     const isTaken = entries.some((entry) => isObject(entry) && 'name' in entry && entry.name === 'search_tools');
@@ -78,8 +73,23 @@ export class Toolbox {
     this.helpers = [readArtifactTool(artifacts), search];
   }
 
-  /** Rejects with a `UsageError` when a tool is malformed or two share a name. */
+  /** The tools that are not denied as a whole. */
   async list(): Promise<Tools> {
+    const tools = await this.listAll();
+    return { ...tools, host: tools.host.filter((offered) => this.rules.reach('deny', offered) !== 'all') };
+  }
+
+  /** As `list`, for a worker's start. Rejects with a `UsageError` when a tool or a rule is malformed, or two tools share a name. */
+  async check(): Promise<Tools> {
+    for (const message of this.rules.check((await this.listAll()).host)) this.notice(message);
+    return this.list();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.entries.filter(isProvider).map((provider) => provider.close()));
+  }
+
+  private async listAll(): Promise<Tools> {
     const listed = await Promise.all(
       [...this.helpers, ...this.entries].map(async (entry) => {
         if (!isProvider(entry)) return [{ tool: entry, provided: false }];
@@ -98,14 +108,6 @@ export class Toolbox {
     );
     if (!readArtifact || !search) throw new Error('The toolbox has lost its own tools.');
     return { host, readArtifact, search };
-  }
-
-  isAllowed({ name, tool }: OfferedTool): boolean {
-    return this.allow.some((pattern) => matches(pattern, name) || matches(pattern, tool.name));
-  }
-
-  async close(): Promise<void> {
-    await Promise.all(this.entries.filter(isProvider).map((provider) => provider.close()));
   }
 
   private notice(message: string): void {

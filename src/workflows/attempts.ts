@@ -73,7 +73,7 @@ export async function attemptByModel(run: Run, id: number, made: Set<string>, wi
       return { outcome: ok ? 'ok' : 'error', result: text, ...notes };
     }
 
-    run.record({ kind: 'turn', step: id, turn: turn.turn });
+    run.record({ kind: 'turn', step: id, turn: turn.turn, remark: turn.remark });
     let prints: string[] = [];
     try {
       prints = await makeCalls(run, id, turn.calls, goal);

@@ -1,8 +1,8 @@
-import type { CallResponse, Ran, Runner as WorkerRunner } from '../activities/call-tool.js';
+import type { CallResponse, Ran, Shown, Runner as WorkerRunner } from '../activities/call-tool.js';
 import type { Approval } from '../activities/inspect.js';
 import type { ToolInput } from '../activities/runners.js';
 import type { Repeat } from '../effects/claim.js';
-import { whyDeclined } from '../task/decisions.js';
+import { allowance, whyDeclined } from '../task/decisions.js';
 import type { Decision, EventOf } from '../task/events.js';
 import type { JsonObject } from '../task/json.js';
 import type { Arguments, Effect } from '../task/state.js';
@@ -25,7 +25,7 @@ import { turns } from './versions.js';
 /** How a call ended. */
 export type CallEnding = Pick<
   EventOf<'tool'>,
-  'outcome' | 'result' | 'artifact' | 'logged' | 'file' | 'subject' | 'old' | 'tries'
+  'outcome' | 'result' | 'artifact' | 'logged' | 'file' | 'changedFiles' | 'subject' | 'old' | 'tries'
 >;
 
 /** A call as it stands, with what people have made of it. */
@@ -141,13 +141,15 @@ export class PendingCall {
       return this.end(runner.fail(call, error));
     }
     if (response.kind !== 'ran') return response;
-    const { ok, unknown, text, artifact, logged, file, subject, tries } = response;
+    const { ok, unknown, text, artifact, logged, file, changedFiles, warning, subject, tries } = response;
+    if (warning) run.warn(warning);
     return this.end({
       outcome: unknown ? 'unknown' : ok ? 'ok' : 'error',
       result: text,
       artifact,
       logged,
       file,
+      changedFiles,
       subject,
       tries,
     });
@@ -157,7 +159,8 @@ export class PendingCall {
     const { run } = this;
     const { step, name: tool } = this.runner;
     const { args, argsArtifact } = this.call;
-    if (run.memory.allowed.includes(tool)) return;
+    const covering = [tool, shown.subject && allowance(tool, shown.subject)];
+    if (!shown.insists && run.memory.allowed.some((entry) => covering.includes(entry))) return;
     const request = {
       kind: 'tool',
       step,
@@ -172,8 +175,8 @@ export class PendingCall {
     else this.end({ outcome: 'skipped', result: `This call was not made. ${whyDeclined(decision)}` });
   }
 
-  private async askAboutRepeat(repeat: Repeat & { schema?: JsonObject }): Promise<void> {
-    const { earlier, schema, callHash, known, isOwn } = repeat;
+  private async askAboutRepeat(repeat: Repeat & Shown): Promise<void> {
+    const { earlier, schema, preview, previewArtifact, callHash, known, isOwn } = repeat;
     const { step, name: tool } = this.runner;
     const { args, argsArtifact, approved } = this.call;
     const why =
@@ -183,7 +186,19 @@ export class PendingCall {
     const shown = { ...earlier, result: earlier.result && clip(earlier.result, 1500) };
     const summary = `Call again? ${describeCall(tool, args)}: ${why}`;
     const decision = await this.run.requests.ask(
-      { kind: 'repeat', step, tool, args, argsArtifact, schema, earlier: shown, summary, callHash },
+      {
+        kind: 'repeat',
+        step,
+        tool,
+        args,
+        argsArtifact,
+        schema,
+        preview,
+        previewArtifact,
+        earlier: shown,
+        summary,
+        callHash,
+      },
       this.vet(),
     );
 

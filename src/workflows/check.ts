@@ -12,7 +12,7 @@ import { factsIn } from './versions.js';
 async function runHostCheck(run: Run): Promise<HostVerdict> {
   await run.waitFor(() => !run.memory.paused);
   return hostCalls(run, 'Run the check')
-    .hostCheck(run.references.pack({ metadata: run.memory.metadata }))
+    .hostCheck(run.references.pack({ metadata: run.memory.metadata, seed: run.memory.effects.seed }))
     .catch((error: unknown) => ({ ok: false, output: whyFailed(error) }));
 }
 
@@ -38,6 +38,7 @@ async function check(run: Run, goal: Goal): Promise<boolean> {
   goal.assertCurrent();
   const verdict = weighEvidence(run.memory, claim, run.rules.keepsRecord);
   const host = verdict.done && factsIn(claim).check ? run.references.unpack(await runHostCheck(run)) : undefined;
+  if (host?.warning) run.warn(host.warning);
   goal.assertCurrent();
 
   if (host?.ok === false) {

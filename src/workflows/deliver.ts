@@ -4,6 +4,7 @@ import { assembleAnswer, underWay } from '../task/fallbacks.js';
 import type { JsonObject } from '../task/json.js';
 import { fitForLaunch } from '../task/launch-size.js';
 import type { TaskEnding } from '../task/limits.js';
+import { describeActs } from '../task/record.js';
 import { type Text, wellFormed } from '../task/text.js';
 import { type Task, viewOf } from '../task/view.js';
 import { callModel, ifModelCan } from './call-model.js';
@@ -69,6 +70,8 @@ export async function deliver(run: Run, { reason, detail, answer }: Result): Pro
     answer: { text, artifact },
     status,
     changed: effects.position > 0,
+    acts: describeActs(run.memory, 10),
+    seed: effects.seed,
     at: createdAt,
   });
   const interrupted = keepsRecord && status !== 'completed' ? underWay(run.memory) : undefined;

@@ -26,11 +26,10 @@ export class Looks {
     const { memory } = this.run;
     const { turns, results } = this;
     const { changes, earlierChanges } = recordOf(memory);
-    // A fork keeps its source's seed, which ends with the time at which that began.
-    const since = memory.effects.seed.slice(memory.effects.seed.lastIndexOf(' ') + 1);
+    const { seed, position, sources } = memory.effects;
     return {
       card: cardOf(memory),
-      work: { changes, earlierChanges, since, resultsAfter },
+      work: { changes, earlierChanges, effects: { seed, position, sources }, resultsAfter },
       looks: { turns, results, left: MAX_TURNS[this.call] - turns.length },
     };
   }

@@ -81,13 +81,16 @@ export class Run {
   }
 
   /** Takes in what a worker says that it has. The task keeps to the first store that it hears of. */
-  meet({ executor = this.executing, store, check }: Partial<WorkerFacts>): void {
+  meet({ executor = this.executing, store, check, workspace }: Partial<WorkerFacts>): void {
     this.executing = executor;
     const known = this.state.worker;
-    const isNews = known?.executor !== executor || (store !== undefined && known?.store === undefined);
+    const isNews =
+      known?.executor !== executor ||
+      (store !== undefined && known?.store === undefined) ||
+      (workspace !== undefined && workspace !== known?.workspace);
     // 0.1.0 never told the executor together with another fact, and its histories have no such event.
     if (executor && isNews && (store ?? check) !== undefined)
-      this.record({ kind: 'worker', executor, store: known?.store ?? store });
+      this.record({ kind: 'worker', executor, store: known?.store ?? store, workspace: workspace ?? known?.workspace });
   }
 
   /** Comes before every call: waits out a pause, and ends the task at a limit. */

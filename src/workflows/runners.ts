@@ -13,6 +13,10 @@ import type { Goal } from './goal.js';
 import { hostCalls, whyFailed } from './proxies.js';
 import type { Run } from './run.js';
 
+function linesOf(command: unknown): string | undefined {
+  return typeof command === 'string' && command.trim().includes('\n') ? clip(command.trim(), 1000) : undefined;
+}
+
 /** A call that the model wants made. `onEnd` gets a fingerprint of the call and its result. */
 export function toolRunner(
   run: Run,
@@ -49,10 +53,16 @@ export function toolRunner(
     send({ edited: _, ...call }, clearance) {
       const { metadata, allowed } = run.memory;
       const summary = describeCall(tool, call.args);
-      run.record({ kind: 'call', step, tool, summary });
+      run.record({
+        kind: 'call',
+        step,
+        tool,
+        summary,
+        command: run.rules.keepsRecord ? linesOf(call.args.command) : undefined,
+      });
       const input = { ...call, step, tool, seed, metadata, clearance, trace: inside(run.memory, step) };
       return hostCalls(run, summary).callTool(
-        run.references.pack({ ...input, allowed: allowed.filter((name) => name === tool) }),
+        run.references.pack({ ...input, allowed: allowed.filter((entry) => entry.split('(', 1)[0] === tool) }),
       );
     },
     fail(call, error) {

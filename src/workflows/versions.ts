@@ -41,6 +41,9 @@ function mostKb(event: TaskEvent): number {
   if (event.kind === 'plan' || event.kind === 'replan') return 1 + 0.8 * event.steps.length;
   // An old result comes inside a text of the workflow's own, which history does not have yet.
   if (event.kind === 'tool' && event.old) return 18;
+  if (event.kind === 'call' && event.command) return 4;
+  if (event.kind === 'tool' && event.changedFiles) return 3.2;
+  if (event.kind === 'turn' && event.remark) return 0.7;
   if (event.kind === 'hitl')
     return event.phase === 'opened' ? 3 : 'verdict' in event && /edit|answer/.test(event.verdict) ? 16 : 1;
   const sizes: Partial<Record<TaskEvent['kind'], number>> = {

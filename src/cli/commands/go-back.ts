@@ -1,12 +1,16 @@
 import { newOwnQueue } from '../../client/launch.js';
-import type { RewindOptions, Rewound } from '../../client.js';
+import type { RestoreOptions, RewindOptions, Rewound, TaskClient } from '../../client.js';
 import { parse } from '../../task/config.js';
 import { goBackSchema } from '../../task/revision.js';
+import { someOf } from '../../task/text.js';
 import { withTask } from '../connect.js';
 import { flagName } from '../flags.js';
+import { renderChanged, renderRestored } from '../render/files.js';
 import { renderEffects } from '../render/task.js';
-import { indent, note } from '../render/terminal.js';
+import { EXIT, indent, note } from '../render/terminal.js';
 import { carryOn, type ResumeFlags, readLimits } from './resume.js';
+
+const NAMED: number = 30;
 
 type Flags = ResumeFlags & RewindOptions & { id?: string };
 
@@ -15,19 +19,40 @@ function readOptions(flags: Flags): RewindOptions {
   return { ...parse(goBackSchema, { to, action, steer, by }, flagName), ...readLimits(flags) };
 }
 
-function warn({ cannotUndo }: Rewound): void {
-  if (cannotUndo.length === 0) return;
-  note(`Going back does not undo these calls:\n${indent(renderEffects(cannotUndo))}`, 'yellow');
-  const files = new Set(cannotUndo.flatMap(({ file }) => file ?? []));
-  if (files.size > 0) note(`These files were changed, and are not restored: ${[...files].join(', ')}`, 'yellow');
+function report({ cannotUndo, restored, filesKept, warnings = [] }: Rewound, remedy: string = ''): void {
+  if (restored) note(restored.length > 0 ? renderRestored(restored) : 'No file had to be put back.');
+  for (const warning of warnings) note(warning, 'yellow');
+  if (cannotUndo.length > 0)
+    note(`Going back does not undo these calls:\n${indent(renderEffects(cannotUndo))}`, 'yellow');
+  // Without checkpoints, only the file tools' own changes are known.
+  const files = filesKept?.map(({ path }) => path) ?? cannotUndo.flatMap(({ file }) => (file && !restored ? file : []));
+  if (files.length > 0)
+    note(
+      `These files were changed, and are not restored: ${someOf([...new Set(files)], NAMED)}${filesKept ? remedy : ''}`,
+      'yellow',
+    );
 }
 
-export function rewind(id: string, flags: Flags): Promise<number> {
+/** At a terminal, offers to put back the files that were changed since the step. Nothing if the question is closed. */
+async function wantsFilesBack(client: TaskClient, id: string, to: number): Promise<boolean | undefined> {
+  const files = process.stdin.isTTY && process.stderr.isTTY ? await client.filesSince(id, to) : undefined;
+  if (!files?.length) return false;
+  note(renderChanged(files));
+  const { confirm } = await import('@clack/prompts');
+  const answer = await confirm({ output: process.stderr, message: `Put them back as they were before step ${to}?` });
+  return typeof answer === 'symbol' ? undefined : answer;
+}
+
+export function rewind(id: string, flags: Flags & RestoreOptions): Promise<number> {
   const options = readOptions(flags);
   return withTask(id, flags, async (client, inspection) => {
+    const restoreFiles = flags.restoreFiles ?? (await wantsFilesBack(client, id, options.to));
+    if (restoreFiles === undefined) return EXIT.interrupted;
     return carryOn(client, inspection, inspection.queue, flags, async () => {
-      const rewound = await client.rewind(id, options);
-      warn(rewound);
+      report(
+        await client.rewind(id, { ...options, restoreFiles, force: flags.force }),
+        '. --restore-files would put them back.',
+      );
       // A reader that starts from the abandoned branch is told of the rewind, like any other.
       return inspection.memory;
     });
@@ -40,7 +65,7 @@ export function fork(id: string, flags: Flags): Promise<number> {
     const queue = inspection.origin ? newOwnQueue() : inspection.queue;
     return carryOn(client, inspection, queue, flags, async () => {
       const forked = await client.fork(id, { ...options, id: flags.id }, queue);
-      warn(forked);
+      report(forked);
       return (await client.inspect(forked.id)).initial;
     });
   });

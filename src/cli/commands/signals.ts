@@ -26,8 +26,9 @@ function tell(
   });
 }
 
-export function approve(id: string, flags: Flags & { always?: boolean }): Promise<void> {
-  const { request, by, always } = flags;
+export function approve(id: string, flags: Flags & { always?: boolean; alwaysThis?: boolean }): Promise<void> {
+  const { request, by } = flags;
+  const always = flags.always ?? (flags.alwaysThis && 'subject');
   return tell(id, flags, 'Approved', (client) => client.approve(id, { request, by, always }));
 }
 

@@ -1,3 +1,4 @@
+import { isOwnQueue } from '../../client/launch.js';
 import { withClient } from '../connect.js';
 import type { OutputFlags, TaskFlags } from '../flags.js';
 import { note, print, printJson } from '../render/terminal.js';
@@ -5,7 +6,14 @@ import { readTaskInput } from '../task-input.js';
 
 export async function start(given: string, flags: TaskFlags & OutputFlags & { queue?: string }): Promise<void> {
   const { goal, options } = await readTaskInput(given, flags);
-  await withClient(flags, async (client) => {
+  const { follows } = options;
+  const its =
+    follows === undefined
+      ? undefined
+      : await withClient(flags, async (client) => (await client.inspect(follows)).queue);
+  // The workers of the earlier task have its tools and its model.
+  const queue = flags.queue ?? (its && !isOwnQueue(its) ? its : undefined);
+  await withClient({ ...flags, queue }, async (client) => {
     const task = await client.start(goal, options);
     if (flags.json) printJson(task);
     else print(task.id);

@@ -12,6 +12,7 @@ const TONES: Record<NonNullable<Narration['mood']>, Tone> = {
   good: 'green',
   bad: 'red',
   notice: 'yellow',
+  aside: 'dim',
   minor: 'dim',
 };
 const FRAMES: string = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';

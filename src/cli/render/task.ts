@@ -1,25 +1,41 @@
+import type { FileDiff } from '../../checkpoints/diff.js';
 import type { PastEffect } from '../../client/past-effects.js';
+import type { JsonObject } from '../../task/json.js';
 import type { TaskRequest } from '../../task/state.js';
 import { line, plural } from '../../task/text.js';
 import { describeUsage } from '../../task/usage.js';
 import type { Task } from '../../task/view.js';
+import { renderChanged } from './files.js';
 import { indent, localTime } from './terminal.js';
 
 const MARKS = { planned: '·', running: '▸', done: '✓', failed: '✗', skipped: '–', interrupted: '!' } as const;
+
+/** A call as people read it. A text of several lines is shown as lines, and an edit as a diff. */
+function renderCall(tool: string, args: JsonObject): string {
+  const { old_text: before, new_text: after, ...rest } = args;
+  if (tool === 'edit_file' && typeof before === 'string' && typeof after === 'string')
+    return `${tool} ${JSON.stringify(rest)}\n${indent(before, '-')}\n${indent(after, '+')}`;
+  const hasLines = (entry: [string, unknown]): entry is [string, string] =>
+    typeof entry[1] === 'string' && entry[1].includes('\n');
+  const others = Object.entries(args).filter((entry) => !hasLines(entry));
+  const blocks = Object.entries(args)
+    .filter(hasLines)
+    .map(([name, text]) => `\n${JSON.stringify(name)}:\n${indent(text, '│ ')}`);
+  const json =
+    others.length > 0 || blocks.length === 0 ? ` ${JSON.stringify(Object.fromEntries(others), null, 2)}` : '';
+  return tool + json + blocks.join('');
+}
 
 /** All that a request is about. Nothing is cut, since an approval is bound to all of it. */
 export function renderRequest(request: TaskRequest): string {
   if (request.kind === 'question') return request.question;
   if (request.kind === 'step') return `Step ${request.step}: ${request.action}`;
-  const call = (args: unknown): string => `${request.tool} ${JSON.stringify(args, null, 2)}`;
-  if (request.kind === 'tool') {
-    const shown = request.preview ? `${request.tool}\n${request.preview}` : call(request.args);
-    return request.why ? `${request.why}\n${shown}` : shown;
-  }
+  const now = request.preview ? `${request.tool}\n${request.preview}` : renderCall(request.tool, request.args);
+  if (request.kind === 'tool') return request.why ? `${request.why}\n${now}` : now;
   const { at, args, result, made } = request.earlier;
   const outcome =
     result === undefined ? 'It was interrupted, so it may or may not have taken effect.' : `It gave: ${result}`;
-  return `Now: ${call(request.args)}\nEarlier, at ${localTime(at)}${made ? `, ${made}` : ''}: ${call(args)}\n${outcome}`;
+  return `Now: ${now}\nEarlier, at ${localTime(at)}${made ? `, ${made}` : ''}: ${renderCall(request.tool, args)}\n${outcome}`;
 }
 
 export function howToDecide(taskId: string, { id, kind }: TaskRequest): string {
@@ -39,12 +55,20 @@ function section(title: string, lines: string[]): string[] {
   return lines.length > 0 ? [`${title}\n${indent(lines.join('\n'))}`] : [];
 }
 
-/** The important files and the errors, each open or resolved. */
-export function renderNotes({ importantFiles, errors }: Task): string[] {
+/** The files that the task changed, those that it only read, and its errors, each open or resolved. */
+export function renderNotes(
+  { importantFiles, errors, changes }: Task,
+  counted: FileDiff[] | undefined = changes,
+): string[] {
   const states = errors.map(
     ({ resolved, message, handling }) => `${resolved ? 'resolved' : 'open'}: ${line(message, 160)} (${handling})`,
   );
-  return [...section('Important files', importantFiles), ...section('Errors', states)];
+  const others = importantFiles.filter((file) => !counted?.some(({ path }) => path === file));
+  return [
+    ...section(counted ? 'Files read' : 'Important files', others),
+    ...section('Errors', states),
+    ...(counted ? [renderChanged(counted)] : []),
+  ];
 }
 
 export function renderTask(task: Task): string {
@@ -78,9 +102,9 @@ export function renderTask(task: Task): string {
 export function renderEffects(effects: PastEffect[]): string {
   const outcomes = { ok: '', error: ' (gave an error)', unknown: ' (outcome unknown)' };
   return effects
-    .map(({ step, tool, args, outcome }) => {
+    .map(({ step, tool, args, outcome, filesRestored }) => {
       const doubt = tool === 'executor' ? ', which may have changed things' : '';
-      return `step ${step}: ${tool} ${line(JSON.stringify(args), 120)}${doubt}${outcomes[outcome]}`;
+      return `step ${step}: ${tool} ${line(JSON.stringify(args), 120)}${doubt}${outcomes[outcome]}${filesRestored ? ' (its changes to files are put back)' : ''}`;
     })
     .join('\n');
 }

@@ -4,11 +4,11 @@ import dotenv from 'dotenv';
 import { z } from 'zod';
 import type { Env } from '../../settings/env.js';
 import { readUserFile, readUserJson } from '../../settings/files.js';
+import { secretsIn, secretsInArguments } from '../../settings/named-secrets.js';
 import { duration, label, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
 import { isObject, type JsonObject } from '../../task/json.js';
 import { EFFECTS, type Effect } from '../../task/state.js';
-import { secretsIn, secretsInArguments } from './secrets.js';
 import { expander } from './variables.js';
 
 export type ServerConfig = {

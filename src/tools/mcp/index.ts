@@ -4,7 +4,7 @@ import { prepareSchema } from '../../task/json-schema.js';
 import type { Effect } from '../../task/state.js';
 import { line } from '../../task/text.js';
 import { type AnyTool, defineTool, type ToolProvider } from '../tool.js';
-import { matches } from '../toolbox.js';
+import { matches } from '../wildcards.js';
 import { readMcpConfig, type ServerConfig } from './config.js';
 import type { McpConnection } from './connection.js';
 import { toResult } from './result.js';

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import type { Env } from '../../settings/env.js';
 import { isProgram, onPath } from '../../settings/on-path.js';
 import { childEnv } from '../../settings/secrets.js';
-import { type AnyTool, defineTool, ToolResult } from '../tool.js';
+import { type AnyTool, type Confine, defineTool, ToolResult } from '../tool.js';
 
 /** Output past twice this many characters loses its middle. */
 const KEPT_CHARS: number = 4_000_000;
@@ -58,16 +58,29 @@ export interface CommandOptions {
   variables?: Env;
   seconds: number;
   signal?: AbortSignal;
+  confine?: Confine;
+}
+
+interface Ended {
+  ok: boolean;
+  output: string;
 }
 
 /** Runs a shell command with no standard input. Whatever it leaves running ends with it. */
-export function runShell(
-  command: string,
-  { cwd, env, variables, seconds, signal }: CommandOptions,
-): Promise<{ ok: boolean; output: string }> {
+export async function runShell(command: string, options: CommandOptions): Promise<Ended> {
+  const confined = await options.confine?.(command, options.cwd);
+  if (!confined) return runProcess(command, childEnv(options.env), options);
+  const { ok, output } = await runProcess(confined.command, confined.env, options).catch(async (error: unknown) => {
+    await confined.end();
+    throw error;
+  });
+  return { ok, output: `${output}\n${await confined.end()}`.trimEnd() };
+}
+
+function runProcess(command: string, env: Env, { cwd, variables, seconds, signal }: CommandOptions): Promise<Ended> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    const child = start(command, cwd, { ...childEnv(env), NO_COLOR: '1', ...variables });
+    const child = start(command, cwd, { ...env, NO_COLOR: '1', ...variables });
     let [head, tail, total] = ['', '', 0];
     const take = (chunk: string): void => {
       total += chunk.length;
@@ -138,15 +151,17 @@ export function runCommand(root: string, env: Env): AnyTool {
     }),
     effect: 'once',
     source: 'code',
-    async run({ command, timeout_seconds }, { signal }) {
+    async run({ command, timeout_seconds }, { signal, guards }) {
       const { ok, output } = await runShell(command, {
         cwd: root,
         env,
         seconds: timeout_seconds ?? DEFAULT_SECONDS,
         signal,
+        confine: guards?.confine,
       });
       return new ToolResult(output, { ok });
     },
     subject: ({ command }) => command.trim(),
+    touches: 'command',
   });
 }

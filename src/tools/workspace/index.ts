@@ -4,7 +4,6 @@ import { UsageError } from '../../task/errors.js';
 import type { AnyTool, Check } from '../tool.js';
 import { runCommand, runShell } from './command.js';
 import { listDir, readFile, searchFiles } from './reading.js';
-import { workspaceAt } from './surroundings.js';
 import { editFile, writeFile } from './writing.js';
 
 const CHECK_SECONDS: number = 1800;
@@ -15,7 +14,6 @@ export function workspaceTools(folder: string, env: Env = loadEnv()): AnyTool[] 
     throw new UsageError(`The workspace ${folder} is not a folder. Check the path.`);
   }
   const root = realpathSync(folder);
-  const workspace = workspaceAt(root);
   const tools = [
     listDir(root),
     readFile(root),
@@ -24,15 +22,15 @@ export function workspaceTools(folder: string, env: Env = loadEnv()): AnyTool[] 
     editFile(root),
     runCommand(root, env),
   ];
-  return tools.map((tool) => ({ ...tool, workspace }));
+  return tools.map((tool) => ({ ...tool, workspace: root }));
 }
 
 /** A check that passes when a shell command exits with 0. */
 export function commandCheck(command: string, cwd: string = process.cwd(), env: Env = loadEnv()): Check {
   if (command.trim() === '') throw new UsageError('The check needs a command, such as "npm test".');
-  const check: Check = async ({ signal }) => {
-    const { ok, output } = await runShell(command, { cwd, env, seconds: CHECK_SECONDS, signal });
+  const check: Check = async ({ signal, confine }) => {
+    const { ok, output } = await runShell(command, { cwd, env, seconds: CHECK_SECONDS, signal, confine });
     return { ok, output: `$ ${command}\n${output}` };
   };
-  return Object.assign(check, { command });
+  return Object.assign(check, { command, cwd });
 }

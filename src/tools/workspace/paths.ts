@@ -2,6 +2,7 @@ import { readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { isInside } from '../../settings/inside.js';
 import { codeOf } from '../../task/errors.js';
+import type { Subject } from '../tool.js';
 
 const MAX_LINKS: number = 40;
 
@@ -34,15 +35,8 @@ export async function locate(root: string, path: string): Promise<Place> {
   return { real, name: relative(root, real).split(sep).join('/') || '.' };
 }
 
-const SECRET_NAME: RegExp =
-  /^(\.env([._~-].*)?|.+\.env|\.envrc|\.dev\.vars|\.pypirc|credentials(\.json)?|\.npmrc|\.netrc|\.pgpass|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(pem|key|p8|p12|pfx|ppk|jks|keystore))$/i;
-const TEMPLATE_NAME: RegExp = /[._-](example|sample|template)$/i;
-
-export function hasSecretName(path: string): boolean {
-  return SECRET_NAME.test(basename(path)) && !TEMPLATE_NAME.test(path);
-}
-
-/** The header followed by key material, so that code which merely mentions the header does not count. */
-export function holdsPrivateKey(text: string): boolean {
-  return /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/-]{4}/.test(text);
+/** A path as rules see it. One that leaves the workspace is refused later, by the tool. */
+export async function subjectAt(root: string, path: string): Promise<Subject> {
+  const asGiven = relative(root, resolve(root, path)).split(sep).join('/') || '.';
+  return { text: (await locate(root, path).catch(() => undefined))?.name ?? asGiven, asGiven };
 }

@@ -1,9 +1,10 @@
 import { stat } from 'node:fs/promises';
 import { z } from 'zod';
+import { hasSecretName, holdsPrivateKey } from '../../settings/secret-files.js';
 import { plural } from '../../task/text.js';
 import { type AnyTool, defineTool, ToolResult } from '../tool.js';
 import { offThread } from './off-thread.js';
-import { hasSecretName, holdsPrivateKey, locate, type Place } from './paths.js';
+import { locate, type Place } from './paths.js';
 import { load, loadExisting, toLf } from './text-files.js';
 import { walk } from './walk.js';
 
@@ -48,7 +49,9 @@ export function listDir(root: string): AnyTool {
       }
       return names.join('\n') || '(empty)';
     },
-    subject: () => '',
+    subject: ({ path }) => path || '.',
+    touches: 'read path',
+    anySuccessResolves: true,
   });
 }
 
@@ -82,6 +85,7 @@ export function readFile(root: string): AnyTool {
       return new ToolResult([...notes, shown || '(empty)'].join('\n'), { file: place.name });
     },
     subject: ({ path }) => path,
+    touches: 'read path',
   });
 }
 
@@ -96,10 +100,13 @@ export function searchFiles(root: string): AnyTool {
     }),
     effect: 'read',
     source: 'code',
-    async run({ pattern, path }, { signal }) {
+    async run({ pattern, path }, { signal, guards }) {
       const start = await locate(root, path || '.');
-      return offThread('search', { root, start, isFolder: await isFolder(start), path: path ?? '', pattern }, signal);
+      const where = { root, start, isFolder: await isFolder(start), path: path ?? '' };
+      return offThread('search', { ...where, pattern, unreadable: guards?.unreadable ?? [] }, signal);
     },
-    subject: () => '',
+    subject: ({ path }) => path || '.',
+    touches: 'read path',
+    anySuccessResolves: true,
   });
 }

@@ -1,6 +1,8 @@
 import { createContext, Script } from 'node:vm';
+import { hasSecretName, holdsPrivateKey } from '../../settings/secret-files.js';
 import { escapeRegExp, line } from '../../task/text.js';
-import { hasSecretName, holdsPrivateKey, type Place } from './paths.js';
+import { coversPath } from '../wildcards.js';
+import type { Place } from './paths.js';
 import { load, toLf } from './text-files.js';
 import { walk } from './walk.js';
 
@@ -14,6 +16,8 @@ interface Search {
   path: string;
   isFolder: boolean;
   pattern: string;
+  /** Patterns of the paths to leave out. */
+  unreadable: string[];
 }
 
 /** The numbers of the matching lines. It runs under a time limit, since a model's pattern can backtrack for ever. */
@@ -45,11 +49,12 @@ function excerptOf(text: string): string {
   return line(text, 240).replace(/[\w+/=.~-]+…$/, '…');
 }
 
-export async function search({ root, start, path, isFolder, pattern }: Search): Promise<string> {
+export async function search({ root, start, path, isFolder, pattern, unreadable }: Search): Promise<string> {
   const find = matcher(pattern);
   const hits: string[] = [];
   for await (const found of isFolder ? walk(root, start, 100) : [{ ...start, kind: 'file' }]) {
     if (found.kind !== 'file' || hasSecretName(found.name) || hasSecretName(path)) continue;
+    if (unreadable.some((denied) => coversPath(denied, found.name))) continue;
     const file = await load(found).catch(() => undefined);
     if (!file || file.kind === 'binary' || holdsPrivateKey(file.text)) continue;
     const lines = toLf(file.text).split('\n');

@@ -77,3 +77,15 @@ async function* descend(folder: Place, inherited: Rules[], depth: number): Async
 export async function* walk(root: string, folder: Place, depth: number): AsyncGenerator<Found> {
   yield* descend(folder, await inheritedRules(root, folder.real), depth);
 }
+
+/** Whether the ignore files leave a path out. Git may track it all the same. */
+export async function seemsIgnored(root: string, name: string): Promise<boolean> {
+  const parts = name.split('/');
+  let [at, rules] = [root, await inheritedRules(root, root)];
+  for (const [index, part] of parts.entries()) {
+    rules = [...rules.map((rule) => admitting(rule, at)), ...(await rulesFrom(at, join(at, '.gitignore')))];
+    at = join(at, part);
+    if (part === '.git' || isIgnored(rules, at, index < parts.length - 1)) return true;
+  }
+  return false;
+}

@@ -55,6 +55,7 @@ export function writeFile(root: string): AnyTool {
       );
     },
     subject: ({ path }) => path,
+    touches: 'written path',
   });
 }
 
@@ -126,5 +127,6 @@ export function editFile(root: string): AnyTool {
       return new ToolResult(`Edited ${place.name}.`, { file: place.name });
     },
     subject: ({ path }) => path,
+    touches: 'written path',
   });
 }

@@ -1,6 +1,10 @@
 import { mkdirSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, UsageError } from '../task/errors.js';
+
+const STALE_MS: number = 5000;
 
 /** Runs work while no other process does so for the folder. The lock of a killed process lapses in five seconds. */
 export async function withLock<T>(folder: string, work: () => Promise<T>): Promise<T> {
@@ -12,7 +16,7 @@ export async function withLock<T>(folder: string, work: () => Promise<T>): Promi
   const { lock } = await import('proper-lockfile');
   const release = await lock(folder, {
     lockfilePath: join(folder, 'lock'),
-    stale: 5000,
+    stale: STALE_MS,
     update: 1000,
     retries: { retries: 6000, factor: 1, minTimeout: 50, maxTimeout: 50 },
     onCompromised: () => undefined,
@@ -22,4 +26,13 @@ export async function withLock<T>(folder: string, work: () => Promise<T>): Promi
   } finally {
     await release().catch(() => undefined);
   }
+}
+
+export async function isLocked(folder: string): Promise<boolean> {
+  const info = await stat(join(folder, 'lock')).catch(() => undefined);
+  return info !== undefined && Date.now() - info.mtimeMs < STALE_MS;
+}
+
+export async function untilUnlocked(folder: string, signal?: AbortSignal): Promise<void> {
+  while (await isLocked(folder)) await sleep(25, undefined, { signal });
 }

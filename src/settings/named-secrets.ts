@@ -1,4 +1,4 @@
-import { passwordsIn } from '../../settings/secrets.js';
+import { passwordsIn } from './secrets.js';
 
 /** Words that make a value secret, and two that do so only when the value looks the part: `SORT_KEY=name` is none. */
 const SECRET_NAME: RegExp =

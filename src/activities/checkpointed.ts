@@ -1,0 +1,64 @@
+import { Context } from '@temporalio/activity';
+import { listChanges } from '../checkpoints/changes.js';
+import { type Upcoming, type Watched, withoutCheckpoints } from '../checkpoints/checkpoints.js';
+import { type CallEntry, Journal } from '../checkpoints/journal.js';
+import type { FileNotes } from '../task/events.js';
+import { line } from '../task/text.js';
+import { describeChanges } from '../task/view.js';
+import type { Workspace } from '../tools/workspace/workspace.js';
+import type { Dependencies } from './dependencies.js';
+import { execution } from './heartbeat.js';
+
+/** A call that may change files. */
+export interface Changing extends Pick<Upcoming, 'call' | 'step'> {
+  /** The task's. It is absent from a check that an older worker scheduled. */
+  seed: string | undefined;
+  /** What is known of its reach in a workspace. */
+  reach?(workspace: Workspace): Promise<Pick<Upcoming, 'file' | 'confined'>>;
+  /** Nobody approved it, on the grounds that it can be undone. */
+  mustBeUndoable?: boolean;
+}
+
+async function isAbandoned(): Promise<boolean> {
+  const { taskId, runId } = execution();
+  return (await Context.current().client.workflow.getHandle(taskId).describe()).runId !== runId;
+}
+
+function notesOf(entries: CallEntry[]): FileNotes {
+  const missed = entries.find((entry) => entry.missed);
+  return {
+    changedFiles: line(describeChanges(listChanges(entries), 12), 400) || undefined,
+    warning: missed?.missed && withoutCheckpoints(missed.root, missed.missed),
+  };
+}
+
+/** Does work between two checkpoints of each of the worker's workspaces, however the work ends. */
+export async function checkpointed<T extends object>(
+  { workspaces, store }: Dependencies,
+  { seed, reach, mustBeUndoable, ...call }: Changing,
+  signal: AbortSignal,
+  work: () => Promise<T>,
+): Promise<T & FileNotes> {
+  if (workspaces.length === 0 || seed === undefined) return work();
+  const journal = new Journal(store.effects, { taskId: execution().taskId, seed });
+  const at = new Date(Context.current().info.scheduledTimestampMs).toISOString();
+  const watched: Watched[] = [];
+  const end = (): Promise<CallEntry[]> => Promise.all(watched.map((one) => one.end()));
+  let result: T;
+  try {
+    for (const workspace of workspaces)
+      watched.push(await workspace.checkpoints.watch(journal, { ...call, ...(await reach?.(workspace)), at }, signal));
+    const missed = watched.find((one) => one.missed)?.missed;
+    if (missed && mustBeUndoable)
+      throw new Error(
+        `The call was not made, since no checkpoint could be taken: ${missed}. Make it again, and a person will be asked.`,
+      );
+    if (watched.some(({ waited }) => waited) && (await isAbandoned()))
+      throw new Error('The call was not made: the task was rewound.');
+    result = await work();
+  } catch (error) {
+    await end();
+    throw error;
+  }
+  return { ...result, ...notesOf(await end()) };
+}

@@ -1,0 +1,170 @@
+import { randomUUID } from 'node:crypto';
+import { join, relative, sep } from 'node:path';
+import { isInside } from '../settings/inside.js';
+import { isLocked, untilUnlocked } from '../settings/lock.js';
+import { onPath } from '../settings/on-path.js';
+import { hash } from '../store/artifacts.js';
+import { messageOf } from '../task/errors.js';
+import { combine, foldersOf, isFolder, type Name, type PathChange, partsOf, toName, UNSEEN } from './changes.js';
+import { NO_GIT } from './git.js';
+import type { CallEntry, Journal, Site } from './journal.js';
+import { Objects } from './objects.js';
+import { OpenCall } from './open-calls.js';
+import { type Checkpoint, Scanner } from './scanner.js';
+
+/** A command ends with its worker, so what is written this long after the worker's last sign of life is not the call's. */
+const OUTLIVES_MS: number = 3000;
+
+/** A call that is about to be made. */
+export interface Upcoming extends Pick<CallEntry, 'call' | 'step' | 'at' | 'confined'> {
+  /** The one file that it writes, if that is all that it does. */
+  file?: string;
+}
+
+/** A call between its two checkpoints. */
+export interface Watched {
+  /** Why there is no checkpoint from before it. */
+  missed?: string;
+  /** It had to wait for a restore. */
+  waited: boolean;
+  /** Takes the second checkpoint, and records what lies between the two. It never rejects. */
+  end(): Promise<CallEntry>;
+}
+
+export function siteOf(root: string, home: string): Site {
+  return { root, folder: join(home, 'checkpoints', hash(root)) };
+}
+
+export function withoutCheckpoints(root: string, why: string): string {
+  return `Changes to ${root} have no checkpoint, so \`diff\` and \`undo\` miss them: ${why}.`;
+}
+
+function difference(before: Checkpoint, after: Checkpoint['versions']): PathChange[] {
+  // A file that git ignored until this call is not new, and putting things back must not delete it.
+  const wasIgnored = (name: Name): boolean => [name, ...foldersOf(name)].some((one) => before.ignored.has(one));
+  const changes: PathChange[] = [];
+  for (const [name, version] of before.versions)
+    if (after.get(name) !== version) changes.push({ name, before: version, after: after.get(name) });
+  for (const [name, version] of after)
+    if (!before.versions.has(name) && !wasIgnored(name)) changes.push({ name, after: version });
+  return changes.filter((change) => change.before === undefined || partsOf(change.before).content !== UNSEEN);
+}
+
+/** One workspace's checkpoints. There is one before and one after each call that may change a file. */
+export class Checkpoints {
+  readonly objects: Objects;
+  readonly scanner: Scanner;
+  /** Why the last checkpoint could not be taken. */
+  problem: string | undefined = onPath('git') ? undefined : NO_GIT;
+
+  constructor(readonly site: Site) {
+    const { root, folder } = site;
+    const home = join(folder, '..', '..');
+    const skipped = [home, join(folder, '..')].find((path) => path !== root && isInside(path, root));
+    this.objects = new Objects(folder);
+    this.scanner = new Scanner(root, this.objects, skipped && toName(relative(root, skipped).replaceAll(sep, '/')));
+  }
+
+  /** Takes a checkpoint of the whole workspace, or of some paths. Gives nothing when it cannot: see `problem`. */
+  async take(only?: Name[]): Promise<Checkpoint | undefined> {
+    try {
+      if (only && !this.problem) return { versions: await this.scanner.read(only), ignored: new Set() };
+      const checkpoint = await this.scanner.scan();
+      this.problem = undefined;
+      return checkpoint;
+    } catch (error) {
+      this.problem = messageOf(error);
+      return undefined;
+    }
+  }
+
+  async watch(journal: Journal, { file, ...upcoming }: Upcoming, signal: AbortSignal): Promise<Watched> {
+    const entry = { ...this.site, ...upcoming, id: randomUUID() };
+    const only = file === undefined || this.problem ? undefined : [...foldersOf(toName(file)), toName(file)];
+    let [call, waited]: [OpenCall | undefined, boolean] = [undefined, false];
+    try {
+      // A restore takes its lock and then looks for calls, and a call does the reverse, so one sees the other.
+      for (
+        call = OpenCall.open({ owner: journal.owner, entry, only });
+        await isLocked(this.site.folder);
+        waited = true
+      ) {
+        call.close();
+        await untilUnlocked(this.site.folder, signal);
+        call = OpenCall.open({ owner: journal.owner, entry, only });
+      }
+      await this.settle(journal);
+      const [open, before] = [call, await this.take(only)];
+      if (!before) throw new Error(this.problem);
+      open.saveBefore(before);
+      return { waited, end: () => this.end(journal, open, before) };
+    } catch (error) {
+      call?.close();
+      signal.throwIfAborted();
+      const blind = { ...entry, changes: [], confined: false, missed: messageOf(error) };
+      this.problem = blind.missed;
+      const end = (): Promise<CallEntry> =>
+        journal.add('files', blind).then(
+          () => blind,
+          () => blind,
+        );
+      return { waited, missed: blind.missed, end };
+    }
+  }
+
+  /** Records the changes of the task's calls whose workers died. */
+  async settle(journal: Journal): Promise<void> {
+    for (const call of OpenCall.list(this.site.folder)) {
+      if (call.isAlive || !call.belongsTo(journal.owner)) continue;
+      const before = call.loadBefore();
+      if (before) {
+        const found = await this.compare(call, before);
+        const isLater = ({ name, after }: PathChange): boolean =>
+          !isFolder(after) && (this.scanner.look(name)?.ctimeMs ?? 0) > call.lastSeen + OUTLIVES_MS;
+        const changes = found.changes.map(
+          (change): PathChange => (isLater(change) ? { ...change, shared: true } : change),
+        );
+        // Its worker may only be frozen, and then still has its own word to say.
+        await journal.add('files', { ...found, id: `${found.id} settled`, changes });
+      }
+      call.close();
+    }
+  }
+
+  private async end(journal: Journal, call: OpenCall, before: Checkpoint): Promise<CallEntry> {
+    const entry = await this.compare(call, before);
+    const others = OpenCall.list(this.site.folder).filter(({ note, isAlive }) => isAlive && note.entry.id !== entry.id);
+    // Of two commands that run at once, nobody can say which changed a file.
+    const isAmbiguous = !call.note.only && others.some(({ note }) => !note.only);
+    const changes = isAmbiguous
+      ? entry.changes.map((change): PathChange => ({ ...change, shared: true }))
+      : entry.changes;
+    for (const other of others) other.tell(changes);
+    await journal.add('files', { ...entry, changes }).then(
+      () => call.close(),
+      () => call.abandon(),
+    );
+    return { ...entry, changes };
+  }
+
+  private async compare(call: OpenCall, before: Checkpoint): Promise<CallEntry> {
+    const { entry, only } = call.note;
+    const after = await this.take(only);
+    const missed = after ? undefined : this.problem;
+    // What the scan left out may still be there: git may ignore it now, or the workspace may have grown too large.
+    const unseen = [...before.versions.keys()].filter((name) => !after?.versions.has(name));
+    const rest = await this.scanner.read(unseen).catch(() => undefined);
+    if (!rest) return { ...entry, changes: [], confined: false, missed: missed ?? 'a file has grown too large' };
+    const present = new Map([...(after?.versions ?? []), ...rest]);
+    for (const { name, after: version, shared } of call.changesByOthers()) {
+      if (shared || (only && !only.includes(name))) continue;
+      if (version === undefined) before.versions.delete(name);
+      else before.versions.set(name, version);
+    }
+    const doubtful = new Set(call.changesByOthers().flatMap(({ name, shared }) => (shared ? [name] : [])));
+    const changes = combine(difference(before, present)).map(
+      (change): PathChange => (doubtful.has(change.name) ? { ...change, shared: true } : change),
+    );
+    return { ...entry, changes, confined: entry.confined && !missed, missed };
+  }
+}

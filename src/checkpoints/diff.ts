@@ -1,0 +1,121 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { hasSecretName, holdsPrivateKey } from '../settings/secret-files.js';
+import { UsageError } from '../task/errors.js';
+import type { FileChange } from '../task/view.js';
+import { type Name, ofFiles, type PathChange, partsOf, toFileChange, toPath, UNSEEN, type Version } from './changes.js';
+import { git } from './git.js';
+import type { Site } from './journal.js';
+import { Objects } from './objects.js';
+
+/** A private key is small, so larger files are not searched for one. */
+const KEY_BYTES: number = 64_000;
+
+/** A changed file. One that is binary has no counts of lines. */
+export interface FileDiff extends FileChange {
+  added?: number;
+  removed?: number;
+}
+
+export function assertPresent({ folder }: Site): void {
+  if (existsSync(join(folder, 'HEAD'))) return;
+  throw new UsageError(
+    `The task's checkpoints are not here: ${folder} is missing. They stay on the machine of the worker that made the changes, so run this there.`,
+    'not_found',
+  );
+}
+
+function gitMode(version: Version): string {
+  const { kind, permissions } = partsOf(version);
+  return kind === 'link' ? '120000' : permissions & 0o100 ? '100755' : '100644';
+}
+
+async function treeOf(objects: Objects, files: [Name, Version][]): Promise<string> {
+  const entries = new Map<string, Buffer>();
+  const add = (order: string, mode: string, name: Name, id: string): unknown =>
+    entries.set(order, Buffer.concat([Buffer.from(`${mode} ${name}\0`, 'latin1'), Buffer.from(id, 'hex')]));
+  const folders = new Map<Name, [Name, Version][]>();
+  for (const [name, version] of files) {
+    const [first = '', ...rest] = name.split('/');
+    if (rest.length === 0) add(name, gitMode(version), name, partsOf(version).content);
+    else (folders.get(first) ?? folders.set(first, []).get(first))?.push([rest.join('/'), version]);
+  }
+  // git sorts a folder as if its name ended with a slash.
+  for (const [name, inside] of folders) add(`${name}/`, '40000', name, await treeOf(objects, inside));
+  return objects.put(
+    'tree',
+    Buffer.concat([...entries].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry)),
+  );
+}
+
+function contentsOf({ before, after }: PathChange): string[] {
+  return [before, after].flatMap((version) => (version ? [partsOf(version).content] : []));
+}
+
+async function compare({ folder }: Site, changes: PathChange[], options: string[]): Promise<Buffer> {
+  const seen = changes.filter((change) => !contentsOf(change).includes(UNSEEN));
+  if (seen.length === 0) return Buffer.alloc(0);
+  const objects = new Objects(folder);
+  const side = (which: 'before' | 'after'): Promise<string> =>
+    treeOf(
+      objects,
+      seen.flatMap(({ name, [which]: version }): [Name, Version][] => (version ? [[name, version]] : [])),
+    );
+  const trees = [await side('before'), await side('after')];
+  return git([`--git-dir=${folder}`, '-c', 'core.bare=true', 'diff-tree', '-r', ...options, ...trees], folder);
+}
+
+/** The changed files, with their lines added and removed. */
+export async function countLines(site: Site, changes: PathChange[]): Promise<FileDiff[]> {
+  const files = ofFiles(changes);
+  const rows = (await compare(site, files, ['--numstat', '-z', '--no-renames'])).toString('latin1');
+  const counts = new Map(
+    [...rows.matchAll(/(?<=^|\0)(\d+)\t(\d+)\t([^\0]*)/g)].map(([, added, removed, name]) => [
+      name,
+      { added: Number(added), removed: Number(removed) },
+    ]),
+  );
+  const isSame = (change: PathChange): boolean => contentsOf(change)[0] === contentsOf(change)[1];
+  return files.map((change) => ({
+    ...toFileChange(change),
+    ...(isSame(change) ? { added: 0, removed: 0 } : counts.get(change.name)),
+  }));
+}
+
+async function secretContents(objects: Objects, files: PathChange[]): Promise<Set<string>> {
+  const secret = new Set<string>();
+  for (const change of files) {
+    for (const id of contentsOf(change)) {
+      const size = objects.sizeOf(id);
+      const bytes = size > 0 && size < KEY_BYTES ? await objects.get(id) : undefined;
+      if (bytes?.length === 0) continue;
+      if (hasSecretName(toPath(change.name)) || holdsPrivateKey(bytes?.toString('latin1') ?? '')) secret.add(id);
+    }
+  }
+  return secret;
+}
+
+/**
+ * The changes as a patch that `git apply` takes. What a patch cannot say, or must not, comes first as comments. Without
+ * `binary`, a binary file is only named.
+ */
+export async function patchOf(site: Site, changes: PathChange[], { binary }: { binary: boolean }): Promise<Buffer> {
+  const files = ofFiles(changes);
+  const secret = await secretContents(new Objects(site.folder), files);
+  const isSecret = (change: PathChange): boolean => contentsOf(change).some((id) => secret.has(id));
+  const remarkOn = (change: PathChange): string | undefined => {
+    const { status } = toFileChange(change);
+    if (isSecret(change)) return `${status}; not shown, since it may hold secrets`;
+    if (contentsOf(change).includes(UNSEEN)) return `${status}; it cannot be read`;
+    const [from, to] = [change.before, change.after].map((version) => version && partsOf(version));
+    const isNewMode = from && to && from.kind === to.kind && from.permissions !== to.permissions;
+    return isNewMode ? `mode ${from.permissions.toString(8)} -> ${to.permissions.toString(8)}` : undefined;
+  };
+  const comments = files.map((change) => {
+    const remark = remarkOn(change);
+    return remark ? `# ${JSON.stringify(toPath(change.name))}: ${remark}\n` : '';
+  });
+  const shown = files.filter((change) => !isSecret(change));
+  const patch = await compare(site, shown, ['-p', '-M', ...(binary ? ['--binary'] : [])]);
+  return Buffer.concat([Buffer.from(comments.join('')), patch]);
+}

@@ -1,0 +1,155 @@
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { hash } from '../store/artifacts.js';
+import { codeOf } from '../task/errors.js';
+import type { Name, PathChange, Version } from './changes.js';
+import type { CallEntry, Owner } from './journal.js';
+import { replaceFile } from './objects.js';
+import type { Checkpoint } from './scanner.js';
+
+/*
+ * Who is changing a workspace, as notes beside its checkpoints, where every process of the machine sees them. A call's
+ * note also has the checkpoint from before it, so that its changes can be found when its worker has died.
+ */
+
+const BEAT_MS: number = 1000;
+const SILENT_MS: number = 30_000;
+
+export interface CallNote {
+  owner: Owner;
+  entry: Omit<CallEntry, 'changes'>;
+  /** The only paths that it can change, if it is known to keep to some. */
+  only?: Name[];
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === 'EPERM';
+  }
+}
+
+function namesIn(folder: string): string[] {
+  return existsSync(folder) ? readdirSync(folder) : [];
+}
+
+export class OpenCall {
+  private timer: NodeJS.Timeout | undefined;
+
+  private constructor(
+    private readonly path: string,
+    readonly note: CallNote & { pid?: number; host?: string },
+    /** When its worker last showed a sign of life. */
+    readonly lastSeen: number,
+  ) {}
+
+  static open(note: CallNote): OpenCall {
+    const { folder, id } = note.entry;
+    const call = new OpenCall(join(folder, 'open', id), note, Date.now());
+    for (const path of [call.path, join(folder, 'tasks')]) mkdirSync(path, { recursive: true, mode: 0o700 });
+    replaceFile(taskFile(folder, note.owner), JSON.stringify(note.owner));
+    call.sign(process.pid);
+    call.timer = setInterval(
+      () => call.quietly(() => utimesSync(call.file('note'), new Date(), new Date())),
+      BEAT_MS,
+    ).unref();
+    return call;
+  }
+
+  static list(folder: string): OpenCall[] {
+    return namesIn(join(folder, 'open')).flatMap((id) => {
+      const [path, note] = [join(folder, 'open', id), join(folder, 'open', id, 'note')];
+      try {
+        return [new OpenCall(path, JSON.parse(readFileSync(note, 'utf8')), statSync(note).mtimeMs)];
+      } catch {
+        // It is just being opened or closed.
+        return [];
+      }
+    });
+  }
+
+  get isAlive(): boolean {
+    const { pid, host } = this.note;
+    return pid !== undefined && Date.now() - this.lastSeen < SILENT_MS && (host !== hostname() || isRunning(pid));
+  }
+
+  belongsTo({ taskId, seed }: Owner): boolean {
+    return this.note.owner.taskId === taskId && this.note.owner.seed === seed;
+  }
+
+  saveBefore({ versions, ignored }: Checkpoint): void {
+    replaceFile(this.file('before'), JSON.stringify([[...versions], [...ignored]]));
+  }
+
+  /** Nothing when the call never began. */
+  loadBefore(): Checkpoint | undefined {
+    if (!existsSync(this.file('before'))) return undefined;
+    const [versions, ignored]: [[Name, Version][], Name[]] = JSON.parse(readFileSync(this.file('before'), 'utf8'));
+    return { versions: new Map(versions), ignored: new Set(ignored) };
+  }
+
+  /** Tells it what another call changed while it ran. */
+  tell(changes: PathChange[]): void {
+    this.quietly(() => appendFileSync(this.file('others'), `${JSON.stringify(changes)}\n`));
+  }
+
+  changesByOthers(): PathChange[] {
+    const lines = existsSync(this.file('others')) ? readFileSync(this.file('others'), 'utf8').split('\n') : [];
+    return lines.slice(0, -1).flatMap((line): PathChange[] => JSON.parse(line));
+  }
+
+  /** Leaves it to whoever comes next, as a worker that dies does. */
+  abandon(): void {
+    clearInterval(this.timer);
+    this.quietly(() => this.sign(undefined));
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+    rmSync(this.path, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  private sign(pid: number | undefined): void {
+    writeFileSync(this.file('note'), JSON.stringify({ ...this.note, pid, host: hostname() }));
+  }
+
+  private file(name: 'note' | 'before' | 'others'): string {
+    return join(this.path, name);
+  }
+
+  /** For a write into a note that may have been closed meanwhile. */
+  private quietly(write: () => void): void {
+    try {
+      write();
+    } catch {
+      // Then nobody needs it.
+    }
+  }
+}
+
+function taskFile(folder: string, { taskId, seed }: Owner): string {
+  return join(folder, 'tasks', hash(JSON.stringify([seed, taskId])));
+}
+
+/** The tasks that have made a call in the workspace, and have not been found to have ended since. */
+export function tasksIn(folder: string): Owner[] {
+  return namesIn(join(folder, 'tasks'))
+    .filter((name) => !name.includes('.'))
+    .map((name) => JSON.parse(readFileSync(join(folder, 'tasks', name), 'utf8')));
+}
+
+export function forgetTask(folder: string, owner: Owner): void {
+  rmSync(taskFile(folder, owner), { force: true });
+}

@@ -1,0 +1,61 @@
+import { redactor, secretsOf } from '../settings/secrets.js';
+import { offload, resolveText } from '../store/artifacts.js';
+import { UsageError } from '../task/errors.js';
+import { describeActs } from '../task/record.js';
+import type { TaskMemory } from '../task/state.js';
+import { clip, cutNote, type Text } from '../task/text.js';
+import { describeChanges } from '../task/view.js';
+import { TaskFiles } from './files.js';
+import type { Backend } from './launch.js';
+
+/** A chain of follow-ups remembers this many tasks. */
+const MAX_ACCOUNTS: number = 4;
+const PART_CHARS: number = 12_000;
+
+async function accountOf(backend: Backend, source: TaskMemory): Promise<Text> {
+  const { artifacts } = backend.store;
+  const redact = redactor(secretsOf(backend.env));
+  const part = async (title: string, given: string): Promise<string[]> => {
+    const text = redact(given);
+    const note = text.length > PART_CHARS ? cutNote(text.length, await artifacts.put(text)) : undefined;
+    return text ? [`${title}:\n${clip(text, PART_CHARS, note)}`] : [];
+  };
+  const whole = (text: Text): Promise<string> => resolveText(artifacts, text);
+  const files = new TaskFiles(backend, source);
+  const changes = source.worker?.workspace ? await files.list() : undefined;
+  // The contents may be on another machine. The names are enough to go on.
+  const diff = changes?.length ? await files.diff({}, { binary: false }).catch(() => undefined) : undefined;
+  const findings = source.findings
+    .filter(({ text }) => text !== source.answer?.text)
+    .map(({ step, text }) => `- Step ${step}: ${text}`);
+  const parts = await Promise.all([
+    part('Its goal', [await whole(source.goal), ...source.guidance].join('\n\n')),
+    part('Its answer', source.answer ? await whole(source.answer) : ''),
+    part('What it found', [source.findingsSummary, ...findings].join('\n').trim()),
+    part('Its calls that changed something, or may have', describeActs(source, 30).join('\n')),
+    part(
+      'The files that it left changed',
+      changes ? describeChanges(changes, 200) || 'None, or they were put back since.' : '',
+    ),
+    part('Their diff', diff?.patch.toString() ?? ''),
+  ]);
+  const head = `The goal follows on from the earlier task ${source.id}, which ended as ${source.status}. That work is over, and is no evidence for this goal.`;
+  return offload(artifacts, [head, ...parts.flat()].join('\n\n'));
+}
+
+/** A new task's memory, with what it takes over from the task that it follows. */
+export async function following(backend: Backend, memory: TaskMemory, source: TaskMemory): Promise<TaskMemory> {
+  if (!source.reason)
+    throw new UsageError(
+      `Task ${source.id} has not ended, so nothing can follow it yet. Wait for it, or add to its goal with \`task-agent steer\`.`,
+      'conflict',
+    );
+  const accounts = [...(source.follows?.accounts ?? []), await accountOf(backend, source)].slice(-MAX_ACCOUNTS);
+  const { instructions = source.config.instructions, session = source.config.session } = memory.config;
+  return {
+    ...memory,
+    follows: { id: source.id, accounts },
+    config: { ...memory.config, instructions, session },
+    metadata: { ...source.metadata, ...memory.metadata },
+  };
+}

@@ -1,0 +1,164 @@
+import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
+import { homedir, tmpdir } from 'node:os';
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
+import { isInside } from '../../settings/inside.js';
+import { hasSecretName, holdsPrivateKey } from '../../settings/secret-files.js';
+import { repositoryOf } from '../../settings/trust.js';
+import type { Paths } from './helper.js';
+
+/*
+ * What a command sees. Keys lie in too many places to list, so all is hidden but the system, the programs on PATH and the
+ * project. In those, what is known to be secret is hidden again.
+ */
+
+const SYSTEM: RegExp = /^(usr|s?bin|lib(x?32|64)?|etc|opt|nix|gnu|snap|proc|sys|dev)$/;
+/** Parts of the system that have keys, or the sockets of services. */
+const PRIVATE_SYSTEM: string[] = [
+  '/etc/shadow',
+  '/etc/gshadow',
+  '/etc/ssh',
+  '/etc/ssl/private',
+  '/nix/var',
+  '/usr/local/var',
+];
+/** In the home folder: where programs on PATH keep the rest of themselves, and their packages. */
+const TOOLCHAINS: string[] = [
+  ...['.rustup', '.cargo/registry', '.cargo/git', 'go/pkg', '.m2/repository', '.sdkman/candidates', '.nuget/packages'],
+  ...['.local/lib', '.local/pipx', '.cache/node', '.cache/ms-playwright', '.config/git/ignore'],
+  ...['uv', 'mise', 'pnpm', 'pipx', 'fnm', 'virtualenvs'].map((name) => `.local/share/${name}`),
+];
+/** Hidden even when the folder that they are in is not. */
+const KEYS: string[] = [
+  '.ssh',
+  '.gnupg',
+  '.aws',
+  '.azure',
+  '.kube',
+  '.docker',
+  '.config/gcloud',
+  '.config/gh',
+  '.cargo/credentials.toml',
+];
+/** Other people's code, in which a `.pem` or an `.env` is no secret of the user's. */
+const PACKAGES: Set<string> = new Set(['node_modules', 'site-packages']);
+
+/** What the operator has said of the sandbox's files. */
+export interface Layout {
+  root: string;
+  /** The agent's own. */
+  home: string;
+  readable: string[];
+  readOnly: string[];
+}
+
+function existing(paths: string[]): string[] {
+  return [...new Set(paths.filter(existsSync).flatMap((path) => [path, realpathSync(path)]))];
+}
+
+function hiddenFolders(): string[] {
+  if (process.platform === 'darwin') return existing(['/Users', '/Volumes', '/private/tmp', homedir(), tmpdir()]);
+  const others = readdirSync('/', { withFileTypes: true }).filter(
+    (entry) => entry.isDirectory() && !SYSTEM.test(entry.name),
+  );
+  return existing([...others.map(({ name }) => `/${name}`), ...PRIVATE_SYSTEM, homedir(), tmpdir()]).filter(
+    (path) => path !== '/',
+  );
+}
+
+/** A folder that all sorts of things are kept in, and so is never shown for the sake of one. */
+function isCommon(folder: string): boolean {
+  return (
+    dirname(dirname(folder)) === dirname(folder) ||
+    [join(homedir(), '.local'), tmpdir()].some((one) => isInside(one, folder))
+  );
+}
+
+function toolchains(): string[] {
+  const onPath = [dirname(process.execPath), ...(process.env.PATH ?? '').split(delimiter)].filter(isAbsolute);
+  const installs = existing(onPath).flatMap((folder) =>
+    /^(s?bin|shims)$/.test(basename(folder)) ? [folder, dirname(folder)] : [folder],
+  );
+  return existing([
+    ...installs.filter((folder) => !isCommon(folder)),
+    ...TOOLCHAINS.map((name) => join(homedir(), name)),
+  ]);
+}
+
+/** The repository that a worktree or a submodule belongs to. */
+function linkedGitFolder(top: string): string[] {
+  const link = join(top, '.git');
+  const [, named] = statSync(link, { throwIfNoEntry: false })?.isFile()
+    ? (/^gitdir: (.+)/.exec(readFileSync(link, 'utf8')) ?? [])
+    : [];
+  const own = named && resolve(top, named.trim());
+  if (!own || !existsSync(join(own, 'HEAD'))) return [];
+  return [basename(dirname(own)) === 'worktrees' ? dirname(dirname(own)) : own];
+}
+
+async function isSecret(path: string, entry: Dirent): Promise<boolean> {
+  if (entry.isSocket()) return true;
+  if (!hasSecretName(path) || !statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
+  // These two are as often public, and a build needs them.
+  if (!/\.(pem|npmrc)$/i.test(path)) return true;
+  const text = await readFile(path, 'latin1').catch(() => '');
+  return holdsPrivateKey(text) || /_(auth\w*|password)\s*=\s*(?!"?\$\{)\S/i.test(text);
+}
+
+/** The secret files in a folder, and its repositories. */
+async function survey(folder: string, depth: number): Promise<{ secrets: string[]; repositories: string[] }> {
+  const found = { secrets: [] as string[], repositories: [] as string[] };
+  const visit = async (at: string, left: number): Promise<void> => {
+    const entries = await readdir(at, { withFileTypes: true }).catch(() => undefined);
+    // A command could open a closed folder, and then read what nobody has looked at.
+    if (!entries && statSync(at, { throwIfNoEntry: false })?.isDirectory()) found.secrets.push(at);
+    const inside: string[] = [];
+    for (const entry of entries ?? []) {
+      const path = `${at}/${entry.name}`;
+      if (entry.name === '.git') found.repositories.push(path);
+      else if (entry.isDirectory()) inside.push(...(left > 1 && !PACKAGES.has(entry.name) ? [path] : []));
+      else if (await isSecret(path, entry).catch(() => false)) found.secrets.push(path);
+    }
+    await Promise.all(inside.map((path) => visit(path, left - 1)));
+  };
+  await visit(folder, depth);
+  return found;
+}
+
+/** The library reads these characters as a pattern's, and has no escape for them. */
+export const GLOB: RegExp = /[*?[\]]/g;
+
+/** The rules for one command, as the files are now. `own` are folders of the sandbox's, the first of them writable. */
+export async function pathsFor(
+  { root, home, readable, readOnly }: Layout,
+  [scratch = '', ...own]: string[],
+): Promise<Paths> {
+  const repository = repositoryOf(dirname(root));
+  const project = existsSync(join(root, '.git', 'HEAD')) || !repository || isCommon(repository) ? root : repository;
+  const above = [...root.matchAll(/\//g)].map(({ index }) => join(root.slice(0, index) || '/', 'node_modules'));
+  const programs = toolchains();
+  const surveys = await Promise.all([
+    survey(project, Number.POSITIVE_INFINITY),
+    ...readable.map((folder) => survey(folder, Number.POSITIVE_INFINITY)),
+    ...[...programs, process.cwd(), homedir()]
+      .filter((folder) => !folder.startsWith('/usr/') || folder === process.cwd())
+      .map((folder) => survey(folder, 1)),
+  ]);
+  const repositories = surveys.flatMap((one) => one.repositories).filter((path) => isInside(path, root));
+  const secrets = [
+    ...surveys.flatMap((one) => one.secrets),
+    ...existing([home, ...KEYS.map((name) => join(homedir(), name))]),
+    // What cannot be named for keeping it as it is, is hidden.
+    ...repositories.filter((path) => path.match(GLOB)),
+  ];
+  const shown = existing([project, ...linkedGitFolder(repositoryOf(root) ?? root), ...above, ...programs, ...readable]);
+  return {
+    allowWrite: [root, scratch],
+    denyWrite: [...new Set([join(root, '.git'), ...repositories, ...existing(readOnly)])],
+    allowRead: [...shown, scratch, ...own],
+    denyRead: [
+      ...hiddenFolders(),
+      ...secrets.filter((path) => !readable.includes(path)).map((path) => path.replace(GLOB, '?')),
+    ],
+  };
+}
