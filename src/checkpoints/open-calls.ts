@@ -11,8 +11,8 @@ import {
 } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { isRunning } from '../settings/is-running.js';
 import { hash } from '../store/artifacts.js';
-import { codeOf } from '../task/errors.js';
 import type { Name, PathChange, Version } from './changes.js';
 import type { CallEntry, Owner } from './journal.js';
 import { replaceFile } from './objects.js';
@@ -31,14 +31,6 @@ export interface CallNote {
   entry: Omit<CallEntry, 'changes'>;
   /** The only paths that it can change, if it is known to keep to some. */
   only?: Name[];
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) === 'EPERM';
-  }
 }
 
 function namesIn(folder: string): string[] {

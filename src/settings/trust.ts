@@ -1,13 +1,21 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { codeOf, UsageError } from '../task/errors.js';
 import { isInside } from './inside.js';
 import { isProgram, onPath } from './on-path.js';
 
+/** git passes over a `.git` folder that has no `HEAD`. */
+export function hasRepository(folder: string): boolean {
+  return (
+    existsSync(join(folder, '.git', 'HEAD')) ||
+    statSync(join(folder, '.git'), { throwIfNoEntry: false })?.isFile() === true
+  );
+}
+
 /** The top folder of the git repository that a folder is in. */
 export function repositoryOf(folder: string): string | undefined {
-  if (existsSync(join(folder, '.git'))) return folder;
+  if (hasRepository(folder)) return folder;
   return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }
 

@@ -1,6 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { SandboxManager, SandboxRuntimeConfigSchema } from '@anthropic-ai/sandbox-runtime';
 import { messageOf } from '../../task/errors.js';
+import { releaseGitFolder } from './guard-folder.js';
 
 /*
  * The sandbox library, in a process of its own. It keeps one set of hosts for a whole process, takes over SIGINT and
@@ -59,6 +60,8 @@ process.on('message', async ({ id, ...wish }: Wish & { id: number }) => {
 
 process.on('disconnect', async () => {
   await SandboxManager.reset().catch(() => undefined);
-  await rm(process.argv[2] ?? '', { recursive: true, force: true }).catch(() => undefined);
+  const [, , folder = '', root = ''] = process.argv;
+  releaseGitFolder(root, process.pid);
+  await rm(folder, { recursive: true, force: true }).catch(() => undefined);
   process.exit();
 });

@@ -56,7 +56,7 @@ function existing(paths: string[]): string[] {
   return [...new Set(paths.filter(existsSync).flatMap((path) => [path, realpathSync(path)]))];
 }
 
-function hiddenFolders(): string[] {
+export function hiddenFolders(): string[] {
   if (process.platform === 'darwin') return existing(['/Users', '/Volumes', '/private/tmp', homedir(), tmpdir()]);
   const others = readdirSync('/', { withFileTypes: true }).filter(
     (entry) => entry.isDirectory() && !SYSTEM.test(entry.name),
@@ -128,13 +128,14 @@ async function survey(folder: string, depth: number): Promise<{ secrets: string[
 /** The library reads these characters as a pattern's, and has no escape for them. */
 export const GLOB: RegExp = /[*?[\]]/g;
 
-/** The rules for one command, as the files are now. `own` are folders of the sandbox's, the first of them writable. */
+/** The rules for one command, as the files are now. */
 export async function pathsFor(
   { root, home, readable, readOnly }: Layout,
-  [scratch = '', ...own]: string[],
+  scratch: string,
+  sockets: string,
 ): Promise<Paths> {
-  const repository = repositoryOf(dirname(root));
-  const project = existsSync(join(root, '.git', 'HEAD')) || !repository || isCommon(repository) ? root : repository;
+  const repository = repositoryOf(root);
+  const project = repository && !isCommon(repository) ? repository : root;
   const above = [...root.matchAll(/\//g)].map(({ index }) => join(root.slice(0, index) || '/', 'node_modules'));
   const programs = toolchains();
   const surveys = await Promise.all([
@@ -151,11 +152,11 @@ export async function pathsFor(
     // What cannot be named for keeping it as it is, is hidden.
     ...repositories.filter((path) => path.match(GLOB)),
   ];
-  const shown = existing([project, ...linkedGitFolder(repositoryOf(root) ?? root), ...above, ...programs, ...readable]);
+  const shown = existing([project, ...linkedGitFolder(project), ...above, ...programs, ...readable]);
   return {
     allowWrite: [root, scratch],
     denyWrite: [...new Set([join(root, '.git'), ...repositories, ...existing(readOnly)])],
-    allowRead: [...shown, scratch, ...own],
+    allowRead: [...shown, scratch, sockets],
     denyRead: [
       ...hiddenFolders(),
       ...secrets.filter((path) => !readable.includes(path)).map((path) => path.replace(GLOB, '?')),

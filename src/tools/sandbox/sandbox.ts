@@ -1,18 +1,8 @@
-import { type ChildProcess, fork } from 'node:child_process';
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  rmdirSync,
-  statSync,
-} from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { foldersOf } from '../../checkpoints/changes.js';
 import type { Env } from '../../settings/env.js';
 import { isInside } from '../../settings/inside.js';
 import { secretsIn } from '../../settings/named-secrets.js';
@@ -22,10 +12,10 @@ import { messageOf, UsageError } from '../../task/errors.js';
 import { line } from '../../task/text.js';
 import type { Confine } from '../tool.js';
 import { runShell, shell } from '../workspace/command.js';
-import type { Answer, Wish } from './helper.js';
-import { GLOB, type Layout, pathsFor } from './paths.js';
+import { holdGitFolder, releaseGitFolder, watchDotenv } from './guard-folder.js';
+import { HelperProcess } from './helper-process.js';
+import { GLOB, hiddenFolders, type Layout, pathsFor } from './paths.js';
 
-const HELPER: string = fileURLToPath(new URL('../../../dist/tools/sandbox/helper.js', import.meta.url));
 const PACKAGES: Record<string, string> = { bwrap: 'bubblewrap', socat: 'socat', rg: 'ripgrep' };
 const HOST: RegExp = /^(localhost|(\*\.)?[a-z\d-]+(\.[a-z\d-]+)+|\[[\da-f:]+\])(:\d{1,5})?$/;
 const LOOPBACK: string[] = ['localhost', '127.0.0.1', '::1'];
@@ -54,13 +44,15 @@ function quoted(text: string): string {
   return `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
+/** Without the user's keys, as far as their names tell. */
+function withoutKeys(env: Env): Env {
+  const isKey = (name: string, value: string): boolean => name !== 'PWD' && secretsIn(name, value).length > 0;
+  return Object.fromEntries(Object.entries(env).filter(([name, value = '']) => !isKey(name, value)));
+}
+
 /** Runs commands where they can write only to one folder, and reach only some hosts. */
 export class Sandbox {
-  private helper: Promise<(wish: Wish) => Promise<string>> | undefined;
-  private child: ChildProcess | undefined;
-  private folder: string = '';
-  /** How many commands are running. The last one takes away the stand-in for a `.git`. */
-  private running: number = 0;
+  private helper: { process: HelperProcess; started: Promise<unknown> } | undefined;
 
   private constructor(
     private readonly layout: Layout,
@@ -91,37 +83,26 @@ export class Sandbox {
   readonly confine: Confine = async (command, cwd) => {
     const { root } = this.layout;
     if (!isInside(realpathSync(cwd), root)) throw new Error(`${cwd} is outside the sandbox's workspace, ${root}.`);
-    this.helper ??= this.startHelper();
-    const ask = await this.helper;
-    const scratch = await mkdtemp(join(this.folder, 't'));
+    const helper = await this.liveHelper();
+    const scratch = await mkdtemp(join(helper.folder, 't'));
     const name = basename(scratch);
-    const hadDotenv = existsSync(join(root, '.env'));
-    // Only what exists can be made read-only. git passes over a `.git` that is an empty folder.
-    this.running++;
-    if (!existsSync(join(root, '.git'))) mkdirSync(join(root, '.git'));
+    const setAsideDotenv = watchDotenv(root);
     const end = async (): Promise<string> => {
-      if (--this.running === 0) removeIfEmpty(join(root, '.git'));
-      const planted = !hadDotenv && setAsideDotenv(root);
+      releaseGitFolder(root, helper.pid, name);
+      const planted = setAsideDotenv();
       await rm(scratch, { recursive: true, force: true }).catch(() => undefined);
-      const blocked = await ask({ kind: 'end', name }).catch(() => '');
-      return [blocked && `The sandbox blocked:\n${blocked}`, planted].filter(Boolean).join('\n');
+      const blocked = await helper.ask({ kind: 'end', name }).catch(() => '');
+      return [...(blocked ? ['The sandbox blocked:', blocked] : []), ...planted].join('\n');
     };
     try {
-      const paths = await pathsFor(this.layout, [scratch, join(this.folder, 'net')]);
-      const direct = LOOPBACK.filter((own) => !this.hosts.some((host) => host.replace(/:\d+$|[[\]]/g, '') === own));
-      const variables = {
-        TMPDIR: scratch,
-        NO_PROXY: direct.join(','),
-        no_proxy: direct.join(','),
-        NODE_USE_ENV_PROXY: this.hosts.length > 0 ? '1' : '',
-      };
-      const exports = Object.entries(variables).map(([key, value]) => `${key}=${quoted(value)}`);
-      const inner = `export ${exports.join(' ')}; ${this.untilBridged}${command}`;
-      return {
-        command: await ask({ kind: 'wrap', name, command: inner, shell: shell(), paths }),
-        env: this.commandEnv,
-        end,
-      };
+      holdGitFolder(root, helper.pid, name);
+      const paths = await pathsFor(this.layout, scratch, helper.sockets);
+      const inner = [
+        ...this.preamble(scratch),
+        `exec env -u TASK_AGENT_COMMAND ${quoted(shell())} -c "$TASK_AGENT_COMMAND"`,
+      ].join('\n');
+      const wrapped = await helper.ask({ kind: 'wrap', name, command: inner, shell: shell(), paths });
+      return { command: wrapped, env: { ...withoutKeys(childEnv(this.env)), TASK_AGENT_COMMAND: command }, end };
     } catch (error) {
       await end();
       throw error;
@@ -129,79 +110,48 @@ export class Sandbox {
   };
 
   close(): void {
-    if (this.child?.connected) this.child.disconnect();
+    this.helper?.process.close();
   }
 
-  /** On Linux the way to the proxy is opened beside the command, and a quick one would get there first. */
-  private get untilBridged(): string {
-    const needed = process.platform === 'linux' && this.hosts.length > 0;
-    return needed
-      ? 'for _ in $(seq 200); do grep -qs ":0C38 .* 0A " /proc/net/tcp /proc/net/tcp6 && break; sleep 0.01; done; '
-      : '';
+  /** What runs inside the sandbox before a command. None of it is a guard: it makes programs work, or fail plainly. */
+  private preamble(scratch: string): string[] {
+    const { root } = this.layout;
+    // A command's own servers are reached directly, unless that address of the machine is an allowed host.
+    const direct = LOOPBACK.filter((own) => !this.hosts.some((host) => host.replace(/:\d+$|[[\]]/g, '') === own)).join(
+      ',',
+    );
+    const hasHosts = this.hosts.length > 0;
+    const variables = [
+      `TMPDIR=${quoted(scratch)}`,
+      `NO_PROXY=${direct}`,
+      `no_proxy=${direct}`,
+      'GIT_DISCOVERY_ACROSS_FILESYSTEM=1',
+    ];
+    const exports = `export ${[...variables, ...(hasHosts ? ['NODE_USE_ENV_PROXY=1'] : [])].join(' ')}`;
+    if (process.platform !== 'linux') return [exports];
+    // A hidden folder is an empty one in memory. A write into it would seem to work, and be lost.
+    const closed = [...hiddenFolders(), ...foldersOf(root)].filter(
+      (path) => path && path !== '/tmp' && !isInside(path, root),
+    );
+    const caches = isInside(homedir(), root) ? '' : 'mkdir -p ~/.cache ~/.npm; ';
+    // The way to the proxy is opened beside the command, and a quick one would get there first.
+    const wait =
+      'for _ in $(seq 200); do grep -qs ":0C38 .* 0A " /proc/net/tcp /proc/net/tcp6 && break; sleep 0.01; done';
+    return [
+      exports,
+      `{ ${caches}chmod a-w ${closed.map(quoted).join(' ')}; } 2>/dev/null`,
+      ...(hasHosts ? [wait] : []),
+    ];
   }
 
-  /** Without the user's keys, as well as the agent's. */
-  private get commandEnv(): Env {
-    const isKey = (name: string, value: string): boolean =>
-      !/^(OLD)?PWD$/.test(name) && secretsIn(name, value).length > 0;
-    return Object.fromEntries(Object.entries(childEnv(this.env)).filter(([name, value = '']) => !isKey(name, value)));
+  private async liveHelper(): Promise<HelperProcess> {
+    if (!this.helper?.process.isAlive) {
+      const process = new HelperProcess(this.layout.root, childEnv(this.env));
+      this.helper = { process, started: process.ask({ kind: 'start', hosts: this.hosts, sockets: process.folder }) };
+      this.helper.started.catch(() => process.close());
+    }
+    const { process, started } = this.helper;
+    await started;
+    return process;
   }
-
-  private async startHelper(): Promise<(wish: Wish) => Promise<string>> {
-    this.folder = realpathSync(mkdtempSync(join(tmpdir(), 'sandbox-')));
-    const [cwd, net] = [join(this.folder, 'empty'), join(this.folder, 'net')];
-    for (const folder of [cwd, net]) mkdirSync(folder);
-    const env = { ...childEnv(this.env), TMPDIR: net, NODE_OPTIONS: '' };
-    const child = fork(HELPER, [this.folder], {
-      cwd,
-      env,
-      execArgv: [],
-      detached: true,
-      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
-    });
-    this.child = child;
-    const waiting = new Map<number, (answer: Answer) => void>();
-    const onGone = (): void => {
-      if (this.child === child) this.helper = undefined;
-      for (const [id, settle] of waiting) settle({ id, problem: "The sandbox's helper process has ended." });
-    };
-    child
-      .on('message', (answer: Answer) => waiting.get(answer.id)?.(answer))
-      .on('exit', onGone)
-      .on('error', onGone);
-    let count = 0;
-    const ask = async (wish: Wish): Promise<string> => {
-      const id = count++;
-      const answer = await new Promise<Answer>((resolve) => {
-        waiting.set(id, resolve);
-        child.send({ id, ...wish });
-      }).finally(() => waiting.delete(id));
-      if ('problem' in answer) throw new Error(answer.problem);
-      return answer.text;
-    };
-    await ask({ kind: 'start', hosts: this.hosts, sockets: this.folder }).catch((error: unknown) => {
-      this.close();
-      throw error;
-    });
-    return ask;
-  }
-}
-
-function removeIfEmpty(folder: string): void {
-  try {
-    rmdirSync(folder);
-  } catch {
-    // It is a real one.
-  }
-}
-
-/** The next `task-agent` in that folder would take such a file at its word, and send its key wherever the file says. */
-function setAsideDotenv(root: string): string | undefined {
-  const path = join(root, '.env');
-  const info = statSync(path, { throwIfNoEntry: false });
-  if (!info?.isFile()) return undefined;
-  const text = info.size > 10_000_000 ? 'TASK_AGENT_' : readFileSync(path, 'latin1').replace(/[^!-~]/g, '');
-  if (!/TASK_AGENT_|OPENAI_BASE_URL|TEMPORAL_/i.test(text)) return undefined;
-  renameSync(path, `${path}.from-sandbox`);
-  return 'The new .env has settings of the agent itself, so it was renamed to .env.from-sandbox.';
 }

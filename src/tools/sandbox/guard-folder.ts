@@ -1,0 +1,73 @@
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { join, relative } from 'node:path';
+import { isInside } from '../../settings/inside.js';
+import { isRunning } from '../../settings/is-running.js';
+import { hasRepository } from '../../settings/trust.js';
+
+/* Only what exists can be made read-only. These two keep a command from planting what would later act outside the sandbox. */
+
+const MARKER: RegExp = /^sandbox-(\d+)-(.*)/;
+const MAX_DOTENV_BYTES: number = 10_000_000;
+
+/**
+ * Gives a folder that is no repository a `.git` to make read-only, which git passes over. Each command has a marker in it,
+ * so that the last one of any process takes it away. `pid` is that of the command's helper process.
+ */
+export function holdGitFolder(root: string, pid: number, command: string): void {
+  if (hasRepository(root)) return;
+  mkdirSync(join(root, '.git'), { recursive: true });
+  writeFileSync(join(root, '.git', `sandbox-${pid}-${command}`), '');
+}
+
+/** Ends the hold of one command or, without `command`, of all of a helper's. */
+export function releaseGitFolder(root: string, pid: number, command?: string): void {
+  const folder = join(root, '.git');
+  try {
+    if (hasRepository(root)) return;
+    for (const marker of readdirSync(folder)) {
+      const [, owner, its] = MARKER.exec(marker) ?? [];
+      const isOwn = Number(owner) === pid && (command ?? its) === its;
+      if (isOwn || (owner && !isRunning(Number(owner)))) rmSync(join(folder, marker));
+    }
+    rmdirSync(folder);
+  } catch {
+    // Another command still needs it.
+  }
+}
+
+function mayHaveSettings(path: string): boolean {
+  const info = lstatSync(path, { throwIfNoEntry: false });
+  if (!info?.isFile()) return info?.isSymbolicLink() === true;
+  try {
+    if (info.size > MAX_DOTENV_BYTES) return true;
+    return /TASK_AGENT_|OPENAI_BASE_URL|TEMPORAL_/i.test(readFileSync(path, 'latin1').replace(/[^!-~]/g, ''));
+  } catch {
+    return true;
+  }
+}
+
+/**
+ * The next `task-agent` would take a new `.env` at its word, and send its key wherever the file says. Gives the function
+ * that sets such a file aside after the command, and says so.
+ */
+export function watchDotenv(root: string): () => string[] {
+  const absent = [...new Set([root, process.cwd()])]
+    .map((folder) => join(folder, '.env'))
+    .filter((path) => isInside(path, root) && !existsSync(path));
+  return () =>
+    absent.filter(mayHaveSettings).map((path) => {
+      const aside = `${path}.from-sandbox-${Date.now()}`;
+      renameSync(path, aside);
+      return `The new .env may have settings of the agent itself, so it is now ${relative(root, aside)}.`;
+    });
+}

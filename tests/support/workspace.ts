@@ -1,0 +1,69 @@
+import { execFileSync } from 'node:child_process';
+import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { scriptedModel, workspaceTools } from '../../src/index.js';
+import { wireCall } from './endpoint.js';
+import { agentWith, call, folder, toolResults } from './harness.js';
+
+export const command = (text) => call('run_command', { command: text });
+export const edit = (path, old_text, new_text) => call('edit_file', { path, old_text, new_text });
+export const write = (path, content) => call('write_file', { path, content });
+
+export const git = (dir, ...args) =>
+  execFileSync('git', ['-c', 'core.safecrlf=false', '-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
+    cwd: dir,
+    encoding: 'utf8',
+  });
+
+/** Every path of a folder with its mode and its bytes. */
+export function contentsOf(dir, prefix = '', found = {}) {
+  for (const child of readdirSync(Buffer.from(`${dir}/${prefix}`, 'latin1'), 'latin1')) {
+    const path = Buffer.from(`${dir}/${prefix}${child}`, 'latin1');
+    const info = lstatSync(path);
+    const content = info.isSymbolicLink() ? readlinkSync(path) : info.isFile() ? readFileSync(path, 'latin1') : '';
+    found[prefix + child] = `${info.mode.toString(8)} ${content}`;
+    if (info.isDirectory()) contentsOf(dir, `${prefix}${child}/`, found);
+  }
+  return found;
+}
+
+/** A model whose goal names its steps, as in "a b", and whose steps make the calls listed under their actions, one a turn. */
+export function acting(actions, overrides = {}) {
+  return scriptedModel({
+    plan: ({ task }) => ({
+      steps: task.goal
+        .split(' ')
+        .slice(task.stepCount)
+        .map((action) => ({ action })),
+    }),
+    execute: (request) => {
+      const results = toolResults(request);
+      return actions[request.task.step.action]?.[results.length] ?? `results: ${results.join('\n')}`;
+    },
+    check: ({ task }) => ({ done: task.stepCount >= task.goal.split(' ').length }),
+    final: ({ task }) => task.findings.join('\n'),
+    ...overrides,
+  });
+}
+
+/** An agent in a folder, which is made if `files` is no path. */
+export async function agentIn(files, actions, options = {}) {
+  const dir = typeof files === 'string' ? files : folder(files);
+  const model = options.model ?? acting(actions);
+  const notices = [];
+  const tools = [...workspaceTools(dir), ...(options.tools ?? [])];
+  const agent = await agentWith({ allow: ['*'], onNotice: (text) => notices.push(text), ...options, model, tools });
+  return { ...agent, dir, model, notices, read: (name) => readFileSync(`${dir}/${name}`, 'utf8') };
+}
+
+/** The model of `acting` as an endpoint's handler, for the CLI. Each task is one step, and a call may come with a remark. */
+export function actingOverHttp(actions) {
+  return ({ call: kind, prompt, body }) => {
+    if (kind === 'plan') return JSON.stringify({ steps: [{ action: /<goal>\n(.*)/.exec(prompt)[1], then: 'answer' }] });
+    if (kind !== 'execute') return kind === 'check' ? '{"done":true}' : 'the answer';
+    const action = /Your step \(\d+\): (.*)/.exec(prompt)[1].replace('the whole goal.', /<goal>\n(.*)/.exec(prompt)[1]);
+    const next = actions[action]?.[body.messages.filter(({ role }) => role === 'tool').length];
+    return next
+      ? { ...wireCall(next.toolCalls[0].name, next.toolCalls[0].arguments), content: next.text }
+      : 'It is done.';
+  };
+}
