@@ -1,5 +1,6 @@
 // npm run bench -- [SCENARIO…]
 import { cpus, totalmem } from 'node:os';
+import { checkpointTimes } from './checkpoints.js';
 import { longTask, recall, recovery, waiting } from './endurance.js';
 import { liveText, toolStart } from './models.js';
 import { longJob, ordinaryJobs } from './plain-loop.js';
@@ -17,6 +18,7 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   start: startUp,
   live: liveText,
   tools: toolStart,
+  checkpoints: checkpointTimes,
   waiting,
   long: longTask,
   'long-lean': (rig) => longTask(rig, 'continue'),

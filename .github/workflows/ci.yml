@@ -23,4 +23,6 @@ jobs:
           node-version: 20
           cache: npm
       - uses: temporalio/setup-temporal@v0
+      - name: Let the sandbox make user namespaces
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
