@@ -1,5 +1,5 @@
 import { awaitEnd } from './client/await-end.js';
-import { type DiffOptions, type Restored, type TaskDiff, TaskFiles, type UndoOptions } from './client/files.js';
+import { type DiffOptions, type TaskDiff, TaskFiles } from './client/files.js';
 import type { History } from './client/folded-run.js';
 import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js';
 import { following } from './client/follows.js';
@@ -9,6 +9,7 @@ import { type ListOptions, listRuns, listTasks } from './client/listing.js';
 import { type PastEffect, rowsOf, toPast } from './client/past-effects.js';
 import { chainOf, RecordedRun } from './client/recorded-run.js';
 import { resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
+import { FileRestorer, type Restored, type UndoOptions } from './client/restore-files.js';
 import { resume } from './client/resume.js';
 import {
   type Choice,
@@ -287,7 +288,7 @@ export class TaskClient implements AsyncDisposable {
       await reset();
       return { id, cannotUndo: point.cannotUndo, filesKept };
     }
-    const { restored, warnings } = await new TaskFiles(this.backend, point.entry.memory).rewind(
+    const { restored, warnings } = await new FileRestorer(this.backend, point.entry.memory).rewind(
       point.entry.event.at,
       force === true,
       reset,
@@ -309,7 +310,7 @@ export class TaskClient implements AsyncDisposable {
   /** Puts the workspace's files back as they were before the task. It refuses to overwrite anybody else's work. */
   async undo(id: string, options: UndoOptions = {}): Promise<Restored & Pick<Rewound, 'cannotUndo'>> {
     const { memory } = await this.read(id);
-    const restored = await new TaskFiles(this.backend, memory).undo(parse(undoSchema, options));
+    const restored = await new FileRestorer(this.backend, memory).undo(parse(undoSchema, options));
     const rows = await rowsOf(this.store.effects, memory);
     return { ...restored, cannotUndo: rows.filter(({ isUndone }) => !isUndone).map(toPast) };
   }

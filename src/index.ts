@@ -1,9 +1,10 @@
 export { type Agent, type AgentOptions, createAgent, type TaskHandle } from './agent.js';
 export type { FileDiff } from './checkpoints/diff.js';
-export type { DiffOptions, Restored, TaskDiff, UndoOptions } from './client/files.js';
+export type { DiffOptions, TaskDiff } from './client/files.js';
 export type { Branch, PastStep, TaskHistory } from './client/history.js';
 export type { ListOptions } from './client/listing.js';
 export type { PastEffect } from './client/past-effects.js';
+export type { Restored, UndoOptions } from './client/restore-files.js';
 export type { Choice, DecisionOptions, Receipt } from './client/signals.js';
 export {
   type ClientOptions,
