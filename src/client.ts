@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { awaitEnd } from './client/await-end.js';
 import { type DiffOptions, type TaskDiff, TaskFiles } from './client/files.js';
 import type { History } from './client/folded-run.js';
@@ -288,8 +289,8 @@ export class TaskClient implements AsyncDisposable {
       await reset();
       return { id, cannotUndo: point.cannotUndo, filesKept };
     }
-    const { restored, warnings } = await new FileRestorer(this.backend, point.entry.memory).rewind(
-      point.entry.event.at,
+    const { restored, warnings } = await new FileRestorer(this.backend, point.latest).rewind(
+      point.entry.since,
       force === true,
       reset,
     );
@@ -304,7 +305,10 @@ export class TaskClient implements AsyncDisposable {
   /** What the task has changed in its workspace and not put back, on any branch. */
   async diff(id: string, options: DiffOptions = {}): Promise<TaskDiff> {
     const { patch, ...rest } = await (await this.files(id)).diff(options, { binary: true });
-    return { ...rest, patch: patch.toString() };
+    const lossy = isUtf8(patch)
+      ? []
+      : ['Some file is not UTF-8, so this patch would damage it. `task-agent diff ID > FILE` gives the exact bytes.'];
+    return { ...rest, patch: patch.toString(), warnings: [...rest.warnings, ...lossy] };
   }
 
   /** Puts the workspace's files back as they were before the task. It refuses to overwrite anybody else's work. */

@@ -59,7 +59,6 @@ export { mcpTools } from './tools/mcp/index.js';
 export {
   type AnyTool,
   type Check,
-  type CheckContext,
   type CheckResult,
   defineTool,
   type Tool,

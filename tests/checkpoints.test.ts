@@ -159,7 +159,10 @@ test("a person's work is not the task's, and undo names it and changes nothing u
 
   const edited = contentsOf(dir);
   const refused = await cli(['undo', id]);
-  expect([refused.code, refused.stderr]).toEqual([2, expect.stringMatching(/besides the task: a, b, sub\..*--force/)]);
+  expect([refused.code, refused.stderr]).toEqual([
+    2,
+    expect.stringMatching(/the task's own work: a, b, sub\..*--force/),
+  ]);
   expect(contentsOf(dir)).toEqual(edited);
   expect((await cli(['undo', id, '--force'])).stdout).toMatch(/Restored 5 files\n +put back +a/);
   expect(['a', 'b', 'c', 'mine', 'sub/f'].map(read)).toEqual(['1', '1', '1', '1 meanwhile', 'f']);
@@ -235,6 +238,34 @@ test('without a restore the files stay, a repeat of an edit shows its diff, and 
   expect((await send('diff')).patch).toContain('-bug\n-end\n+first\n+second');
   await send('undo', { method: 'POST', body: '{}', headers: { 'content-type': 'application/json' } });
   expect(contentsOf(dir)).toEqual({ a: '100644 bug\nend\n' });
+});
+
+test('a second rewind to one step puts back what both branches changed, and nothing from before', async () => {
+  const actions = Object.fromEntries(['zero', 'a', 'b', 'c'].map((name) => [name, [write(name, name)]]));
+  const { run, client, dir } = await agentIn({}, actions);
+  const { id } = await run('zero a');
+  for (const [action, restoreFiles] of [
+    ['b', false],
+    ['c', true],
+  ]) {
+    await client.rewind(id, { to: 2, action, restoreFiles });
+    await client.result(id);
+  }
+  expect(Object.keys(contentsOf(dir))).toEqual(['c', 'zero']);
+});
+
+test('files that the task has git ignore can still be put back, and one that it moved out of hiding is not deleted unasked', async () => {
+  const { run, client, dir } = await agentIn(
+    { 'data/a': '1', '.gitignore': '*.db\n', 'live.db': 'rows' },
+    {
+      hide: [command('echo data >> .gitignore'), command('ls'), command('rm -r data')],
+      move: [command('sleep 2.1'), command('mv live.db backup')],
+    },
+  );
+  const before = contentsOf(dir);
+  await client.undo((await run('hide')).id);
+  expect(contentsOf(dir)).toEqual(before);
+  expect(await refusal(client.undo((await run('move')).id))).toMatch(/own work: backup\./);
 });
 
 test('a forced rewind waits out the command in flight, and puts back what it wrote last', async () => {
@@ -316,7 +347,7 @@ describe('from the command line', () => {
     expect(stderr).toMatch(/← run_command: Exit code 1\.\n +│ …\n +│ 287\n[^←]*│ the cause\n/);
     expect(stderr).toContain('Changed: b (added)');
     expect(stderr).toMatch(
-      /Files read\n {2}notes\n\n[\s\S]*Changed files\n {2}modified {2}a {2}\+2 -1\n {2}added {5}b {2}\+1 -0\n/,
+      /Other important files\n {2}notes\n\n[\s\S]*Changed files\n {2}modified {2}a {2}\+2 -1\n {2}added {5}b {2}\+1 -0\n/,
     );
   });
 
@@ -350,7 +381,7 @@ describe('from the command line', () => {
     const died = Date.now();
     await eventually(() => Date.now() > died + 3100);
     writeFileSync(join(dir, 'c'), 'mine');
-    expect((await cli(['undo', id])).stderr).toMatch(/besides the task: c\. It would put back: a, b, c\./);
+    expect((await cli(['undo', id])).stderr).toMatch(/the task's own work: c\. It would put back: a, b, c\./);
     writeFileSync(join(dir, 'c'), '1');
     expect((await cli(['undo', id, '--force'])).code).toBe(0);
     expect(contentsOf(dir)).toEqual({ a: '100644 1', c: '100644 1' });

@@ -53,6 +53,7 @@ test.each([
 );
 
 test('a rule may chain commands itself, but its stars may not', () => {
+  expect(allows('run_command(sh -c "npm test*")', 'sh -c "npm test; rm -r ."')).toBe(false);
   const rule = 'run_command(cd web && echo "*")';
   expect(
     ['cd web && echo "a b"', `cd web && echo "'$(rm x)'"`, 'cd web && echo ""; rm x; ""'].map((text) =>
@@ -76,6 +77,11 @@ test.each([
   'if a; then git push; fi',
   '>log git push',
 ])('a rule against git push* denies %j', (text) => expect(denies('run_command(git push*)', text)).toBe(true));
+
+test('a rule against a script or an exact command holds however that is spelled', () => {
+  const spellings = ['./deploy.sh', 'bash deploy.sh', 'A=1 ./deploy.sh 2>&1', 'deploy.sh >log'];
+  expect(spellings.filter((text) => !denies('run_command(./deploy.sh)', text))).toEqual([]);
+});
 
 test('it does not deny a command that only mentions it', () => {
   expect(

@@ -13,12 +13,12 @@ import {
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { commandCheck } from '../src/index.js';
+import { commandCheck, workspaceTools } from '../src/index.js';
 import { onPath } from '../src/settings/on-path.js';
 import { EmbeddedServer } from '../src/temporal/embedded.js';
 import { cli, endpoint, MAIN, startCli } from './support/cli.js';
-import { afterTest, callsOf, env, eventually, folder, promptOf, unique } from './support/harness.js';
-import { actingOverHttp, agentIn, command, contentsOf, edit, git, write } from './support/workspace.js';
+import { afterTest, agentWith, callsOf, env, eventually, folder, promptOf, unique } from './support/harness.js';
+import { acting, actingOverHttp, agentIn, command, contentsOf, edit, git, write } from './support/workspace.js';
 
 const isInstalled = process.platform === 'linux' && ['bwrap', 'socat', 'rg'].every(onPath);
 const inSandbox = isInstalled || (process.env.CI && process.platform === 'linux') ? describe : describe.skip;
@@ -80,10 +80,17 @@ inSandbox('in the sandbox', () => {
         'app/.env.example': 'example',
         'app/.npmrc': 'fund=false',
       },
+      'app/deploy_key': `-----BEGIN ${'PRIVATE'} KEY-----\nSECRET`,
       'app/web/.npmrc': '//example.com/:_authToken=SECRET',
     });
     git(top, 'init', '-q');
-    const home = folder({ '.ssh/id_ed25519': 'SECRET', 'other-project/.env': 'SECRET', 'lent/data': 'lent' });
+    const home = folder({
+      '.ssh/id_ed25519': 'SECRET',
+      '.tool/bin/tool': '',
+      '.tool/config.json': 'SECRET',
+      'other-project/.env': 'SECRET',
+      'lent/data': 'lent',
+    });
     const { env: model } = await endpoint(
       actingOverHttp({
         go: [
@@ -95,6 +102,7 @@ inSandbox('in the sandbox', () => {
     const variables = {
       ...model,
       HOME: home,
+      PATH: `${process.env.PATH}:${home}/.tool/bin`,
       GITHUB_TOKEN: 'SECRET',
       TEMPORAL_ADDRESS: new EmbeddedServer(env).status().address,
       TASK_AGENT_HOME: join(top, 'app/.agent'),
@@ -141,6 +149,36 @@ inSandbox('in the sandbox', () => {
     expect([task.status, ...servers.map(({ hits }) => hits)]).toEqual(['completed', 0, 0, 0]);
     expect(resultsOf(task)[0]).toMatch(`The sandbox blocked:\ndeny network-outbound 127.0.0.1:${port}`);
     expect(resultsOf(task).at(-1)).toBe('Exit code 0.\nown');
+  });
+
+  test("a new repository is set aside, git's hooks are safe wherever they are, and a wrapped tool keeps its sandbox and its own rule", async () => {
+    const dir = folder({ '.husky/_/pre-commit': '' });
+    for (const args of [
+      ['init', '-q'],
+      ['config', 'core.hooksPath', '.husky/_'],
+    ])
+      git(dir, ...args);
+    const before = contentsOf(dir);
+    const wrap = (tool) => ({
+      ...tool,
+      needsApproval: (args) => args.command === 'migrate',
+      run: (args, { signal }) => tool.run(args, { signal }),
+    });
+    const asked = [];
+    const { run, client } = await agentWith({
+      model: acting({ go: ['git init -q sub', 'echo x > .husky/_/pre-commit', 'migrate'].map(command) }),
+      tools: workspaceTools(dir).map(wrap),
+      sandbox: true,
+      onRequest: ({ subject }) => asked.push(subject) && { decision: 'skip' },
+    });
+    const task = await run('go');
+    expect([...resultsOf(task).slice(0, 2), asked]).toEqual([
+      expect.stringContaining('sub/.git.from-sandbox'),
+      expect.stringContaining('Read-only'),
+      ['migrate'],
+    ]);
+    await client.undo(task.id);
+    expect(contentsOf(dir)).toEqual(before);
   });
 
   test('with an allowed host, commands ask again, and reach that host alone', async () => {

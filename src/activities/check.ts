@@ -14,6 +14,7 @@ import type { JsonObject } from '../task/json.js';
 import type { DraftAnswer, WorkerFacts } from '../task/state.js';
 import { clip, cutNote, type Text } from '../task/text.js';
 import { estimateTokens } from '../task/tokens.js';
+import { guards } from '../tools/guards.js';
 import { type Answered, callModel, type Try, wholeText } from './call-model.js';
 import { checkpointed } from './checkpointed.js';
 import type { Dependencies } from './dependencies.js';
@@ -112,10 +113,14 @@ export function hostCheck(
   const { check, workspaces } = deps;
   if (!check) throw new Error('This worker has no check. Every worker of a queue needs the same one.');
   const confine = workspaces[0]?.sandbox?.confine;
-  const context = { taskId: execution().taskId, metadata, signal, ...(confine && { confine }) };
+  const context = { taskId: execution().taskId, metadata, signal };
   return checkpointed(deps, { seed }, signal, async () => {
     try {
-      const result = await unlessAborted(Promise.resolve(check(context)), signal, 2000);
+      const result = await unlessAborted(
+        Promise.resolve(confine ? guards.run({ confine }, check, context) : check(context)),
+        signal,
+        2000,
+      );
       const { ok, output = '' } = typeof result === 'boolean' ? { ok: result } : result;
       return await toVerdict(deps, ok === true, output);
     } catch (error) {

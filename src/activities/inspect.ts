@@ -35,7 +35,7 @@ export type Inspection =
 
 const MAX_SUBJECT_CHARS: number = 300;
 
-export function workspaceOf({ workspaces }: Dependencies, { workspace }: AnyTool): Workspace | undefined {
+function workspaceOf({ workspaces }: Dependencies, { workspace }: AnyTool): Workspace | undefined {
   return workspaces.find(({ root }) => root === workspace);
 }
 

@@ -5,13 +5,14 @@ import { isObject, type JsonObject } from '../task/json.js';
 import type { Arguments, Effect, Then } from '../task/state.js';
 import { goalAsAction } from '../task/steps.js';
 import { line } from '../task/text.js';
-import { type AnyTool, type TaskContext, type ToolContext, ToolResult } from '../tools/tool.js';
+import { type Guards, guards } from '../tools/guards.js';
+import { type AnyTool, type TaskContext, ToolResult } from '../tools/tool.js';
 import { findTool, type Tools } from '../tools/toolbox.js';
 import type { Prepared, Runner } from './call-tool.js';
 import { type Changing, checkpointed } from './checkpointed.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './heartbeat.js';
-import { inspect, schemaToShow, workspaceOf } from './inspect.js';
+import { inspect, schemaToShow } from './inspect.js';
 import { resolveCard } from './offload.js';
 
 const MAX_KEY_CHARS: number = 500;
@@ -63,13 +64,13 @@ async function businessKeyOf(tool: AnyTool, args: unknown, context: TaskContext)
   throw new Error(`it must be a text of 1 to ${MAX_KEY_CHARS} characters, or undefined`);
 }
 
-function guardsOf(deps: Dependencies, { host }: Tools, tool: AnyTool): ToolContext['guards'] {
-  const workspace = workspaceOf(deps, tool);
-  if (!workspace) return undefined;
+function guardsOf({ workspaces, toolbox }: Dependencies, { host }: Tools): Guards {
   // A search must not show what a rule keeps from being read, by that tool or any other.
-  const readers = host.filter((other) => other.tool.workspace === workspace.root && other.tool.touches === 'read path');
-  const unreadable = readers.flatMap((reader) => deps.toolbox.rules.patterns('deny', reader));
-  return { confine: workspace.sandbox?.confine, unreadable };
+  const readers = host.filter(({ tool }) => tool.touches === 'read path');
+  return {
+    confine: workspaces[0]?.sandbox?.confine,
+    unreadable: readers.flatMap((reader) => toolbox.rules.patterns('deny', reader)),
+  };
 }
 
 export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
@@ -118,15 +119,15 @@ export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
       schema: schemaToShow(offered),
       hasTool: (other) => findTool(tools, other) !== undefined,
       preview: async () => (await tool.preview?.(args, context))?.text,
-      run(signal, { id: call, key: idempotencyKey }) {
-        const guards = guardsOf(deps, tools, tool);
+      run(signal, { id, key: idempotencyKey }) {
+        const call = (): unknown => tool.run(args, { signal, idempotencyKey, ...context });
         const work = async (): ReturnType<Prepared['run']> =>
-          readResult(await tool.run(args, { signal, idempotencyKey, ...context, ...(guards && { guards }) }));
+          readResult(await (deps.workspaces.length > 0 ? guards.run(guardsOf(deps, tools), call) : call()));
         if (effect === 'read') return work();
         const reach: Changing['reach'] = (workspace) => workspace.reachOf(tool, subject);
         return checkpointed(
           deps,
-          { seed: clearance.seed, call, step, reach, mustBeUndoable: waived && !approved },
+          { seed: clearance.seed, call: id, step, reach, mustBeUndoable: waived && !approved },
           signal,
           work,
         );

@@ -16,9 +16,7 @@ export function today(now: Date = new Date()): string {
 export async function describeSurroundings(deps: Dependencies): Promise<string> {
   const places = await Promise.all(deps.workspaces.map((workspace) => workspace.describe()));
   const command = deps.check && 'command' in deps.check ? line(String(deps.check.command), 2000) : undefined;
-  const check =
-    command &&
-    `The task counts as done only if this command passes. It is run after the checker has agreed: ${command}`;
+  const check = command && `The task counts as done only if this command passes. It is run at the end: ${command}`;
   return deps.redact([today(), ...places, check].filter(Boolean).join('\n'));
 }
 

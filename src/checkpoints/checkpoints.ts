@@ -5,7 +5,7 @@ import { isLocked, untilUnlocked } from '../settings/lock.js';
 import { onPath } from '../settings/on-path.js';
 import { hash } from '../store/artifacts.js';
 import { messageOf } from '../task/errors.js';
-import { combine, foldersOf, isFolder, type Name, type PathChange, partsOf, toName, UNSEEN } from './changes.js';
+import { combine, foldersOf, isFolder, type Name, type PathChange, toName, toPath, UNSEEN } from './changes.js';
 import { NO_GIT } from './git.js';
 import type { CallEntry, Journal, Site } from './journal.js';
 import { Objects } from './objects.js';
@@ -14,6 +14,9 @@ import { type Checkpoint, Scanner } from './scanner.js';
 
 /** A command ends with its worker, so what is written this long after the worker's last sign of life is not the call's. */
 const OUTLIVES_MS: number = 3000;
+
+/** File times are coarser than the clock. */
+const CLOCK_TICK_MS: number = 2000;
 
 /** A call that is about to be made. */
 export interface Upcoming extends Pick<CallEntry, 'call' | 'step' | 'at' | 'confined'> {
@@ -47,7 +50,7 @@ function difference(before: Checkpoint, after: Checkpoint['versions']): PathChan
     if (after.get(name) !== version) changes.push({ name, before: version, after: after.get(name) });
   for (const [name, version] of after)
     if (!before.versions.has(name) && !wasIgnored(name)) changes.push({ name, after: version });
-  return changes.filter((change) => change.before === undefined || partsOf(change.before).content !== UNSEEN);
+  return changes;
 }
 
 /** One workspace's checkpoints. There is one before and one after each call that may change a file. */
@@ -81,21 +84,21 @@ export class Checkpoints {
   async watch(journal: Journal, { file, ...upcoming }: Upcoming, signal: AbortSignal): Promise<Watched> {
     const entry = { ...this.site, ...upcoming, id: randomUUID() };
     const only = file === undefined || this.problem ? undefined : [...foldersOf(toName(file)), toName(file)];
+    const note = { owner: journal.owner, entry, only, began: Date.now() };
     let [call, waited]: [OpenCall | undefined, boolean] = [undefined, false];
     try {
       // A restore takes its lock and then looks for calls, and a call does the reverse, so one sees the other.
-      for (
-        call = OpenCall.open({ owner: journal.owner, entry, only });
-        await isLocked(this.site.folder);
-        waited = true
-      ) {
+      for (call = OpenCall.open(note); await isLocked(this.site.folder); waited = true) {
         call.close();
         await untilUnlocked(this.site.folder, signal);
-        call = OpenCall.open({ owner: journal.owner, entry, only });
+        call = OpenCall.open(note);
       }
       await this.settle(journal);
       const [open, before] = [call, await this.take(only)];
       if (!before) throw new Error(this.problem);
+      // What the task itself has made git ignore stays in its checkpoints.
+      for (const [name, version] of await this.scanner.read(only ? [] : open.hiddenByTask()))
+        before.versions.set(name, version);
       open.saveBefore(before);
       return { waited, end: () => this.end(journal, open, before) };
     } catch (error) {
@@ -148,13 +151,14 @@ export class Checkpoints {
   }
 
   private async compare(call: OpenCall, before: Checkpoint): Promise<CallEntry> {
-    const { entry, only } = call.note;
+    const { entry, only, began } = call.note;
     const after = await this.take(only);
-    const missed = after ? undefined : this.problem;
+    let missed = after ? undefined : this.problem;
     // What the scan left out may still be there: git may ignore it now, or the workspace may have grown too large.
     const unseen = [...before.versions.keys()].filter((name) => !after?.versions.has(name));
     const rest = await this.scanner.read(unseen).catch(() => undefined);
     if (!rest) return { ...entry, changes: [], confined: false, missed: missed ?? 'a file has grown too large' };
+    if (!only && after) call.hide([...rest.keys()]);
     const present = new Map([...(after?.versions ?? []), ...rest]);
     for (const { name, after: version, shared } of call.changesByOthers()) {
       if (shared || (only && !only.includes(name))) continue;
@@ -162,9 +166,20 @@ export class Checkpoints {
       else before.versions.set(name, version);
     }
     const doubtful = new Set(call.changesByOthers().flatMap(({ name, shared }) => (shared ? [name] : [])));
-    const changes = combine(difference(before, present)).map(
-      (change): PathChange => (doubtful.has(change.name) ? { ...change, shared: true } : change),
+    const net = combine(difference(before, present));
+    const isRename = net.some((change) => change.after === undefined);
+    // A file that is older than the call was moved here from where no checkpoint has it, and may be the only copy.
+    const wasMovedIn = ({ name, before }: PathChange): boolean => {
+      const info = before === undefined && !isRename && !only ? this.scanner.look(name) : undefined;
+      return (
+        info?.isFile() === true && info.nlink === 1 && info.birthtimeMs > 0 && info.birthtimeMs < began - CLOCK_TICK_MS
+      );
+    };
+    const changes = net.map(
+      (change): PathChange => (doubtful.has(change.name) || wasMovedIn(change) ? { ...change, shared: true } : change),
     );
+    const unread = changes.find((change) => change.before?.endsWith(UNSEEN));
+    missed ??= unread && `${toPath(unread.name)} could not be read`;
     return { ...entry, changes, confined: entry.confined && !missed, missed };
   }
 }

@@ -31,6 +31,7 @@ export interface CallNote {
   entry: Omit<CallEntry, 'changes'>;
   /** The only paths that it can change, if it is known to keep to some. */
   only?: Name[];
+  began: number;
 }
 
 function namesIn(folder: string): string[] {
@@ -92,6 +93,15 @@ export class OpenCall {
     return { versions: new Map(versions), ignored: new Set(ignored) };
   }
 
+  /** The paths that the task's earlier calls have made git ignore. */
+  hiddenByTask(): Name[] {
+    return existsSync(this.hiddenFile) ? JSON.parse(readFileSync(this.hiddenFile, 'utf8')) : [];
+  }
+
+  hide(names: Name[]): void {
+    if (names.length > 0) replaceFile(this.hiddenFile, JSON.stringify(names));
+  }
+
   /** Tells it what another call changed while it ran. */
   tell(changes: PathChange[]): void {
     this.quietly(() => appendFileSync(this.file('others'), `${JSON.stringify(changes)}\n`));
@@ -111,6 +121,10 @@ export class OpenCall {
   close(): void {
     clearInterval(this.timer);
     rmSync(this.path, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  private get hiddenFile(): string {
+    return `${taskFile(this.note.entry.folder, this.note.owner)}.hidden`;
   }
 
   private sign(pid: number | undefined): void {

@@ -24,7 +24,7 @@ const PLAIN_READ: number = constants.O_RDONLY | (constants.O_NOFOLLOW ?? 0) | (c
 /** The workspace at one moment. */
 export interface Checkpoint {
   versions: Map<Name, Version>;
-  /** What git ignores. A folder stands for all that is in it. */
+  /** What git ignores, and folders that cannot be read. A folder stands for all that is in it. */
   ignored: Set<Name>;
 }
 
@@ -83,7 +83,9 @@ export class Scanner {
     const pause = slicer();
     const folders: Name[] = [''];
     for (const prefix of folders) {
-      const children = orNothing(() => readdirSync(onDisk(this.root, prefix), 'latin1')) ?? [];
+      const listed = orNothing(() => readdirSync(onDisk(this.root, prefix), 'latin1'));
+      if (!listed) ignored.add(prefix.slice(0, -1));
+      const children = listed ?? [];
       // git does not look into a repository inside another.
       if (prefix && children.includes('.git')) for (const name of await this.ignoredIn(prefix)) ignored.add(name);
       for (const child of children) {

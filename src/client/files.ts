@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { listChanges } from '../checkpoints/changes.js';
+import { listChanges, ofFiles, toPath } from '../checkpoints/changes.js';
 import { Checkpoints } from '../checkpoints/checkpoints.js';
 import { assertPresent, countLines, type FileDiff, patchOf } from '../checkpoints/diff.js';
 import { bySite, type CallEntry, Journal, type RestoreEntry } from '../checkpoints/journal.js';
@@ -8,6 +8,7 @@ import { OpenCall } from '../checkpoints/open-calls.js';
 import { homeOf } from '../settings/env.js';
 import { UsageError } from '../task/errors.js';
 import type { TaskMemory } from '../task/state.js';
+import { plural, someOf } from '../task/text.js';
 import type { FileChange } from '../task/view.js';
 import type { Backend } from './launch.js';
 
@@ -25,15 +26,6 @@ export interface TaskDiff {
   warnings: string[];
 }
 
-export function warningsOf(entries: (CallEntry | RestoreEntry)[]): string[] {
-  const warnings = entries.flatMap((entry) =>
-    'missed' in entry && entry.missed
-      ? [`${entry.step ? `A call of step ${entry.step}` : 'The check'} has no checkpoint: ${entry.missed}.`]
-      : [],
-  );
-  return [...new Set(warnings)].slice(0, 10);
-}
-
 /** What one task has done to its workspace. */
 export class TaskFiles {
   readonly journal: Journal;
@@ -46,9 +38,12 @@ export class TaskFiles {
   }
 
   /** The changes that stand, of all branches, from a time on. Nothing when no call had a checkpoint. It needs only the store. */
-  async list(since: string = ''): Promise<FileChange[] | undefined> {
+  async list(since: number = 0): Promise<FileChange[] | undefined> {
     const entries = await this.standing(since);
-    const isBlind = entries.length > 0 && entries.every(({ missed, changes }) => missed && changes.length === 0);
+    const isBlind =
+      entries.length > 0
+        ? entries.every(({ missed, changes }) => missed && changes.length === 0)
+        : (await this.unwatchedCalls()) > 0;
     return isBlind ? undefined : listChanges(bySite(entries));
   }
 
@@ -68,12 +63,32 @@ export class TaskFiles {
       Promise.all(sites.map((site) => countLines(site, site.changes))),
       Promise.all(form ? sites.map((site) => patchOf(site, site.changes, form)) : []),
     ]);
-    return { id, files: files.flat(), patch: Buffer.concat(patches), warnings: warningsOf(entries) };
+    const mixed = ofFiles(sites.flatMap(({ changes }) => changes)).flatMap(({ name, shared }) =>
+      shared ? toPath(name) : [],
+    );
+    const warnings = [
+      ...(await this.gapsIn(entries)),
+      ...(mixed.length > 0 ? [`These hold more than the task's own work: ${someOf(mixed, 30)}.`] : []),
+    ];
+    return { id, files: files.flat(), patch: Buffer.concat(patches), warnings };
+  }
+
+  /** Why these entries may not be all that the task did. */
+  async gapsIn(entries: (CallEntry | RestoreEntry)[]): Promise<string[]> {
+    const gaps = entries.flatMap((entry) =>
+      'missed' in entry && entry.missed
+        ? [`${entry.step ? `A call of step ${entry.step}` : 'The check'} has no checkpoint: ${entry.missed}.`]
+        : [],
+    );
+    const unwatched = this.memory.worker?.workspace ? await this.unwatchedCalls() : 0;
+    const older =
+      unwatched > 0 ? [`A worker that took no checkpoints made ${plural(unwatched, 'call')} of this task.`] : [];
+    return [...older, ...new Set(gaps)].slice(0, 10);
   }
 
   /** The entries of its calls from a time on, without those that were put back. */
-  async standing(since: string = ''): Promise<CallEntry[]> {
-    return (await this.journal.calls()).standing.filter(({ at }) => at >= since);
+  async standing(since: number = 0): Promise<CallEntry[]> {
+    return (await this.journal.calls()).standing.filter(({ at }) => Date.parse(at) > since);
   }
 
   openCalls(): OpenCall[] {
@@ -87,5 +102,11 @@ export class TaskFiles {
   async settle(): Promise<void> {
     for (const { note, isAlive } of this.openCalls())
       if (!isAlive) await new Checkpoints(note.entry).settle(this.journal);
+  }
+
+  private async unwatchedCalls(): Promise<number> {
+    const { position, sources } = this.memory.effects;
+    const own = position - (sources.at(-1)?.position ?? 0);
+    return own > 0 ? own - new Set((await this.journal.calls()).all.flatMap(({ call }) => call ?? [])).size : 0;
   }
 }

@@ -21,6 +21,8 @@ export interface Entry {
   memory: TaskMemory;
   /** The id of the `WorkflowTaskCompleted` event that wrote it: the point to reset to. */
   workflowTask: number;
+  /** When the last activity before that ended. Unlike the event's own time, it is the same on every branch from there. */
+  since: number;
 }
 
 export interface Reset {
@@ -60,6 +62,7 @@ export class FoldedRun {
   lastEventId: number = 0;
   /** The large texts of the run's history, which its ledger names by key. */
   private readonly texts: Map<string, string> = new Map();
+  private lastEnd: number = 0;
 
   constructor(readonly taskId: string) {
     this.initial = bareMemory(taskId, undefined, '');
@@ -81,6 +84,12 @@ export class FoldedRun {
     const memo = event.workflowPropertiesModifiedEventAttributes;
     const failed = event.workflowTaskFailedEventAttributes;
     for (const [key, text] of textsIn(event)) this.texts.set(key, text);
+
+    const ended =
+      event.activityTaskCompletedEventAttributes ??
+      event.activityTaskFailedEventAttributes ??
+      event.activityTaskTimedOutEventAttributes;
+    if (started ?? ended) this.lastEnd = time;
 
     if (started) {
       const [input, second] = (started.input?.payloads ?? []).map(decode);
@@ -120,6 +129,7 @@ export class FoldedRun {
   }
 
   private add(event: TaskEvent, workflowTask: number): void {
-    if (event.seq > this.memory.seq) this.entries.push({ event, memory: apply(this.memory, event), workflowTask });
+    if (event.seq > this.memory.seq)
+      this.entries.push({ event, memory: apply(this.memory, event), workflowTask, since: this.lastEnd });
   }
 }

@@ -32,7 +32,12 @@ async function accountOf(backend: Backend, source: TaskMemory): Promise<Text> {
     part('Its goal', [await whole(source.goal), ...source.guidance].join('\n\n')),
     part('Its answer', source.answer ? await whole(source.answer) : ''),
     part('What it found', [source.findingsSummary, ...findings].join('\n').trim()),
-    part('Its calls that changed something, or may have', describeActs(source, 30).join('\n')),
+    part(
+      'Its calls that changed something, or may have',
+      describeActs(source, 30)
+        .filter((act) => !diff || !/^- (edit|write)_file /.test(act))
+        .join('\n'),
+    ),
     part(
       'The files that it left changed',
       changes ? describeChanges(changes, 200) || 'None, or they were put back since.' : '',

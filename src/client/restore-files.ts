@@ -12,7 +12,7 @@ import { UsageError } from '../task/errors.js';
 import type { TaskMemory } from '../task/state.js';
 import { someOf } from '../task/text.js';
 import type { FileChange } from '../task/view.js';
-import { TaskFiles, warningsOf } from './files.js';
+import { TaskFiles } from './files.js';
 import type { Backend } from './launch.js';
 import { isNotFound } from './temporal.js';
 
@@ -71,7 +71,7 @@ export class FileRestorer {
   }
 
   /** Puts back what was changed from a time on, and has the task rewound before any call can see the files. */
-  rewind(since: string, force: boolean, reset: () => Promise<void>): Promise<Restored> {
+  rewind(since: number, force: boolean, reset: () => Promise<void>): Promise<Restored> {
     return this.restore(() => this.files.standing(since), { force, reset });
   }
 
@@ -102,7 +102,7 @@ export class FileRestorer {
           await this.files.settle();
           done.push(...(await this.putBack(bySite(await pick()), undefined)));
         }
-        return { id: this.files.memory.id, restored: listChanges(done), warnings: warningsOf(entries) };
+        return { id: this.files.memory.id, restored: listChanges(done), warnings: await this.files.gapsIn(entries) };
       },
     );
   }
@@ -122,7 +122,7 @@ export class FileRestorer {
           ? await planRestore(checkpoints, site.changes, cutShort.length > 0)
           : { steps: [], conflicts: [] };
       if (conflicts.length > 0)
-        obstacles?.push(`Somebody else has changed these, besides the task: ${someOf(conflicts.map(toPath), NAMED)}.`);
+        obstacles?.push(`These hold more than the task's own work: ${someOf(conflicts.map(toPath), NAMED)}.`);
       if (obstacles && steps.length > 0) obstacles.push(...(await this.otherTasksIn(site)));
       plans.push({ site, checkpoints, changes: steps });
     }

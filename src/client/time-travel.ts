@@ -25,7 +25,8 @@ export interface Point {
   cannotUndo: PastEffect[];
   /** The same, read again: a restore shortens it. */
   standing(): Promise<PastEffect[]>;
-  hasWorkspace: boolean;
+  /** The task as it is now. */
+  latest: TaskMemory;
 }
 
 function startsStep({ event }: Entry, step: number): boolean {
@@ -79,12 +80,12 @@ export async function findPoint({ temporal, store }: Backend, current: RecordedR
     revision: { ...revisionAt(run, entry, wish), standing: stepsByHost(current.memory, cannotUndo) },
     cannotUndo,
     standing,
-    hasWorkspace: current.memory.worker?.workspace !== undefined,
+    latest: current.memory,
   };
 }
 
-export async function filesSince(backend: Backend, { entry, hasWorkspace }: Point): Promise<FileChange[] | undefined> {
-  return hasWorkspace ? new TaskFiles(backend, entry.memory).list(entry.event.at) : undefined;
+export async function filesSince(backend: Backend, { entry, latest }: Point): Promise<FileChange[] | undefined> {
+  return latest.worker?.workspace ? new TaskFiles(backend, latest).list(entry.since) : undefined;
 }
 
 export async function rewind({ connection, target }: Temporal, { run, entry, revision }: Point): Promise<void> {

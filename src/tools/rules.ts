@@ -89,8 +89,9 @@ export class Rules {
     return this.patterns('allow', offered).some((pattern) => {
       if (touches?.endsWith('path')) return coversPath(pattern, subject.text);
       const wild = wildcardsIn(pattern, subject.text);
-      // A rule may chain commands itself. What its stars stand for may not.
-      return wild && (touches !== 'command' || isPlainCommand(subject.text) || wild.every(isPlainWords));
+      // A rule may chain commands itself, or quote one for another shell. What its stars stand for may not.
+      const isPlain = isPlainCommand(subject.text) && !/['"]/.test(pattern);
+      return wild && (touches !== 'command' || isPlain || wild.every(isPlainWords));
     });
   }
 

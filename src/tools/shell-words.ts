@@ -22,18 +22,24 @@ export function isPlainWords(text: string): boolean {
   return text.length <= MAX_CHARS && PLAIN_WORDS.test(text);
 }
 
-/** Every command that a command line may run, each from its program's bare name on. In doubt, it gives more. */
+/** Every command that a command line may run, each with its program spelled in each common way. In doubt, it gives more. */
 export function commandsIn(line: string): string[] {
   return line
     .replaceAll('\\\n', '')
     .replace(/\$?['"]|\\/g, '')
-    .replace(/\d*[<>]+&?\s*[^\s;&|()<>`]+(?=\s)/g, (redirection) => (redirection.includes('$') ? redirection : ' '))
+    .replace(/\d*[<>]+&?\s*[^\s;&|()<>`]+(?=[\s;&|)]|$)/g, (redirection) =>
+      redirection.includes('$') ? redirection : ' ',
+    )
     .split(/[\n;&|()`{}]/)
     .flatMap((part) => {
       const words = part.split(/\s+/).filter(Boolean);
-      const from = (start: number): string => [posix.basename(words[start] ?? ''), ...words.slice(start + 1)].join(' ');
+      const from = (start: number): string[] => {
+        const [program = '', ...rest] = words.slice(start);
+        const bare = program.replace(/^\.\//, '');
+        return [bare, `./${bare}`, posix.basename(program)].map((name) => [name, ...rest].join(' '));
+      };
       const starts =
         RUNS_ANOTHER.test(posix.basename(words[0] ?? '')) || words[0]?.includes('=') ? Math.min(words.length, 100) : 1;
-      return [words.join(' '), ...Array.from({ length: starts }, (_, start) => from(start))];
+      return [words.join(' '), ...Array.from({ length: starts }, (_, start) => from(start)).flat()];
     });
 }

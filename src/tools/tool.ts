@@ -1,5 +1,4 @@
 import type { z } from 'zod';
-import type { Env } from '../settings/env.js';
 import { brand } from '../task/brand.js';
 import type { JsonObject } from '../task/json.js';
 import type { Effect } from '../task/state.js';
@@ -15,8 +14,6 @@ export interface ToolContext extends TaskContext {
   signal: AbortSignal;
   /** The same for every retry of one call. Pass it to any API that takes one. */
   idempotencyKey: string;
-  /** @internal For a workspace's tools: the sandbox, and the paths that rules keep `read_file` from. */
-  guards?: { confine?: Confine; unreadable: string[] };
 }
 
 /** What a call would change, shown to the person who is asked. */
@@ -68,9 +65,6 @@ export interface Subject {
   /** A path before its links are followed. */
   asGiven?: string;
 }
-
-/** Turns a command into one that runs in the sandbox. `end` tidies up after it, and gives what the model should be told. */
-export type Confine = (command: string, cwd: string) => Promise<{ command: string; env: Env; end(): Promise<string> }>;
 
 /** How a worker guards the folder of its `workspaceTools`. */
 export interface WorkspaceOptions {
@@ -138,14 +132,10 @@ export class ToolInterrupted extends Error {
 brand(ToolResult, 'ToolResult');
 brand(ToolInterrupted, 'ToolInterrupted');
 
-export interface CheckContext extends TaskContext {
-  signal: AbortSignal;
-  /** @internal The worker's sandbox. */
-  confine?: Confine;
-}
-
 /** The host's own test of a task. A task is `completed` only once it passes; its output goes to the next plan. */
-export type Check = (context: CheckContext) => boolean | CheckResult | Promise<boolean | CheckResult>;
+export type Check = (
+  context: TaskContext & { signal: AbortSignal },
+) => boolean | CheckResult | Promise<boolean | CheckResult>;
 
 export interface CheckResult {
   ok: boolean;

@@ -31,5 +31,8 @@ export async function history(id: string, { json, config }: OutputFlags): Promis
   }
   if (abandonedEffects.length > 0)
     print(`\nDone on those branches, and not undone:\n${indent(renderEffects(abandonedEffects))}`);
-  if (steps.length > 0) print(`\nTo go back: task-agent rewind ${id} --to STEP, or fork to keep this one.`);
+  if (steps.length > 0)
+    print(
+      `\nTo go back: task-agent rewind ${id} --to STEP, with --restore-files to undo its changes to files; or fork to keep this one.`,
+    );
 }

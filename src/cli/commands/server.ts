@@ -7,11 +7,12 @@ export function server(verb: 'start' | 'status' | 'stop'): (flags: OutputFlags) 
   return async ({ json }) => {
     const env = loadEnv(note);
     const embedded = new EmbeddedServer(env, { notify: note });
+    const off = verb === 'stop' && embedded.status().running ? 'Stopped.' : 'Not running.';
     if (verb !== 'status') await embedded[verb]();
     const status = embedded.status();
     const running = `Running at ${status.address} (pid ${status.pid})\nWeb UI: ${status.ui}`;
     if (json) printJson(status);
-    else print(`${status.running ? running : 'Not running. Any command starts it.'}\nData: ${embedded.home}`);
+    else print(`${status.running ? running : `${off} Any command starts it.`}\nData: ${embedded.home}`);
     if (env.TEMPORAL_ADDRESS)
       note(`TEMPORAL_ADDRESS is set, so commands use ${env.TEMPORAL_ADDRESS} and not this server.`, 'yellow');
   };

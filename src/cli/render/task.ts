@@ -55,7 +55,7 @@ function section(title: string, lines: string[]): string[] {
   return lines.length > 0 ? [`${title}\n${indent(lines.join('\n'))}`] : [];
 }
 
-/** The files that the task changed, those that it only read, and its errors, each open or resolved. */
+/** The files that the task changed, apart from the others that matter, and its errors, each open or resolved. */
 export function renderNotes(
   { importantFiles, errors, changes }: Task,
   counted: FileDiff[] | undefined = changes,
@@ -65,7 +65,7 @@ export function renderNotes(
   );
   const others = importantFiles.filter((file) => !counted?.some(({ path }) => path === file));
   return [
-    ...section(counted ? 'Files read' : 'Important files', others),
+    ...section(counted ? 'Other important files' : 'Important files', others),
     ...section('Errors', states),
     ...(counted ? [renderChanged(counted)] : []),
   ];

@@ -1,4 +1,5 @@
 import {
+  chmodSync,
   existsSync,
   lstatSync,
   mkdirSync,
@@ -9,12 +10,13 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { isInside } from '../../settings/inside.js';
 import { isRunning } from '../../settings/is-running.js';
 import { hasRepository } from '../../settings/trust.js';
+import { survey } from './survey.js';
 
-/* Only what exists can be made read-only. These two keep a command from planting what would later act outside the sandbox. */
+/* Only what exists can be made read-only. These keep a command from planting what would later act outside the sandbox. */
 
 const MARKER: RegExp = /^sandbox-(\d+)-(.*)/;
 const MAX_DOTENV_BYTES: number = 10_000_000;
@@ -45,6 +47,15 @@ export function releaseGitFolder(root: string, pid: number, command?: string): v
   }
 }
 
+function setAside(root: string, path: string): string {
+  const aside = `${path}.from-sandbox-${Date.now()}`;
+  // The command may have closed the folder, to keep the file where it is.
+  const { mode } = lstatSync(dirname(path));
+  if ((mode & 0o300) !== 0o300) chmodSync(dirname(path), mode | 0o300);
+  renameSync(path, aside);
+  return `it is now ${relative(root, aside)}`;
+}
+
 function mayHaveSettings(path: string): boolean {
   const info = lstatSync(path, { throwIfNoEntry: false });
   if (!info?.isFile()) return info?.isSymbolicLink() === true;
@@ -65,9 +76,15 @@ export function watchDotenv(root: string): () => string[] {
     .map((folder) => join(folder, '.env'))
     .filter((path) => isInside(path, root) && !existsSync(path));
   return () =>
-    absent.filter(mayHaveSettings).map((path) => {
-      const aside = `${path}.from-sandbox-${Date.now()}`;
-      renameSync(path, aside);
-      return `The new .env may have settings of the agent itself, so it is now ${relative(root, aside)}.`;
-    });
+    absent
+      .filter(mayHaveSettings)
+      .map((path) => `The new .env may have settings of the agent itself, so ${setAside(root, path)}.`);
+}
+
+/** git would run the hooks and obey the settings of a repository that a command has made. Renamed, it shows in the diff. */
+export async function setAsideRepositories(root: string, known: string[]): Promise<string[]> {
+  const { repositories } = await survey(root, Number.POSITIVE_INFINITY);
+  return repositories
+    .filter((path) => !known.includes(path))
+    .map((path) => `A command may not leave a repository behind, so ${setAside(root, path)}.`);
 }

@@ -1,11 +1,10 @@
-import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
-import { readdir, readFile } from 'node:fs/promises';
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { isInside } from '../../settings/inside.js';
-import { hasSecretName, holdsPrivateKey } from '../../settings/secret-files.js';
 import { repositoryOf } from '../../settings/trust.js';
 import type { Paths } from './helper.js';
+import { survey } from './survey.js';
 
 /*
  * What a command sees. Keys lie in too many places to list, so all is hidden but the system, the programs on PATH and the
@@ -28,6 +27,20 @@ const TOOLCHAINS: string[] = [
   ...['.local/lib', '.local/pipx', '.cache/node', '.cache/ms-playwright', '.config/git/ignore'],
   ...['uv', 'mise', 'pnpm', 'pipx', 'fnm', 'virtualenvs'].map((name) => `.local/share/${name}`),
 ];
+const CODE: string[] = [
+  'bin',
+  'lib',
+  'libexec',
+  'include',
+  'versions',
+  'version',
+  'installs',
+  'install',
+  'plugins',
+  'tools',
+  'pyenv.d',
+  'rbenv.d',
+];
 /** Hidden even when the folder that they are in is not. */
 const KEYS: string[] = [
   '.ssh',
@@ -40,9 +53,6 @@ const KEYS: string[] = [
   '.config/gh',
   '.cargo/credentials.toml',
 ];
-/** Other people's code, in which a `.pem` or an `.env` is no secret of the user's. */
-const PACKAGES: Set<string> = new Set(['node_modules', 'site-packages']);
-
 /** What the operator has said of the sandbox's files. */
 export interface Layout {
   root: string;
@@ -74,10 +84,16 @@ function isCommon(folder: string): boolean {
   );
 }
 
+/** A program's folder directly in the home folder, such as `~/.docker`, has its login beside its code. */
+function partsOfInstall(folder: string): string[] {
+  const isMixed = dirname(folder) === homedir() && basename(folder).startsWith('.') && basename(folder) !== '.venv';
+  return isMixed ? CODE.map((name) => join(folder, name)) : [folder];
+}
+
 function toolchains(): string[] {
   const onPath = [dirname(process.execPath), ...(process.env.PATH ?? '').split(delimiter)].filter(isAbsolute);
   const installs = existing(onPath).flatMap((folder) =>
-    /^(s?bin|shims)$/.test(basename(folder)) ? [folder, dirname(folder)] : [folder],
+    /^(s?bin|shims)$/.test(basename(folder)) ? [folder, ...partsOfInstall(dirname(folder))] : [folder],
   );
   return existing([
     ...installs.filter((folder) => !isCommon(folder)),
@@ -94,35 +110,6 @@ function linkedGitFolder(top: string): string[] {
   const own = named && resolve(top, named.trim());
   if (!own || !existsSync(join(own, 'HEAD'))) return [];
   return [basename(dirname(own)) === 'worktrees' ? dirname(dirname(own)) : own];
-}
-
-async function isSecret(path: string, entry: Dirent): Promise<boolean> {
-  if (entry.isSocket()) return true;
-  if (!hasSecretName(path) || !statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
-  // These two are as often public, and a build needs them.
-  if (!/\.(pem|npmrc)$/i.test(path)) return true;
-  const text = await readFile(path, 'latin1').catch(() => '');
-  return holdsPrivateKey(text) || /_(auth\w*|password)\s*=\s*(?!"?\$\{)\S/i.test(text);
-}
-
-/** The secret files in a folder, and its repositories. */
-async function survey(folder: string, depth: number): Promise<{ secrets: string[]; repositories: string[] }> {
-  const found = { secrets: [] as string[], repositories: [] as string[] };
-  const visit = async (at: string, left: number): Promise<void> => {
-    const entries = await readdir(at, { withFileTypes: true }).catch(() => undefined);
-    // A command could open a closed folder, and then read what nobody has looked at.
-    if (!entries && statSync(at, { throwIfNoEntry: false })?.isDirectory()) found.secrets.push(at);
-    const inside: string[] = [];
-    for (const entry of entries ?? []) {
-      const path = `${at}/${entry.name}`;
-      if (entry.name === '.git') found.repositories.push(path);
-      else if (entry.isDirectory()) inside.push(...(left > 1 && !PACKAGES.has(entry.name) ? [path] : []));
-      else if (await isSecret(path, entry).catch(() => false)) found.secrets.push(path);
-    }
-    await Promise.all(inside.map((path) => visit(path, left - 1)));
-  };
-  await visit(folder, depth);
-  return found;
 }
 
 /** The library reads these characters as a pattern's, and has no escape for them. */

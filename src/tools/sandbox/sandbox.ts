@@ -10,9 +10,9 @@ import { onPath } from '../../settings/on-path.js';
 import { childEnv } from '../../settings/secrets.js';
 import { messageOf, UsageError } from '../../task/errors.js';
 import { line } from '../../task/text.js';
-import type { Confine } from '../tool.js';
+import type { Confine } from '../guards.js';
 import { runShell, shell } from '../workspace/command.js';
-import { holdGitFolder, releaseGitFolder, watchDotenv } from './guard-folder.js';
+import { holdGitFolder, releaseGitFolder, setAsideRepositories, watchDotenv } from './guard-folder.js';
 import { HelperProcess } from './helper-process.js';
 import { GLOB, hiddenFolders, type Layout, pathsFor } from './paths.js';
 
@@ -87,9 +87,10 @@ export class Sandbox {
     const scratch = await mkdtemp(join(helper.folder, 't'));
     const name = basename(scratch);
     const setAsideDotenv = watchDotenv(root);
+    let known: string[] | undefined;
     const end = async (): Promise<string> => {
       releaseGitFolder(root, helper.pid, name);
-      const planted = setAsideDotenv();
+      const planted = [...setAsideDotenv(), ...(known ? await setAsideRepositories(root, known) : [])];
       await rm(scratch, { recursive: true, force: true }).catch(() => undefined);
       const blocked = await helper.ask({ kind: 'end', name }).catch(() => '');
       return [...(blocked ? ['The sandbox blocked:', blocked] : []), ...planted].join('\n');
@@ -97,6 +98,7 @@ export class Sandbox {
     try {
       holdGitFolder(root, helper.pid, name);
       const paths = await pathsFor(this.layout, scratch, helper.sockets);
+      known = paths.denyWrite;
       const inner = [
         ...this.preamble(scratch),
         `exec env -u TASK_AGENT_COMMAND ${quoted(shell())} -c "$TASK_AGENT_COMMAND"`,
@@ -126,6 +128,8 @@ export class Sandbox {
       `NO_PROXY=${direct}`,
       `no_proxy=${direct}`,
       'GIT_DISCOVERY_ACROSS_FILESYSTEM=1',
+      // Otherwise every npm command ends with a blocked connection, which reads like the cause of a failure.
+      'npm_config_update_notifier=false',
     ];
     const exports = `export ${[...variables, ...(hasHosts ? ['NODE_USE_ENV_PROXY=1'] : [])].join(' ')}`;
     if (process.platform !== 'linux') return [exports];

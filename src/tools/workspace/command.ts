@@ -5,7 +5,8 @@ import { z } from 'zod';
 import type { Env } from '../../settings/env.js';
 import { isProgram, onPath } from '../../settings/on-path.js';
 import { childEnv } from '../../settings/secrets.js';
-import { type AnyTool, type Confine, defineTool, ToolResult } from '../tool.js';
+import { type Confine, guards } from '../guards.js';
+import { type AnyTool, defineTool, ToolResult } from '../tool.js';
 
 /** Output past twice this many characters loses its middle. */
 const KEPT_CHARS: number = 4_000_000;
@@ -135,7 +136,7 @@ function runProcess(command: string, env: Env, { cwd, variables, seconds, signal
           : `Exit code ${code}.`;
       resolve({
         ok: code === 0 && !timedOut,
-        output: [ending, isForeign && NOT_UTF8, text.trim()].filter(Boolean).join('\n'),
+        output: [ending, isForeign && NOT_UTF8, text.replace(/^\s*\n/, '').trimEnd()].filter(Boolean).join('\n'),
       });
     });
   });
@@ -151,13 +152,13 @@ export function runCommand(root: string, env: Env): AnyTool {
     }),
     effect: 'once',
     source: 'code',
-    async run({ command, timeout_seconds }, { signal, guards }) {
+    async run({ command, timeout_seconds }, { signal }) {
       const { ok, output } = await runShell(command, {
         cwd: root,
         env,
         seconds: timeout_seconds ?? DEFAULT_SECONDS,
         signal,
-        confine: guards?.confine,
+        confine: guards.getStore()?.confine,
       });
       return new ToolResult(output, { ok });
     },

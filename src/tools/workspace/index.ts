@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { type Env, loadEnv } from '../../settings/env.js';
 import { UsageError } from '../../task/errors.js';
+import { guards } from '../guards.js';
 import type { AnyTool, Check } from '../tool.js';
 import { runCommand, runShell } from './command.js';
 import { listDir, readFile, searchFiles } from './reading.js';
@@ -28,7 +29,8 @@ export function workspaceTools(folder: string, env: Env = loadEnv()): AnyTool[] 
 /** A check that passes when a shell command exits with 0. */
 export function commandCheck(command: string, cwd: string = process.cwd(), env: Env = loadEnv()): Check {
   if (command.trim() === '') throw new UsageError('The check needs a command, such as "npm test".');
-  const check: Check = async ({ signal, confine }) => {
+  const check: Check = async ({ signal }) => {
+    const confine = guards.getStore()?.confine;
     const { ok, output } = await runShell(command, { cwd, env, seconds: CHECK_SECONDS, signal, confine });
     return { ok, output: `$ ${command}\n${output}` };
   };

@@ -2,6 +2,7 @@ import { stat } from 'node:fs/promises';
 import { z } from 'zod';
 import { hasSecretName, holdsPrivateKey } from '../../settings/secret-files.js';
 import { plural } from '../../task/text.js';
+import { guards } from '../guards.js';
 import { type AnyTool, defineTool, ToolResult } from '../tool.js';
 import { offThread } from './off-thread.js';
 import { locate, type Place } from './paths.js';
@@ -100,10 +101,10 @@ export function searchFiles(root: string): AnyTool {
     }),
     effect: 'read',
     source: 'code',
-    async run({ pattern, path }, { signal, guards }) {
+    async run({ pattern, path }, { signal }) {
       const start = await locate(root, path || '.');
       const where = { root, start, isFolder: await isFolder(start), path: path ?? '' };
-      return offThread('search', { ...where, pattern, unreadable: guards?.unreadable ?? [] }, signal);
+      return offThread('search', { ...where, pattern, unreadable: guards.getStore()?.unreadable ?? [] }, signal);
     },
     subject: ({ path }) => path || '.',
     touches: 'read path',

@@ -29,7 +29,7 @@ async function list(root: string, depth: number): Promise<Found[]> {
 export async function describeFolder(root: string): Promise<string> {
   const system = `${type().replace('Darwin', 'macOS').replace('_NT', '')} ${arch()}`;
   const names = namesOf(await list(root, 1));
-  const content = names ? `At its top level: ${names}` : 'It is empty.';
+  const content = names ? `At its top level, besides what git ignores: ${names}` : 'It is empty.';
   return `The workspace is ${root}, on ${system}. Commands run in ${basename(shell())}.\n${content}`;
 }
 

@@ -1,9 +1,11 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Checkpoints, siteOf, type Upcoming, withoutCheckpoints } from '../../checkpoints/checkpoints.js';
+import { git } from '../../checkpoints/git.js';
 import { type Env, homeOf } from '../../settings/env.js';
 import { isInside } from '../../settings/inside.js';
 import { hasSecretName } from '../../settings/secret-files.js';
+import { repositoryOf } from '../../settings/trust.js';
 import { UsageError } from '../../task/errors.js';
 import { MAX_INSTRUCTION_CHARS } from '../../task/limits.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
@@ -15,6 +17,13 @@ import { seemsIgnored } from './walk.js';
 
 function realOf(path: string): string {
   return existsSync(path) ? realpathSync(path) : resolve(path);
+}
+
+/** Where a tool such as husky has moved git's hooks to. */
+async function hooksFolder(root: string): Promise<string[]> {
+  const top = repositoryOf(root);
+  const path = top && (await git(['config', '--type=path', 'core.hooksPath'], top).catch(() => '')).toString().trim();
+  return path ? [resolve(top, path)].filter((folder) => !isInside(root, folder)) : [];
 }
 
 /** A folder that a worker's tools work in, with what guards it. */
@@ -40,7 +49,12 @@ export class Workspace {
     const absent = sandboxRead.find((path) => !existsSync(path));
     if (absent !== undefined)
       throw new UsageError(`${absent}, which the sandbox is to read, does not exist. Check the path.`);
-    const layout = { root, home, readable: sandboxRead.map(realOf), readOnly: ownFiles.map(realOf) };
+    const layout = {
+      root,
+      home,
+      readable: sandboxRead.map(realOf),
+      readOnly: [...ownFiles, ...(isSandboxed ? await hooksFolder(root) : [])].map(realOf),
+    };
     // Whether calls need approval depends on the first checkpoint, so a sandbox does not put it off.
     if (isSandboxed) await checkpoints.take();
     const sandbox = isSandboxed
@@ -60,7 +74,7 @@ export class Workspace {
     const hosts = this.sandbox?.hosts.join(', ');
     const sandbox =
       this.sandbox &&
-      `Commands run in a sandbox. Only what they write inside the workspace is kept: /tmp, $TMPDIR and the home folder are empty for each command. .git is read-only, and .env files and keys cannot be read. ${hosts ? `They reach only these hosts, by the proxy in HTTPS_PROXY: ${hosts}.` : 'They have no network, so nothing can be downloaded.'}`;
+      `Commands run in a sandbox. Only what they write inside the workspace is kept: /tmp, $TMPDIR and the home folder are empty for each command. .git is read-only, and .env files and keys cannot be read. ${hosts ? `They reach only these hosts, by the proxy in HTTPS_PROXY: ${hosts}.` : 'They have no network, so only packages that are installed can be used.'}`;
     return [await describeFolder(this.root), sandbox].filter(Boolean).join('\n');
   }
 
@@ -93,7 +107,9 @@ export class Workspace {
   /** Whether a call needs no approval, because it is in the sandbox and can be undone. */
   waives(tool: AnyTool, subject: Subject | undefined): boolean {
     const isSecret = tool.touches === 'written path' && subject !== undefined && hasSecretName(subject.text);
-    return this.sandbox !== undefined && !this.checkpoints.problem && this.confines(tool) && !isSecret;
+    return (
+      this.sandbox !== undefined && !this.checkpoints.problem && this.confines(tool) && !isSecret && !tool.needsApproval
+    );
   }
 
   /** Why a person must approve a call, whatever is allowed. */
@@ -102,7 +118,7 @@ export class Workspace {
     if ([subject.text, subject.asGiven].some((path) => /(^|\/)\.git(\/|$)/i.test(path ?? '')))
       return 'This writes to .git. git runs what is there, and undo does not cover it.';
     const isOwn = this.own.some((path) => isInside(join(this.root, subject.text), path));
-    return isOwn ? 'This writes to a file that the agent itself uses, outside the sandbox.' : undefined;
+    return isOwn ? 'This writes to a file that the agent itself uses, or git does, outside the sandbox.' : undefined;
   }
 
   close(): void {
