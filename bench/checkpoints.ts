@@ -1,8 +1,11 @@
+import assert from 'node:assert';
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Checkpoints, siteOf } from '../dist/checkpoints/checkpoints.js';
+import { Journal } from '../dist/checkpoints/journal.js';
+import { sqliteStore } from '../dist/store/store.js';
 import { median, type Rig, type Row, spread } from './rig.js';
 
 const FILES: number = 20_000;
@@ -15,11 +18,12 @@ async function timed(work: () => unknown): Promise<number> {
   return performance.now() - start;
 }
 
-/** Checkpoints of a repository of 20,000 files of 4 KB in 2,000 folders, ten of which change between two. */
+/** Checkpoints of a repository of 20,000 files of 4 KB in 2,000 folders, ten of which change in each call. */
 export async function checkpointTimes(rig: Rig): Promise<Row[]> {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'task-agent-bench-files-')));
   const pathOf = (n: number): string => join(root, `package-${n % 40}`, `module-${n % 2000}`, `file-${n}.ts`);
   const git = (...args: string[]): unknown => execFileSync('git', args, { cwd: root, maxBuffer: 1e8 });
+  const store = sqliteStore(join(rig.home, 'store.db'));
   try {
     for (let n = 0; n < FILES; n++) {
       mkdirSync(join(pathOf(n), '..'), { recursive: true });
@@ -30,22 +34,27 @@ export async function checkpointTimes(rig: Rig): Promise<Row[]> {
     git('add', '.');
 
     const checkpoints = new Checkpoints(siteOf(root, rig.home));
-    const take = async (by: Checkpoints, only?: string[]): Promise<void> => {
-      if (!(await by.take(only))) throw new Error(by.problem);
+    const journal = new Journal(store.effects, { taskId: 'bench', seed: 'bench' });
+    /** The times of the two checkpoints around a call, with all that is recorded of it. */
+    const around = async (by: Checkpoints, call: () => void, file?: string): Promise<number[]> => {
+      const start = performance.now();
+      const watched = await by.watch(journal, { at: new Date().toISOString(), file }, new AbortController().signal);
+      const before = performance.now() - start;
+      call();
+      return [before, await timed(async () => assert((await watched.end()).changes.length > 0))];
     };
-    const first = await timed(() => take(checkpoints));
+    const change = (): void => {
+      for (let n = 0; n < 10; n++) appendFileSync(pathOf(n * 1999), '// changed\n');
+    };
+    const [first = 0] = await around(checkpoints, change);
     const times: Record<'later' | 'fresh' | 'edit' | 'git', number[]> = { later: [], fresh: [], edit: [], git: [] };
-    const change = (round: number): void => {
-      for (let n = 0; n < 10; n++) appendFileSync(pathOf(round * 10 + n), '// changed\n');
-    };
     for (let round = 0; round < ROUNDS; round++) {
-      change(round);
+      times.later.push(...(await around(checkpoints, change)));
       times.git.push(await timed(() => git('add', '-A')));
-      times.later.push(await timed(() => take(checkpoints)));
-      change(round);
-      times.fresh.push(await timed(() => take(new Checkpoints(checkpoints.site))));
-      appendFileSync(join(root, '.gitignore'), '# changed\n');
-      times.edit.push(await timed(() => take(checkpoints, ['.gitignore'])));
+      times.fresh.push(...(await around(new Checkpoints(checkpoints.site), change)).slice(0, 1));
+      times.edit.push(
+        ...(await around(checkpoints, () => appendFileSync(join(root, '.gitignore'), '#\n'), '.gitignore')),
+      );
     }
     const against = (measure: string, values: number[]): Row => ({
       measure: `${measure}, against half a second`,
@@ -65,6 +74,7 @@ export async function checkpointTimes(rig: Rig): Promise<Row[]> {
       { measure: 'One around an edit', figures: spread(times.edit, 'ms') },
     ];
   } finally {
+    await store.close();
     rmSync(root, { recursive: true });
   }
 }

@@ -157,7 +157,7 @@ describe('the check', () => {
       mode: 'fixed',
     });
     const prompt = promptOf(callsOf(model, 'check')[0]);
-    expect(prompt).toMatch(/test\.skip[\s\S]*have changed: a\.test\.js\.[\s\S]*file19 169/);
+    expect(prompt).toMatch(/a\.test\.js \(modified\)[\s\S]*\n\+.*test\.skip[\s\S]*file19 169/);
     expect(prompt).toMatch(/s0\.js"\}: left out \(no room\), and kept whole as artifact/);
   });
 
@@ -188,7 +188,7 @@ describe('the check', () => {
     for (const command of ['ls', 'touch SECURITY.md; rm docs/old.md']) await agent.run(command, { mode: 'fixed' });
     expect(callsOf(model, 'check').map(promptOf)).toEqual([
       expect.stringContaining('no file of the workspace has changed'),
-      expect.stringMatching(/have changed: SECURITY\.md\..*deleted.*in: docs\//),
+      expect.stringMatching(/SECURITY\.md \(added\), docs\/old\.md \(deleted\)/),
     ]);
   });
 

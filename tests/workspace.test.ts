@@ -228,7 +228,7 @@ test("a task is completed only once the check command passes, and the command's 
     steps: [{}, { action: 'make it' }],
     errors: [{ resolved: true }],
   });
-  expect(promptOf(callsOf(model, 'check').at(-1))).toContain('write_file {"path":"flag","content":""} -> ok');
+  expect(promptOf(callsOf(model, 'check').at(-1))).toContain('write_file flag (see the diff) -> ok');
 });
 
 test('the demo repairs a copy of the example with the real tools, and its error turns from open to resolved', async () => {

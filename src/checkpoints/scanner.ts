@@ -17,6 +17,9 @@ import { git } from './git.js';
 import { type Objects, replaceFile, SMALL_BYTES } from './objects.js';
 
 const LIMITS = { entries: 100_000, bytes: 1_000_000_000, fileBytes: 200_000_000 } as const;
+/** Reading this many files again costs a new worker less than saving the whole list would cost this one. */
+const MAX_UNSAVED: number = 200;
+const ASCII: RegExp = /^[ -~]*$/;
 const SLICE_MS: number = 20;
 /** A link or a pipe may have taken a file's place since it was looked at. */
 const PLAIN_READ: number = constants.O_RDONLY | (constants.O_NOFOLLOW ?? 0) | (constants.O_NONBLOCK ?? 0);
@@ -26,6 +29,12 @@ export interface Checkpoint {
   versions: Map<Name, Version>;
   /** What git ignores, and folders that cannot be read. A folder stands for all that is in it. */
   ignored: Set<Name>;
+}
+
+type Known = [version: Version, inode: number, size: number, modified: number, changed: number];
+
+function stillHolds([, inode, size, modified, changed]: Known, info: Stats): boolean {
+  return changed === info.ctimeMs && modified === info.mtimeMs && size === info.size && inode === info.ino;
 }
 
 class TooLarge extends Error {
@@ -65,8 +74,9 @@ async function readPlain(path: Buffer, size: number): Promise<Buffer> {
 
 /** Takes checkpoints of a folder. It reads a file again only when the file's size, times or inode have changed. */
 export class Scanner {
-  private known: Map<Name, [stamp: string, content: string]> | undefined;
-  private hasNews: boolean = false;
+  private known: Map<Name, Known> | undefined;
+  /** How many files it has read since it last saved what it knows. */
+  private unsaved: number = 0;
 
   /** `skipped` is a folder that is never looked into: the agent's own home. */
   constructor(
@@ -117,7 +127,9 @@ export class Scanner {
 
   /** Sockets, pipes and devices have no content to keep. */
   look(name: Name): Stats | undefined {
-    const info = orNothing(() => lstatSync(onDisk(this.root, name), { throwIfNoEntry: false }));
+    const info = orNothing(() =>
+      lstatSync(ASCII.test(name) ? `${this.root}/${name}` : onDisk(this.root, name), { throwIfNoEntry: false }),
+    );
     return info && (info.isFile() || info.isDirectory() || info.isSymbolicLink()) ? info : undefined;
   }
 
@@ -133,28 +145,28 @@ export class Scanner {
     const versions = new Map<Name, Version>();
     const pause = slicer();
     for (const [name, info] of found) {
-      const stamp = `${info.ino} ${info.size} ${info.mtimeMs} ${info.ctimeMs}`;
-      const [seen, kept] = known.get(name) ?? [];
-      const content = info.isDirectory() ? '' : seen === stamp ? kept : await this.store(name, info, stamp);
-      versions.set(name, `${info.isSymbolicLink() ? '120000' : info.mode.toString(8)} ${content}`.trimEnd());
+      const seen = known.get(name);
+      if (info.isDirectory()) versions.set(name, info.mode.toString(8));
+      else versions.set(name, seen && stillHolds(seen, info) ? seen[0] : await this.store(name, info));
       const pausing = pause();
       if (pausing) await pausing;
     }
     return versions;
   }
 
-  private async store(name: Name, info: Stats, stamp: string): Promise<string> {
+  private async store(name: Name, info: Stats): Promise<Version> {
     const path = onDisk(this.root, name);
     // A write in the same tick of the file system's clock would leave the times as they are.
     const isSettled = Date.now() - info.ctimeMs > (info.ctimeMs % 1000 === 0 ? 2000 : 25);
     const bytes = info.isSymbolicLink()
       ? orNothing(() => readlinkSync(path, 'buffer'))
       : await readPlain(path, info.size).catch(() => undefined);
-    if (!bytes) return UNSEEN;
-    const content = await this.objects.put('blob', bytes);
-    if (isSettled) this.loadKnown().set(name, [stamp, content]);
-    this.hasNews ||= isSettled;
-    return content;
+    const mode = info.isSymbolicLink() ? '120000' : info.mode.toString(8);
+    const version = `${mode} ${bytes ? await this.objects.put('blob', bytes) : UNSEEN}`;
+    if (!bytes || !isSettled) return version;
+    this.loadKnown().set(name, [version, info.ino, info.size, info.mtimeMs, info.ctimeMs]);
+    this.unsaved += info.size > SMALL_BYTES ? MAX_UNSAVED : 1;
+    return version;
   }
 
   private loadKnown(): NonNullable<Scanner['known']> {
@@ -163,8 +175,8 @@ export class Scanner {
   }
 
   private saveKnown(present: Map<Name, Version>): void {
-    if (!this.hasNews) return;
-    this.hasNews = false;
+    if (this.unsaved < MAX_UNSAVED) return;
+    this.unsaved = 0;
     const entries = [...this.loadKnown()].filter(([name]) => present.has(name));
     this.known = new Map(entries);
     replaceFile(this.knownFile, JSON.stringify(entries));
