@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { isOwnQueue, newOwnQueue } from './client/launch.js';
 import type { Sender } from './client/signals.js';
+import { typed } from './client/start.js';
 import { TaskClient } from './client.js';
 import { loadEnv } from './settings/env.js';
 import type { LimitOptions, TaskOptions } from './task/config.js';
@@ -8,35 +9,38 @@ import { messageOf } from './task/errors.js';
 import type { LiveText, TaskEvent } from './task/events.js';
 import type { TaskMemory } from './task/state.js';
 import type { Task } from './task/view.js';
+import { schemasOf } from './tools/output-schemas.js';
 import { type RequestHandler, watchTask } from './watch-task.js';
 import { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';
 
 const REMEMBERED_ENDINGS: number = 50;
 
-export interface AgentOptions extends WorkerOptions {
+export interface AgentOptions<Output = unknown> extends WorkerOptions {
+  /** Settings for every task that does not give its own. */
+  defaults?: Omit<TaskOptions<Output>, 'id' | 'follows'>;
   /** Name one to pick up its open tasks after a restart. Default: a new queue, which nothing else serves. */
   queue?: string;
   /** Each event of each task on the queue, once. */
   onEvent?(event: TaskEvent & { taskId: string }): void;
   /** The text of steps and answers as the model writes it, and a `discard` when a reply so far is withdrawn. */
   onDelta?(text: LiveText & { taskId: string }): void;
-  /** Each open request, also those that were open before this process started. */
+  /** Each open request, also those that were open before this process started. If it throws, it is called again. */
   onRequest?: RequestHandler;
 }
 
-export interface TaskHandle {
+export interface TaskHandle<Output = unknown> {
   id: string;
-  status(): Promise<Task>;
+  status(): Promise<Task<Output>>;
   /** Waits for the end, however the task ends. */
-  result(): Promise<Task>;
+  result(): Promise<Task<Output>>;
 }
 
-/** A client and a worker of one queue, in one process. */
-export interface Agent extends AsyncDisposable {
+/** A client and a worker of one queue, in one process. `Default` is the output of its default schema. */
+export interface Agent<Default = unknown> extends AsyncDisposable {
   /** Starts a task, and returns at once. */
-  start(goal: string, options?: TaskOptions): Promise<TaskHandle>;
+  start<Output = Default>(goal: string, options?: TaskOptions<Output>): Promise<TaskHandle<Output>>;
   /** Starts a task, and waits for its end. A task that fails is a result too: look at `status`. */
-  run(goal: string, options?: TaskOptions): Promise<Task>;
+  run<Output = Default>(goal: string, options?: TaskOptions<Output>): Promise<Task<Output>>;
   /** Lifts a pause, or continues a task that was interrupted or failed, and waits for its end. */
   resume(id: string, options?: LimitOptions & Sender): Promise<Task>;
   /** For everything else: reading, deciding, steering and going back. */
@@ -45,11 +49,13 @@ export interface Agent extends AsyncDisposable {
   close(graceMs?: number): Promise<void>;
 }
 
+export function createAgent<Output = unknown>(options?: AgentOptions<Output>): Promise<Agent<Output>>;
 export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
-  const { queue = newOwnQueue(), env = loadEnv(), onEvent, onDelta, onRequest, store, onNotice } = options;
+  const { queue = newOwnQueue(), env = loadEnv(), onEvent, onDelta, onRequest, onNotice, defaults } = options;
+  const outputSchemas = schemasOf(options);
   const isWatched = Boolean(onEvent || onDelta || onRequest);
   const workers = new Map<string, Promise<TaskWorker>>();
-  const client = await TaskClient.connect({ queue, env, store, onNotice, worker: () => workers.get(queue) });
+  const client = await TaskClient.connect({ ...options, queue, env, worker: () => workers.get(queue) });
   const startedAt = new Date().toISOString();
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
@@ -86,7 +92,9 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
   };
 
   const serve = (name: string): Promise<TaskWorker> => {
-    const worker = workers.get(name) ?? createWorker({ ...options, env, queue: name, onTask: (id) => void follow(id) });
+    const worker =
+      workers.get(name) ??
+      createWorker({ ...options, env, outputSchemas, queue: name, onTask: (id) => void follow(id) });
     workers.set(name, worker);
     return worker;
   };
@@ -110,10 +118,16 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
     await followed.get(id);
     return task;
   };
-  const start: Agent['start'] = async (goal, taskOptions) => {
+  const start = async <Output>(goal: string, taskOptions?: TaskOptions<Output>): Promise<TaskHandle<Output>> => {
     const { id } = await client.start(goal, taskOptions);
     void follow(id, true);
-    return { id, status: () => client.status(id), result: () => result(id) };
+    // `Output` is that of the default schema, unless the task has one of its own.
+    const schema = (taskOptions?.outputSchema ?? defaults?.outputSchema) as TaskOptions<Output>['outputSchema'];
+    return {
+      id,
+      status: async () => typed(await client.status(id), schema),
+      result: async () => typed(await result(id), schema),
+    };
   };
   return {
     client,

@@ -1,17 +1,20 @@
 import { isUtf8 } from 'node:buffer';
+import { z } from 'zod';
 import { awaitEnd } from './client/await-end.js';
+import { type Deleted, Deleter, type DeleteTarget, type Deletion } from './client/deletion.js';
 import { type DiffOptions, type TaskDiff, TaskFiles } from './client/files.js';
 import type { History } from './client/folded-run.js';
 import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js';
-import { following } from './client/follows.js';
 import { readHistory, type TaskHistory } from './client/history.js';
 import { type Backend, launch, newTaskId } from './client/launch.js';
-import { type ListOptions, listRuns, listTasks } from './client/listing.js';
+import { type ListOptions, listRuns, listSchema, listTasks } from './client/listing.js';
+import { type SendOptions, sendEvent } from './client/outside-events.js';
 import { type PastEffect, rowsOf, toPast } from './client/past-effects.js';
 import { chainOf, RecordedRun } from './client/recorded-run.js';
 import { resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
 import { FileRestorer, type Restored, type UndoOptions } from './client/restore-files.js';
 import { resume } from './client/resume.js';
+import { addSchedule, listSchedules, removeSchedule, type Schedule, type ScheduleOptions } from './client/schedules.js';
 import {
   type Choice,
   cancel,
@@ -23,13 +26,15 @@ import {
   type Sender,
   send,
 } from './client/signals.js';
-import { connect, reaching, type Temporal } from './client/temporal.js';
+import { asInput, firstMemory, forTenant, typed, withDefaults } from './client/start.js';
+import { connect, reaching, type Temporal, unknownTask } from './client/temporal.js';
 import { filesSince, findPoint, fork, type Point, rewind } from './client/time-travel.js';
 import { withLiveText } from './live/with-live-text.js';
 import { type Env, loadEnv } from './settings/env.js';
-import { offload, resolveText } from './store/artifacts.js';
+import { resolveText } from './store/artifacts.js';
 import type { Store } from './store/ports.js';
-import { storeOf } from './store/store.js';
+import { artifactsFor } from './store/registry.js';
+import { type StoreOptions, storeFor } from './store/store.js';
 import { type LimitOptions, label, limitsSchema, parse, type TaskOptions, taskInputSchema } from './task/config.js';
 import { UsageError } from './task/errors.js';
 import type { Always, LiveText, TaskEvent } from './task/events.js';
@@ -39,13 +44,15 @@ import { SHARED_QUEUE } from './task/protocol.js';
 import { goBackSchema, rewindSchema, undoSchema } from './task/revision.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
 import type { FileChange, Task, TaskSummary } from './task/view.js';
+import type { TemporalOptions } from './temporal/options.js';
 import { findTarget, watchEmbedded } from './temporal/target.js';
 
-export interface ClientOptions {
+export interface ClientOptions extends StoreOptions {
   /** Where `start` puts tasks. Default: `task-agent`. */
   queue?: string;
-  /** Default: the one that the environment names. Clients and workers of a task need the same store. */
-  store?: Store;
+  /** Settings for every task that does not give its own. */
+  defaults?: Omit<TaskOptions, 'id' | 'follows'>;
+  temporal?: TemporalOptions;
   /** The variables to go by. Default: the process's, over the current folder's `.env`. */
   env?: Env;
   /** Told of slow set-up, such as the one download of the Temporal program. */
@@ -100,53 +107,59 @@ export interface TaskSnapshot {
   origin?: JsonObject;
 }
 
+/** What a client and those for its tenants have in common. */
+interface Shared extends Backend, Pick<ClientOptions, 'worker'> {
+  defaults: TaskOptions;
+  closed: AbortSignal;
+  close(): Promise<void>;
+}
+
 /** Starts, reads, signals and rewinds tasks. Only a task's progress needs a worker; nothing here does. */
 export class TaskClient implements AsyncDisposable {
-  private readonly stopWatch: () => void;
-  private readonly closing: AbortController = new AbortController();
-
   private constructor(
-    private readonly temporal: Temporal,
-    private readonly store: Store,
-    private readonly ownsStore: boolean,
-    private readonly env: Env,
+    private readonly shared: Shared,
     readonly queue: string,
-    private readonly worker: ClientOptions['worker'],
-  ) {
-    this.stopWatch = watchEmbedded(temporal.target, (error) => this.closing.abort(error));
+    /** The only tenant whose tasks it has. */
+    readonly tenant?: string,
+  ) {}
+
+  static async connect(options: ClientOptions = {}): Promise<TaskClient> {
+    const { queue = SHARED_QUEUE, env = loadEnv(), defaults = {}, temporal: host = {}, onNotice, worker } = options;
+    parse(label, queue, () => 'queue');
+    if (options.defaults) await admit({ ...asInput(defaults), goal: 'any' }, 'any', '');
+    const { store, ownStore } = storeFor(options, env);
+    const temporal = await connect(await findTarget(env, onNotice, host), host);
+    const closing = new AbortController();
+    const stopWatch = watchEmbedded(temporal.target, (error) => closing.abort(error));
+    const close = async (): Promise<void> => {
+      stopWatch();
+      closing.abort(new UsageError('The client was closed.', 'unavailable'));
+      await temporal.connection.close();
+      await ownStore?.close();
+    };
+    return new TaskClient({ temporal, store, env, defaults, worker, closed: closing.signal, close }, queue);
   }
 
-  static async connect({
-    queue = SHARED_QUEUE,
-    store,
-    env = loadEnv(),
-    onNotice,
-    worker,
-  }: ClientOptions = {}): Promise<TaskClient> {
-    parse(label, queue, () => 'queue');
-    const used = store ?? storeOf(env);
-    return new TaskClient(await connect(await findTarget(env, onNotice)), used, !store, env, queue, worker);
+  /** This client for one tenant: it starts that tenant's tasks, and no others exist for it. Closing it does nothing. */
+  forTenant(tenant: string): TaskClient {
+    parse(z.object({ tenant: label }), { tenant });
+    forTenant(this.tenant, { tenant });
+    return new TaskClient({ ...this.shared, close: async () => undefined }, this.queue, tenant);
   }
 
   /** Starts a task and returns at once. An id that is in use is refused. */
   start(goal: string, options?: TaskOptions): Promise<Task>;
   /** @internal */
   start(goal: string, options: TaskOptions, origin: JsonObject): Promise<Task>;
-  async start(goal: string, { follows, ...options }: TaskOptions = {}, origin?: JsonObject): Promise<Task> {
-    const { embedded } = this.temporal.target;
-    parse(taskInputSchema.pick({ follows: true }), { follows });
-    const fresh = await admit(
-      { ...options, goal },
-      options.id ?? newTaskId(),
-      new Date().toISOString(),
-      Boolean(embedded),
+  async start(goal: string, options: TaskOptions = {}, origin?: JsonObject): Promise<Task> {
+    const read = async (id: string): Promise<TaskMemory> => (await this.read(id)).memory;
+    const { whole, memory } = await reaching(
+      this.temporal,
+      firstMemory(this.backend, goal, this.settingsOf(options), read),
     );
-    const admitted =
-      follows === undefined ? fresh : await following(this.backend, fresh, (await this.read(follows)).memory);
-    await this.assertCapHolds(admitted.config, this.queue);
-    const memory = { ...admitted, goal: await offload(this.store.artifacts, goal) };
+    await this.assertCapHolds(memory.config, this.queue);
     await reaching(this.temporal, launch(this.backend, this.queue, { cause: 'start', memory, origin }));
-    return resolveTask(this.store.artifacts, admitted);
+    return resolveTask(this.store.artifacts, whole);
   }
 
   async status(id: string, { run }: { run?: string } = {}): Promise<Task> {
@@ -167,8 +180,9 @@ export class TaskClient implements AsyncDisposable {
     };
   }
 
-  list(options: ListOptions = {}): Promise<TaskSummary[]> {
-    return reaching(this.temporal, listTasks(this.temporal, options));
+  /** Newest first. */
+  async list(options: ListOptions = {}): Promise<TaskSummary[]> {
+    return reaching(this.temporal, listTasks(this.temporal, parse(listSchema, forTenant(this.tenant, options))));
   }
 
   /** @internal The ids of the tasks that are open on this client's queue. */
@@ -184,7 +198,7 @@ export class TaskClient implements AsyncDisposable {
   async *events(id: string, options: EventOptions = {}): AsyncGenerator<TaskEvent & { cursor: string }> {
     const after = parseCursor(options.after ?? 0);
     const live = options.follow === true && options.run === undefined;
-    const signal = AbortSignal.any([this.closing.signal, ...(options.signal ? [options.signal] : [])]);
+    const signal = AbortSignal.any([this.shared.closed, ...(options.signal ? [options.signal] : [])]);
     for await (const { event, memory } of follow(this.temporal, await this.read(id, options.run), {
       after,
       live,
@@ -201,7 +215,7 @@ export class TaskClient implements AsyncDisposable {
   ): AsyncGenerator<(TaskEvent & { cursor: string }) | LiveText> {
     const after = parseCursor(options.after ?? 0);
     const run = await this.read(id);
-    const signal = AbortSignal.any([this.closing.signal, ...(options.signal ? [options.signal] : [])]);
+    const signal = AbortSignal.any([this.shared.closed, ...(options.signal ? [options.signal] : [])]);
     const from = after.seq >= run.memory.seq ? run.memory : undefined;
     const updates = follow(this.temporal, run, { after, live: true, signal });
     for await (const item of withLiveText(updates, { taskId: id, start: after.seq, from, store: this.store.drafts })) {
@@ -209,13 +223,16 @@ export class TaskClient implements AsyncDisposable {
     }
   }
 
-  /** Waits for the task to end, however it ends. */
-  async result(id: string, { signal: given }: { signal?: AbortSignal } = {}): Promise<Task> {
-    const signal = AbortSignal.any([this.closing.signal, ...(given ? [given] : [])]);
+  /** Waits for the task to end, however it ends. With the task's `outputSchema`, its `output` has that type. */
+  async result<Output = unknown>(
+    id: string,
+    { signal: given, outputSchema }: { signal?: AbortSignal } & Pick<TaskOptions<Output>, 'outputSchema'> = {},
+  ): Promise<Task<Output>> {
+    if (this.tenant !== undefined) await this.read(id);
+    const signal = AbortSignal.any([this.shared.closed, ...(given ? [given] : [])]);
     const carried = await awaitEnd(this.temporal, id, signal);
-    return carried && !(carried.goalArtifact ?? carried.answerArtifact ?? carried.workspace)
-      ? carried
-      : this.status(id);
+    const isWhole = carried?.waits && !(carried.goalArtifact ?? carried.answerArtifact ?? carried.workspace);
+    return typed(isWhole ? carried : await this.status(id), outputSchema);
   }
 
   /** @internal Whether Temporal answers. */
@@ -226,13 +243,22 @@ export class TaskClient implements AsyncDisposable {
   }
 
   /** Whether a worker is there for the task. Takes three seconds when none is. */
-  isAttended(id: string): Promise<boolean> {
+  async isAttended(id: string): Promise<boolean> {
+    if (this.tenant !== undefined) await this.read(id);
     return isAttended(this.temporal, id);
   }
 
   /** Decides an open request. Rejects when another decision came first, naming whose. */
   async decide(id: string, choice: Choice & DecisionOptions): Promise<Receipt> {
-    return reaching(this.temporal, decide(this.temporal, this.store.artifacts, await this.read(id), choice));
+    return reaching(
+      this.temporal,
+      decide(
+        this.temporal,
+        artifactsFor(this.store, () => id),
+        await this.read(id),
+        choice,
+      ),
+    );
   }
 
   approve(id: string, options: DecisionOptions & { always?: Always } = {}): Promise<Receipt> {
@@ -254,6 +280,11 @@ export class TaskClient implements AsyncDisposable {
   /** Adds to the goal. A plan made before this is not used. */
   async steer(id: string, text: string, { by }: Sender = {}): Promise<Receipt> {
     return reaching(this.temporal, send(this.temporal, await this.read(id), 'steer', { text, by }));
+  }
+
+  /** Gives the task an outside event, such as a webhook's. One that it does not wait for yet is kept. */
+  async send(id: string, name: string, data?: unknown, options: SendOptions = {}): Promise<Receipt> {
+    return reaching(this.temporal, sendEvent(this.backend, await this.read(id), name, data, options));
   }
 
   /** Stops the task before its next call. */
@@ -283,7 +314,7 @@ export class TaskClient implements AsyncDisposable {
   async rewind(id: string, { restoreFiles, force, ...options }: RewindOptions & RestoreOptions): Promise<Rewound> {
     parse(rewindSchema.pick({ restoreFiles: true, force: true }), { restoreFiles, force });
     const point = await this.lookBack(id, options);
-    const reset = (): Promise<void> => reaching(this.temporal, rewind(this.temporal, point));
+    const reset = (): Promise<void> => reaching(this.temporal, rewind(this.backend, point));
     if (!restoreFiles) {
       const filesKept = await filesSince(this.backend, point);
       await reset();
@@ -339,6 +370,31 @@ export class TaskClient implements AsyncDisposable {
     return { id: newId, cannotUndo: point.cannotUndo, filesKept: await filesSince(this.backend, point) };
   }
 
+  /** Has Temporal start a task with this goal on the client's queue, again and again. */
+  async addSchedule(goal: string, { id, cron, timezone, overlap, ...options }: ScheduleOptions): Promise<Schedule> {
+    const settings = { ...asInput(this.settingsOf(options)), goal };
+    return reaching(this.temporal, addSchedule(this.temporal, this.queue, { id, cron, timezone, overlap }, settings));
+  }
+
+  async listSchedules(options: { tenant?: string } = {}): Promise<Schedule[]> {
+    return reaching(this.temporal, listSchedules(this.temporal, forTenant(this.tenant, options).tenant));
+  }
+
+  removeSchedule(id: string): Promise<void> {
+    return reaching(this.temporal, removeSchedule(this.temporal, id, this.tenant));
+  }
+
+  /** Removes ended tasks from Temporal and the store, for good. If it is cut short, call it again. */
+  async delete(target: DeleteTarget): Promise<Deleted> {
+    return (await this.planDeletion(target)).carryOut();
+  }
+
+  /** @internal */
+  async planDeletion(target: DeleteTarget): Promise<Deletion> {
+    const { carryOut, ...what } = await reaching(this.temporal, new Deleter(this.backend, this.tenant).plan(target));
+    return { ...what, carryOut: () => reaching(this.temporal, carryOut()) };
+  }
+
   /** @internal Temporal's own history of each run of the task's current branch, oldest first. */
   async workflowHistories(id: string): Promise<History[]> {
     const chain = await chainOf(this.temporal, await this.read(id));
@@ -354,8 +410,13 @@ export class TaskClient implements AsyncDisposable {
   }
 
   /** A large text that the task keeps outside its history. */
-  artifact(id: string): Promise<string> {
-    return resolveText(this.store.artifacts, { text: '', artifact: id });
+  async artifact(id: string): Promise<string> {
+    const { tenant, store } = this;
+    const isOwn = tenant === undefined || (await store.tasks?.isUsedBy(id, { tenant }));
+    return resolveText(isOwn ? store.artifacts : { ...store.artifacts, get: async () => undefined }, {
+      text: '',
+      artifact: id,
+    });
   }
 
   /** The task's page in Temporal's Web UI, where the UI's address is known. */
@@ -364,11 +425,8 @@ export class TaskClient implements AsyncDisposable {
     return ui && `${ui}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(id)}`;
   }
 
-  async close(): Promise<void> {
-    this.stopWatch();
-    this.closing.abort(new UsageError('The client was closed.', 'unavailable'));
-    await this.temporal.connection.close();
-    if (this.ownsStore) await this.store.close();
+  close(): Promise<void> {
+    return this.shared.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -376,7 +434,19 @@ export class TaskClient implements AsyncDisposable {
   }
 
   private get backend(): Backend {
-    return { temporal: this.temporal, store: this.store, env: this.env };
+    return this.shared;
+  }
+
+  private get temporal(): Temporal {
+    return this.shared.temporal;
+  }
+
+  private get store(): Store {
+    return this.shared.store;
+  }
+
+  private settingsOf(options: TaskOptions): TaskOptions {
+    return withDefaults(this.shared.defaults, forTenant(this.tenant, options));
   }
 
   private async lookBack(id: string, options: RewindOptions): Promise<Point> {
@@ -387,12 +457,16 @@ export class TaskClient implements AsyncDisposable {
   }
 
   private async assertCapHolds({ maxCost }: { maxCost?: number }, queue: string): Promise<void> {
-    if (maxCost !== undefined && queue === this.queue) await (await this.worker?.())?.assertPriced();
+    if (maxCost !== undefined && queue === this.queue) await (await this.shared.worker?.())?.assertPriced();
   }
 
-  private read(id: string, runId?: string): Promise<RecordedRun> {
+  /** Every way to a task leads through here, so another tenant's is just as if it did not exist. */
+  private async read(id: string, runId?: string): Promise<RecordedRun> {
     if (runId !== undefined && !/^[0-9a-f-]{36}$/.test(runId))
       throw new UsageError('A run id looks like those that `task-agent history` lists.');
-    return reaching(this.temporal, RecordedRun.read(this.temporal, id, runId));
+    const run = await reaching(this.temporal, RecordedRun.read(this.temporal, id, runId));
+    if (this.tenant !== undefined && run.memory.tenant !== this.tenant)
+      throw unknownTask(runId ? `${id}, run ${runId}` : id);
+    return run;
   }
 }

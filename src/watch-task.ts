@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { cursorOf, formatCursor } from './client/follow.js';
 import type { Choice, Sender } from './client/signals.js';
 import type { TaskClient } from './client.js';
-import { UsageError } from './task/errors.js';
+import { codeOf, UsageError } from './task/errors.js';
 import { isLiveText, type LiveText, type TaskEvent } from './task/events.js';
 import { apply } from './task/memory.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
@@ -9,13 +10,14 @@ import type { TaskMemory, TaskRequest } from './task/state.js';
 export interface RequestContext {
   taskId: string;
   metadata: TaskMemory['metadata'];
+  tenant?: string;
   /** Aborts when the request is decided elsewhere, times out or is withdrawn. */
   signal: AbortSignal;
   /** Why the last choice for this request was refused. */
   refused?: string;
 }
 
-/** Shows a request to somebody. Giving no choice leaves it open, to be decided elsewhere. */
+/** Shows a request to somebody. Giving no choice leaves it open, to be decided elsewhere. If it throws, it is called again. */
 export type RequestHandler = (
   request: TaskRequest,
   context: RequestContext,
@@ -31,21 +33,44 @@ export interface TaskWatcher {
 }
 
 const MAX_REFUSALS: number = 5;
+const FIRST_PAUSE_MS: number = 1000;
+const LONGEST_PAUSE_MS: number = 300_000;
 
 /** Follows a task from a known state to its end, passing on its events and its requests. */
 export async function watchTask(client: TaskClient, from: TaskMemory, watcher: TaskWatcher): Promise<TaskMemory> {
   const { onEvent, onDelta, onRequest, onError, signal } = watcher;
-  const { id: taskId, metadata } = from;
+  const { id: taskId, metadata, tenant } = from;
   const shown = new Map<string, AbortController>();
 
+  /** Tries until it works or the request closes, waiting twice as long each time. Errors that `isFinal` are thrown. */
+  const persist = async <T>(
+    work: () => T | Promise<T>,
+    signal: AbortSignal,
+    isFinal?: (error: unknown) => boolean,
+  ): Promise<T> => {
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(LONGEST_PAUSE_MS, pauseMs * 2)) {
+      try {
+        return await work();
+      } catch (error) {
+        if (signal.aborted || isFinal?.(error)) throw error;
+        onError(error);
+        await sleep(pauseMs * (0.75 + Math.random() / 4), undefined, { signal });
+      }
+    }
+  };
   const present = async (handler: RequestHandler, open: TaskRequest, signal: AbortSignal): Promise<void> => {
-    const request = await client.resolveRequest(open);
+    const request = await persist(() => client.resolveRequest(open), signal);
     let refused: string | undefined;
     for (let tries = 1; !signal.aborted; tries++) {
-      const choice = await handler(request, { taskId, metadata, signal, refused });
+      const choice = await persist(() => handler(request, { taskId, metadata, tenant, signal, refused }), signal);
       if (!choice || signal.aborted) return;
       try {
-        await client.decide(taskId, { ...choice, request: request.id });
+        // A person has decided, and is not asked again because of an outage.
+        await persist(
+          () => client.decide(taskId, { ...choice, request: request.id }),
+          signal,
+          (error) => codeOf(error) !== 'unavailable',
+        );
         return;
       } catch (error) {
         if (error instanceof UsageError && error.code === 'conflict') return;

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import type { SpanExporter } from '@opentelemetry/sdk-trace-base';
 import pLimit from 'p-limit';
 import { z } from 'zod';
 import type { Dependencies } from './activities/dependencies.js';
+import { Ownership } from './activities/ownership.js';
 import { masked, type StepContext } from './context/step-context.js';
 import { readableArtifacts } from './context/transcript.js';
 import { DraftPublisher } from './live/publisher.js';
@@ -15,23 +15,23 @@ import { contextSize, createRoster, type ModelOptions, whyUnpriced } from './mod
 import { requireEndpoint } from './settings/endpoint.js';
 import { type Env, loadEnv } from './settings/env.js';
 import { redactor, secretsOf } from './settings/secrets.js';
-import type { LongTermMemory, SessionStore, Store } from './store/ports.js';
-import { Shelf } from './store/shelf.js';
-import { type SqlStore, storeOf } from './store/store.js';
+import { type SqlStore, type StoreOptions, storeFor } from './store/store.js';
 import { count, label, parse } from './task/config.js';
 import { UsageError } from './task/errors.js';
 import { SHARED_QUEUE } from './task/protocol.js';
+import type { StandardSchema } from './task/standard-schema.js';
 import type { Effect } from './task/state.js';
 import type { FinishedSpan } from './task/trace.js';
+import { clientInterceptorsOf, type TemporalOptions, workflowCodeOf } from './temporal/options.js';
 import { findTarget, unreachable, watchEmbedded } from './temporal/target.js';
 import type { Executor } from './tools/executor.js';
+import { schemaFinder } from './tools/output-schemas.js';
 import { Rules } from './tools/rules.js';
 import type { AnyTool, Check, OfferedTool, ToolProvider, WorkspaceOptions } from './tools/tool.js';
 import { isProvider, Toolbox } from './tools/toolbox.js';
 import { openWorkspaces } from './tools/workspace/open.js';
 import { createTracer } from './traces/create-tracer.js';
 
-export const WORKFLOW_BUNDLE: string = fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url));
 const DRAIN_MS: number = 25_000;
 
 export const workerSettings = z.object({
@@ -41,7 +41,7 @@ export const workerSettings = z.object({
   llmConcurrency: count(1).default(200),
 });
 
-export interface WorkerOptions extends ModelOptions, WorkspaceOptions {
+export interface WorkerOptions extends ModelOptions, StoreOptions, WorkspaceOptions {
   /** Default: `task-agent`. */
   queue?: string;
   /** The most model calls at once. Default: 200. */
@@ -58,12 +58,9 @@ export interface WorkerOptions extends ModelOptions, WorkspaceOptions {
   check?: Check;
   /** Receive traces, beside those that the environment names. */
   spanExporters?: SpanExporter[];
-  /** Default: the one that the environment names. */
-  store?: Store;
-  /** In place of the store's own sessions. */
-  sessions?: SessionStore;
-  /** In place of the store's own long-term memory. */
-  memories?: LongTermMemory;
+  /** The Standard Schemas of tasks that another process starts, or that outlive this one. Their refinements are code, so no task can carry them. */
+  outputSchemas?: StandardSchema[];
+  temporal?: TemporalOptions;
   /** The variables to go by. Default: the process's, over the current folder's `.env`. */
   env?: Env;
   /** Told of slow set-up, of a store that is down, and of tools that had to be left out. */
@@ -91,12 +88,6 @@ export function endpointModels(env: Env): (name?: string) => Model {
   };
 }
 
-function storeFor(given: Store | undefined, env: Env): { store: Store; ownStore?: SqlStore } {
-  if (given) return { store: given };
-  const ownStore = storeOf(env);
-  return { store: ownStore, ownStore };
-}
-
 /** Opens a store ahead of need. One that is newer than this code is refused; one that is down is not. */
 async function openEarly(store: SqlStore, onNotice: WorkerOptions['onNotice']): Promise<void> {
   await store.ready().catch((error: unknown) => {
@@ -121,9 +112,13 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
   const { env = loadEnv(), tools = [], executor, check, stepContext = masked, onNotice, onTask } = options;
   const { queue, llmConcurrency } = parse(workerSettings, options);
   const lookUpModels = createRoster(options, endpointModels(env));
-  const { store, ownStore } = storeFor(options.store, env);
-  const shelf = new Shelf(store.artifacts);
-  const toolbox = new Toolbox(tools, readableArtifacts(shelf), new Rules(options), onNotice);
+  const { temporal = {} } = options;
+  const code = workflowCodeOf(temporal);
+  const findSchema = schemaFinder(options.outputSchemas ?? []);
+  const { store, ownStore } = storeFor(options, env);
+  const ownership = new Ownership(store);
+  const { shelf, artifacts } = ownership;
+  const toolbox = new Toolbox(tools, ownership.readable(readableArtifacts(shelf)), new Rules(options), onNotice);
   const cleanUp: (() => unknown)[] = [() => ownStore?.close(), () => toolbox.close()];
   const release = async (): Promise<void> => {
     for (const undo of cleanUp.splice(0).reverse()) await undo();
@@ -135,7 +130,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
     const [offered, target, { Worker, NativeConnection }, { createActivities, Texts }, { runtime }] = await Promise.all(
       [
         toolbox.check(),
-        findTarget(env, onNotice),
+        findTarget(env, onNotice, temporal),
         import('@temporalio/worker'),
         import('./activities/index.js'),
         import('./temporal/runtime.js'),
@@ -160,8 +155,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       drafts: new DraftPublisher(store.drafts),
       texts: new Texts(shelf),
       isEmbedded: target.embedded !== undefined,
-      ...{ shelf, toolbox, workspaces, executor, stepContext, check, redact, tracer },
-      store: { ...store, sessions: options.sessions ?? store.sessions, memories: options.memories ?? store.memories },
+      ...{ ownership, shelf, findSchema, toolbox, workspaces, executor, stepContext, check, redact, tracer },
+      store: { ...store, artifacts },
       inTurn: pLimit(llmConcurrency),
       stopping: stopping.signal,
     };
@@ -169,11 +164,15 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       connection,
       namespace: target.namespace,
       taskQueue: queue,
-      workflowBundle: { codePath: WORKFLOW_BUNDLE },
+      identity: temporal.identity,
+      ...code,
       activities: createActivities(deps),
-      sinks: { traces: { report: { fn: report } } },
+      sinks: { ...temporal.sinks, traces: { report: { fn: report } } },
       interceptors: {
+        ...code.interceptors,
+        client: clientInterceptorsOf(temporal),
         activity: [
+          ...(temporal.interceptors?.activity ?? []),
           ({ info }) => {
             if (info.workflowExecution) onTask?.(info.workflowExecution.workflowId);
             return {};

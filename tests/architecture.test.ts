@@ -17,6 +17,7 @@ const LAYERS = [
   ['watch-task', 'replay'],
   ['agent'],
   ['http', 'eval', 'console'],
+  ['entries'],
   ['cli', 'index'],
 ];
 

@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort } from '../src/temporal/processes.js';
 import { cli, launch, startCli } from './support/cli.js';
-import { clientOnly, folder, openRequests, root } from './support/harness.js';
+import { bytesInTemporal, rowsOfStore } from './support/everything.js';
+import { clientOnly, eventWhere, folder, rawClient, root } from './support/harness.js';
 
 const example = (name, env = {}) =>
   launch(process.execPath, ['--import', 'tsx', `examples/${name}`], { cwd: root, env }).exited;
@@ -37,35 +38,67 @@ test("task-agent's client and Temporal's own both start a task for a worker", as
   }
 });
 
-test("in the refunds service, a small refund runs through and a large one waits across the service's restart", async () => {
+test('a task runs as the child of a workflow that encrypts its payloads', async () => {
+  const { address } = (await cli(['server', 'status', '--json'])).json();
+  expect(await example('own-temporal/main.ts', { TEMPORAL_ADDRESS: address })).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^completed: \[scripted[\s\S]*for Ingrid" as binary\/encrypted/),
+  });
+});
+
+test('the refunds service asks, pays, and waits for the bank across a restart; deleting one shop leaves the other whole', async () => {
   const env = { PORT: String(await freePort(0)), REFUND_BOOK: join(folder(), 'book') };
-  const start = () => launch(process.execPath, ['--import', 'tsx', 'examples/refunds/service.ts'], { cwd: root, env });
-  const post = async (path, body = '') =>
-    (
-      await fetch(`http://127.0.0.1:${env.PORT}${path}`, { method: 'POST', body, headers: { connection: 'close' } })
-    ).json();
+  const start = async () => {
+    const service = launch(process.execPath, ['--import', 'tsx', 'examples/refunds/service.ts'], { cwd: root, env });
+    return service.says(/Listening/).then(() => service);
+  };
+  const request = async (user, path, body) => {
+    const init = {
+      method: body ? 'POST' : 'GET',
+      body: JSON.stringify(body),
+      headers: { connection: 'close', 'x-user': user },
+    };
+    const response = await fetch(`http://127.0.0.1:${env.PORT}${path}`, init);
+    return `${response.status} ${await response.text()}`;
+  };
   const client = await clientOnly();
-  const first = start();
-  await first.says(/Listening/);
-  await client.result((await post('/customers/c-7', 'Refund 20 on order 1')).id);
-  const { id } = await post('/customers/c-7', 'Refund 120 on order 2');
-  await first.says(/To approve/);
+  const first = await start();
+  const orders = { acme: 'anvil-1042', globex: 'globe-77' };
+  for (const [shop, order] of Object.entries(orders)) {
+    await request(`clerk@${shop}`, '/api/agent-tasks/run', {
+      id: `refund-${order}`,
+      goal: `Refund 120 on order ${order}`,
+    });
+    const decision = JSON.parse((await first.says(new RegExp(`${shop} must approve .*: (\\{"taskId.*)`)))[1]);
+    const statuses = [];
+    for (const user of [`clerk@${shop}`, `manager@${shop === 'acme' ? 'globex' : 'acme'}`, `manager@${shop}`])
+      statuses.push((await request(user, '/api/agent-tasks/confirm', decision)).slice(0, 3));
+    expect(statuses).toEqual(['403', '404', '200']);
+    await eventWhere(client, decision.taskId, ({ kind }) => kind === 'wait');
+  }
   first.child.kill('SIGKILL');
   await first.exited;
 
-  const second = start();
-  await second.says(/Listening/);
-  await post((await second.says(/POST (\S+)/))[1]);
-  expect((await client.result(id)).status).toBe('completed');
-  const again = await post('/customers/c-7', 'Refund 5 on order 1');
-  expect(await openRequests(client, again.id)).toMatchObject([{ kind: 'repeat', earlier: { args: { amount: 20 } } }]);
-  await client.cancel(again.id);
-  const refunds = readFileSync(env.REFUND_BOOK, 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-  expect(refunds).toMatchObject([
-    { customer: 'c-7', amount: 20 },
-    { customer: 'c-7', amount: 120 },
-  ]);
+  await start();
+  const receipt = (shop) => request(`clerk@${shop}`, `/receipts/refund-${orders[shop]}`);
+  for (const [shop, order] of Object.entries(orders)) {
+    await request('', '/webhooks/bank', { id: 'evt-1', task: `refund-${order}`, order, reference: `BANK-${order}` });
+    expect(await receipt(shop)).toBe(`200 Order ${order}: 120.00 refunded, as BANK-${order}\n`);
+  }
+  expect(readFileSync(env.REFUND_BOOK, 'utf8').match(/"shop":"\w+"/g)).toEqual(['"shop":"acme"', '"shop":"globex"']);
+
+  const raw = await rawClient();
+  const traces = async (word) => [
+    (await rowsOfStore(join(process.env.TASK_AGENT_HOME, 'store.db'))).filter(
+      (row) => row.includes(word) && !(word === 'globe-77' && row.startsWith('task_agent_drafts')),
+    ).length,
+    (await bytesInTemporal(raw, "TaskQueue = 'refunds'")).text.split(word).length - 1,
+  ];
+  const kept = await traces('globe-77');
+  expect((await traces('anvil')).every((count) => count > 0)).toBe(true);
+  expect((await cli(['delete', '--tenant', 'acme', '--yes'])).stdout).toMatch(/^Deleted the tenant acme, with 1 task/);
+  expect([await traces('anvil'), await traces('globe-77')]).toEqual([[0, 0], kept]);
+  expect([await receipt('acme'), await receipt('globex')]).toEqual(
+    [/^400 There is no task/, /^200 Order/].map(expect.stringMatching),
+  );
 });

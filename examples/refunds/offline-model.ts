@@ -1,15 +1,21 @@
-import { type Model, scriptedModel } from 'task-agent';
+import type { Model } from 'task-agent';
+import { scriptedModel } from 'task-agent/testing';
 
 /** Lets the example run with no endpoint. It understands only "Refund AMOUNT on order NUMBER". */
 export const offlineModel: Model = scriptedModel({
-  plan: ({ task }) => ({ steps: task.stepCount === 0 ? [{ action: task.goal }] : [] }),
+  plan: ({ task }) => ({ steps: task.stepCount === 0 ? [{ action: task.goal, then: 'answer' }] : [] }),
   execute({ task, messages }) {
-    const last = messages.at(-1);
-    if (last?.role === 'tool') return last.content.replace(/<\/?tool_output>/g, '').trim();
-    const [, amount, order] = /([\d.]+) on order (\w+)/.exec(task.goal) ?? [];
-    return { toolCalls: [{ name: 'refund', arguments: { order, amount: Number(amount) } }] };
+    const [, amount, order] = /([\d.]+) on order ([\w-]+)/.exec(task.goal) ?? [];
+    const last = messages.findLast(({ role }) => role === 'tool')?.content;
+    if (last === undefined) return { toolCalls: [{ name: 'refund', arguments: { order, amount: Number(amount) } }] };
+    if (last.includes('not settled'))
+      return { toolCalls: [{ name: 'wait_for_event', arguments: { name: `settled:${order}`, timeout: '5d' } }] };
+    const [, reference] = /"reference":"(.*?)"/.exec(last) ?? [];
+    return reference
+      ? JSON.stringify({ order, amount: Number(amount), reference })
+      : 'FAILED: The refund was not settled.';
   },
-  check: ({ task }) => ({ done: task.findings.some((finding) => finding.startsWith('Refunded')) }),
+  check: ({ messages }) => ({ done: messages.some(({ content }) => content.includes('"reference"')) }),
   verify: { retry: false },
-  final: ({ task }) => `[scripted model] ${task.findings.join(' ')}`,
+  final: '[scripted model] The refund was not settled.',
 });

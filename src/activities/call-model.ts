@@ -101,6 +101,7 @@ class Exchange<T> {
 
   async answer(signal: AbortSignal): Promise<Answered<T>> {
     const { question, reply: given } = await this.ask(signal);
+    if (question.warning) this.warnings.push(question.warning);
     const reply = question.tidy?.(given) ?? given;
     const value = await question.read(reply);
     await this.writer?.finish(question.live?.(reply.text, Boolean(reply.toolCalls?.length)) ?? '');

@@ -13,7 +13,8 @@ import type { Effect } from '../task/state.js';
 import type { TraceKeys } from '../task/trace.js';
 import { ToolInterrupted } from '../tools/tool.js';
 import type { Dependencies } from './dependencies.js';
-import { execution, withTimeout } from './heartbeat.js';
+import { execution } from './execution.js';
+import { withTimeout } from './heartbeat.js';
 import type { Approval } from './inspect.js';
 import { offloadResult } from './offload.js';
 import { toolSpan } from './spans.js';
@@ -150,6 +151,7 @@ function toRow({ step, name, seed, clearance }: Runner, call: Prepared, taskId: 
     ...{ taskId, id, step, argsHash },
     position: clearance.position,
     family: clearance.seed,
+    tenant: execution().tenant,
     tool: name,
     args: call.shownArgs,
     parsedHash: hashOfParsed(call.parsed),

@@ -18,9 +18,9 @@ import { guards } from '../tools/guards.js';
 import { type Answered, callModel, type Try, wholeText } from './call-model.js';
 import { checkpointed } from './checkpointed.js';
 import type { Dependencies } from './dependencies.js';
-import { readOutput } from './final.js';
-import { execution } from './heartbeat.js';
+import { contextOf, execution } from './execution.js';
 import { gatherEvidence, type LookingInput, lookingTools, withLooks } from './looking.js';
+import { outputReader } from './output.js';
 import type { Question } from './prompt.js';
 import type { ToolTurn } from './tool-calls.js';
 import { describeWorker } from './worker-facts.js';
@@ -33,6 +33,7 @@ export interface CheckInput extends LookingInput {
   /** The answer to judge, and what it must satisfy. */
   draft?: DraftAnswer;
   schema?: JsonObject;
+  outputKey?: string;
 }
 
 /** `output` is the answer as exact JSON, if it fits the schema. */
@@ -45,7 +46,8 @@ export function check(
   signal: AbortSignal,
 ): Promise<Answered<Checked | { look: ToolTurn }>> {
   return callModel(deps, 'check', attempt, signal, async (room) => {
-    const { draft, schema } = input;
+    const { draft, schema, outputKey } = input;
+    const output = schema && outputReader(deps, schema, outputKey);
     const worker = describeWorker(deps);
     const { card, evidence } = await gatherEvidence(deps, input, room);
     const answer = draft && (await resolveText(deps.shelf, draft));
@@ -68,12 +70,12 @@ export function check(
       },
       brief: { ...checkBrief(draft !== undefined), schema: checkShape.schema },
       material,
+      warning: output?.warning,
       // With no answer to judge, the findings are what it judges.
       cardShare: draft ? 0.3 : 0.7,
       async read(reply) {
         const claim = checkShape.read(wholeText(reply));
-        const json =
-          schema && answer && claim.done ? await readOutput(answer, schema).catch(() => undefined) : undefined;
+        const json = output && answer && claim.done ? await output.read(answer).catch(() => undefined) : undefined;
         return {
           ...claim,
           worker: await worker,
@@ -98,23 +100,13 @@ async function toVerdict({ redact, shelf }: Dependencies, ok: boolean, given: st
   return { ok, output: clip(output, OUTPUT_CHARS, artifact && cutNote(output.length, artifact)), artifact };
 }
 
-export interface HostCheckInput {
-  metadata: JsonObject;
-  /** The task's. It is absent from a call that 0.1.0 scheduled. */
-  seed?: string;
-}
-
 /** Runs the host's own check. It may write files too, such as a report. */
-export function hostCheck(
-  deps: Dependencies,
-  { metadata, seed }: HostCheckInput,
-  signal: AbortSignal,
-): Promise<HostVerdict> {
+export function hostCheck(deps: Dependencies, metadata: JsonObject, signal: AbortSignal): Promise<HostVerdict> {
   const { check, workspaces } = deps;
   if (!check) throw new Error('This worker has no check. Every worker of a queue needs the same one.');
   const confine = workspaces[0]?.sandbox?.confine;
-  const context = { taskId: execution().taskId, metadata, signal };
-  return checkpointed(deps, { seed }, signal, async () => {
+  const context = { ...contextOf(metadata), signal };
+  return checkpointed(deps, { seed: execution().family }, signal, async () => {
     try {
       const result = await unlessAborted(
         Promise.resolve(confine ? guards.run({ confine }, check, context) : check(context)),

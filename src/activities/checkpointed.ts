@@ -7,7 +7,7 @@ import { line } from '../task/text.js';
 import { describeChanges } from '../task/view.js';
 import type { Workspace } from '../tools/workspace/workspace.js';
 import type { Dependencies } from './dependencies.js';
-import { execution } from './heartbeat.js';
+import { execution } from './execution.js';
 
 /** A call that may change files. */
 export interface Changing extends Pick<Upcoming, 'call' | 'step'> {

@@ -5,10 +5,12 @@ import type { Redactor } from '../settings/secrets.js';
 import type { Store } from '../store/ports.js';
 import type { Shelf } from '../store/shelf.js';
 import type { Executor } from '../tools/executor.js';
+import type { SchemaFinder } from '../tools/output-schemas.js';
 import type { Check } from '../tools/tool.js';
 import type { Toolbox } from '../tools/toolbox.js';
 import type { Workspace } from '../tools/workspace/workspace.js';
 import type { Tracer } from '../traces/tracer.js';
+import type { Ownership } from './ownership.js';
 import type { Texts } from './texts.js';
 
 /** All that activities need of the worker that runs them. */
@@ -23,7 +25,9 @@ export interface Dependencies {
   stepContext: StepContext;
   check?: Check;
   store: Store;
+  ownership: Ownership;
   shelf: Shelf;
+  findSchema: SchemaFinder;
   texts: Texts;
   /** The server is the embedded one, where heartbeats cost nothing. */
   isEmbedded: boolean;

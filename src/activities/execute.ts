@@ -175,7 +175,7 @@ async function nextTurn(
   const read = async (reply: Reply): Promise<TurnResult> => {
     const first = input.card && { card, start };
     if (reply.toolCalls?.length) {
-      const caller = { taskId: card.taskId, metadata, allowed, source: step.source };
+      const caller = { metadata, allowed, source: step.source };
       const { calls, wanted } = await readCalls(deps, reply, tools, caller, allTurns);
       return {
         turn: await saveTurn(deps.shelf, { ...first, results, text: reply.text, calls, echo: reply.echo }),

@@ -47,9 +47,3 @@ export async function withHeartbeat<T>(
     for (const undo of unlink) undo();
   }
 }
-
-/** The task and run of the current activity. */
-export function execution(): { taskId: string; runId: string } {
-  const { workflowId = '', runId = '' } = Context.current().info.workflowExecution ?? {};
-  return { taskId: workflowId, runId };
-}

@@ -1,12 +1,14 @@
 import { ApplicationFailure, CancelledFailure } from '@temporalio/activity';
 import { messageOf } from '../task/errors.js';
+import type { JsonObject } from '../task/json.js';
 import { clip, wellFormed } from '../task/text.js';
 import type { Try } from './call-model.js';
 import { type CallResponse, makeCall } from './call-tool.js';
-import { check, type HostCheckInput, type HostVerdict, hostCheck } from './check.js';
+import { check, type HostVerdict, hostCheck } from './check.js';
 import { compress } from './compress.js';
 import type { Dependencies } from './dependencies.js';
 import { execute } from './execute.js';
+import { noteOwner, type Owner } from './execution.js';
 import { final } from './final.js';
 import { withHeartbeat } from './heartbeat.js';
 import { type EditInput, vetEdit } from './inspect.js';
@@ -34,7 +36,7 @@ export interface HostActivities {
   delegate(input: ExecutorStepInput & { once?: boolean }): Promise<CallResponse>;
   /** Says what is wrong with arguments that a person edited, if anything. */
   vetEdit(input: EditInput): Promise<{ problem?: string }>;
-  hostCheck(input: HostCheckInput): Promise<HostVerdict>;
+  hostCheck(input: { metadata: JsonObject }): Promise<HostVerdict>;
 }
 
 type Activity = (...args: never[]) => Promise<unknown>;
@@ -55,15 +57,19 @@ export function createActivities(deps: Dependencies): Record<string, Activity> {
     callTool: (input, signal) => makeCall(deps, toolRunner(deps, input), signal),
     delegate: (input, signal) => makeCall(deps, executorRunner(deps, input), signal),
     vetEdit: (input, signal) => vetEdit(deps, input, signal),
-    hostCheck: (input, signal) => hostCheck(deps, input, signal),
+    hostCheck: ({ metadata }, signal) => hostCheck(deps, metadata, signal),
     recall: (input, signal) => recall(deps, input, signal),
     remember: (input, signal) => remember(deps, input, signal),
   };
   /** Every activity that the server schedules heartbeats, and has its large texts travel by reference. */
   const remote =
     (work: (input: unknown, more: unknown, signal: AbortSignal) => unknown): Activity =>
-    (input: unknown, more: unknown) =>
-      withHeartbeat(deps, async (signal) => deps.texts.send(await work(await deps.texts.receive(input), more, signal)));
+    (input: { owner?: Owner }, more: unknown) =>
+      withHeartbeat(deps, async (signal) => {
+        noteOwner(input.owner);
+        deps.ownership.enrol();
+        return deps.texts.send(await work(await deps.texts.receive(input), more, signal));
+      });
   const local: LifecycleActivities = lifecycleActivities(deps);
 
   const all: [string, Activity][] = [

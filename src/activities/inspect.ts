@@ -11,7 +11,7 @@ import { rankTools } from '../tools/tool-search.js';
 import { findTool, type Tools } from '../tools/toolbox.js';
 import type { Workspace } from '../tools/workspace/workspace.js';
 import type { Dependencies } from './dependencies.js';
-import { execution } from './heartbeat.js';
+import { contextOf } from './execution.js';
 import { offloadResult } from './offload.js';
 
 /** What a request shows of a call, beside its arguments. */
@@ -136,7 +136,7 @@ export async function vetEdit(
   const [args = {}, before] = await Promise.all(
     [input, input.before].map((given) => resolveArguments(deps.store.artifacts, given)),
   );
-  const context = { taskId: execution().taskId, metadata, allowed: [tool] };
+  const context = { ...contextOf(metadata), allowed: [tool] };
   const found = await unlessAborted(inspect(deps, await deps.toolbox.list(), tool, args, context, 'forced'), signal);
   return { problem: 'problem' in found ? found.problem : whyUnknownKeys(args, found.offered.parameters, before) };
 }

@@ -2,17 +2,20 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import { fold } from '../context/folds.js';
 import { standingEffects } from '../effects/standing.js';
 import { untilUnlocked } from '../settings/lock.js';
-import { offload } from '../store/artifacts.js';
+import { offload, resolveText } from '../store/artifacts.js';
+import { indexedTenant } from '../store/tenants.js';
 import { unlessAborted } from '../task/abort.js';
 import { UsageError } from '../task/errors.js';
 import { admit } from '../task/input.js';
 import type { JsonObject } from '../task/json.js';
 import { fromResetReason, RUN_VERSION, SPENT_MEMO } from '../task/protocol.js';
 import { type Revision, revisionSchema } from '../task/revision.js';
-import type { EffectPosition, Finding, Folded, TaskMemory, WorkerFacts } from '../task/state.js';
+import type { EffectPosition, Finding, Folded, OutsideEvent, TaskMemory, WorkerFacts } from '../task/state.js';
+import { Payloads } from '../temporal/payloads.js';
 import { queryOf } from '../temporal/query.js';
+import { hasIndex } from '../temporal/search-index.js';
 import type { Dependencies } from './dependencies.js';
-import { execution } from './heartbeat.js';
+import { execution, noteOwner } from './execution.js';
 import { wholeWithin } from './offload.js';
 import { describeWorker } from './worker-facts.js';
 
@@ -24,11 +27,11 @@ const FOLD_TOKENS: number = 1_000_000;
 /** Quick local activities: what the workflow cannot do or know deterministically. */
 export interface LifecycleActivities {
   /** Checks the input of a workflow that was started without `TaskClient`. Schemas stay out of the workflow bundle. */
-  open(input: unknown, at: string): Promise<TaskMemory & { runVersion?: number }>;
+  open(input: unknown, at: string): Promise<TaskMemory & { runVersion?: number; index?: { tenant?: string } }>;
   /** The run that the last reset made, and what it asks for (from the Web UI, nothing), and what had been spent and done. */
   readReset(
     effects: EffectPosition,
-  ): Promise<{ runId: string; revision?: Revision; spent?: number; standing?: string }>;
+  ): Promise<{ runId: string; revision?: Revision; spent?: number; standing?: string; events?: OutsideEvent[] }>;
   /** Keeps findings that a summary is about to replace. */
   fold(findings: Finding[], before: Folded | undefined): Promise<Folded>;
   /** For a run that has made no plan yet, and so has not been told. */
@@ -66,16 +69,21 @@ async function readReset(
   effects: EffectPosition,
 ): ReturnType<LifecycleActivities['readReset']> {
   const { taskId, runId } = execution();
-  const { events } = await Context.current().client.workflow.getHandle(taskId, runId).fetchHistory();
+  const { client } = Context.current();
+  const { events } = await client.workflow.getHandle(taskId, runId).fetchHistory();
   const reset = events?.findLast(
     (event) => event.workflowTaskFailedEventAttributes?.newRunId,
   )?.workflowTaskFailedEventAttributes;
-  const revision = revisionSchema.safeParse(fromResetReason(reset?.failure?.message ?? '')).data;
+  const revision = revisionSchema.safeParse(
+    fromResetReason(await new Payloads(client, taskId).unseal(reset?.failure?.message ?? '')),
+  ).data;
+  const carried =
+    revision?.events && JSON.parse(await resolveText(store.artifacts, { text: '', artifact: revision.events }));
   // A rewind that restores files holds the workspace until they are all back.
   for (const { checkpoints } of workspaces) await untilUnlocked(checkpoints.site.folder);
   const listing = standingEffects(store, taskId, effects, revision?.standing);
   const standing = await unlessAborted(listing, AbortSignal.timeout(STORE_PATIENCE_MS)).catch(() => UNLISTED);
-  return { runId, revision, standing, spent: await spentByAnyRun(reset?.baseRunId ?? undefined) };
+  return { runId, revision, standing, events: carried, spent: await spentByAnyRun(reset?.baseRunId ?? undefined) };
 }
 
 export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
@@ -85,7 +93,13 @@ export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
       const memory = await admit(input, taskId, at, deps.isEmbedded).catch((error: unknown) => {
         throw error instanceof UsageError ? ApplicationFailure.nonRetryable(error.message, 'invalid_input') : error;
       });
-      return { ...memory, runVersion: RUN_VERSION, goal: await offload(deps.store.artifacts, memory.goal.text) };
+      const { tenant, effects } = memory;
+      noteOwner({ tenant, family: effects.seed });
+      deps.ownership.enrol();
+      const index = (await hasIndex(Context.current().client))
+        ? { tenant: tenant && indexedTenant(tenant) }
+        : undefined;
+      return { ...memory, index, runVersion: RUN_VERSION, goal: await offload(deps.store.artifacts, memory.goal.text) };
     },
 
     readReset: (effects) => readReset(deps, effects),

@@ -111,6 +111,7 @@ export async function lookingTools(deps: Dependencies, card: Card, room: Room): 
   const usable = (await deps.toolbox.list()).host.filter(
     (offered) =>
       offered.effect === 'read' &&
+      !offered.tool.wait &&
       !room.refusedTools.has(offered.name) &&
       (!offered.tool.needsApproval || offered.tool.asksRarely || deps.toolbox.rules.reach('allow', offered) === 'all'),
   );
@@ -149,7 +150,7 @@ export async function withLooks<T>(
   const offered = [...usable, tools.readArtifact];
   const read = async (reply: Reply): Promise<T | { look: ToolTurn }> => {
     if (!reply.toolCalls?.length) return question.read(reply);
-    const caller = { taskId: card.taskId, metadata: card.metadata ?? {}, allowed: [] };
+    const caller = { metadata: card.metadata ?? {}, allowed: [] };
     const { calls, wanted } = await readCalls(deps, reply, { ...tools, host: usable }, caller, turns);
     const vetted = wanted.map(({ approval, ...call }) => {
       const isOffered = offered.some(({ name }) => name === call.tool);

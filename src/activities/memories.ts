@@ -2,13 +2,14 @@ import { listChanges } from '../checkpoints/changes.js';
 import { bySite, Journal } from '../checkpoints/journal.js';
 import { resolveText } from '../store/artifacts.js';
 import type { LongTermMemory, Memory, SessionTurn } from '../store/ports.js';
+import { tenantKey, tenantScope } from '../store/tenants.js';
 import { termsOf } from '../store/terms.js';
 import { unlessAborted } from '../task/abort.js';
 import { messageOf } from '../task/errors.js';
 import { clip, line, type Text } from '../task/text.js';
 import { describeChanges } from '../task/view.js';
 import type { Dependencies } from './dependencies.js';
-import { execution } from './heartbeat.js';
+import { execution } from './execution.js';
 import { offloadResult } from './offload.js';
 
 const WHOLE_TURNS: number = 5;
@@ -41,9 +42,8 @@ export interface Conclusion {
   status: SessionTurn['status'];
   /** The task changed something, so it is news even if it reads like an earlier one. */
   changed: boolean;
-  /** Its calls that did, and the seed of its journal. Both are absent from a call that 0.1.0 scheduled. */
+  /** Its calls that did. It is absent from a call that 0.1.0 scheduled. */
   acts?: string[];
-  seed?: string;
   at: string;
 }
 
@@ -120,8 +120,9 @@ function restates(goal: string, answer: string, recalled: Memory[]): boolean {
 
 async function changesIn(
   { store, workspaces, redact }: Dependencies,
-  { acts = [], seed }: Conclusion,
+  { acts = [] }: Conclusion,
 ): Promise<string | undefined> {
+  const seed = execution().family;
   const journal =
     seed && workspaces.length > 0 ? new Journal(store.effects, { taskId: execution().taskId, seed }) : undefined;
   const files = listChanges(bySite((await journal?.calls().catch(() => undefined))?.standing ?? []));
@@ -168,8 +169,17 @@ async function replace(
   if (failure) throw new Error(line(deps.redact(messageOf(failure.reason)), 400));
 }
 
+function ofTheTenant<Input extends Reach>(input: Input): Input {
+  const { tenant } = execution();
+  return {
+    ...input,
+    session: input.session && tenantKey(tenant, input.session),
+    memoryScope: tenantScope(tenant, input.memoryScope),
+  };
+}
+
 export function recall(deps: Dependencies, input: Reach & { goal: Text }, signal: AbortSignal): Promise<Recalled> {
-  return unlessAborted(gather(deps, input), signal);
+  return unlessAborted(gather(deps, ofTheTenant(input)), signal);
 }
 
 export function remember(
@@ -177,5 +187,5 @@ export function remember(
   input: Reach & { conclusion?: Conclusion },
   signal: AbortSignal,
 ): Promise<void> {
-  return unlessAborted(replace(deps, input), signal);
+  return unlessAborted(replace(deps, ofTheTenant(input)), signal);
 }

@@ -35,6 +35,8 @@ export interface Question<T> {
   shown?: Card;
   /** The tools to offer in place of the brief's, when the prompt names an artifact: those, and the one that reads it. */
   withReader?: ToolOffer[];
+  /** For the task's warnings. */
+  warning?: string;
   /** The call can do without its tools. */
   toolsAreOptional?: boolean;
   /** What the prompt shows after the card. It gets what the card leaves, and the card first takes up to `cardShare`. */

@@ -11,7 +11,7 @@ import { findTool, type Tools } from '../tools/toolbox.js';
 import type { Prepared, Runner } from './call-tool.js';
 import { type Changing, checkpointed } from './checkpointed.js';
 import type { Dependencies } from './dependencies.js';
-import { execution } from './heartbeat.js';
+import { contextOf } from './execution.js';
 import { inspect, schemaToShow } from './inspect.js';
 import { resolveCard } from './offload.js';
 
@@ -75,7 +75,7 @@ function guardsOf({ workspaces, toolbox }: Dependencies, { host }: Tools): Guard
 
 export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
   const { step, tool: name, effect, seed, clearance, trace, metadata, approved } = input;
-  const context = { taskId: execution().taskId, metadata };
+  const context = contextOf(metadata);
   const prepare: Runner['prepare'] = async (begun) => {
     const [raw, tools] = await Promise.all([resolveArguments(deps.store.artifacts, input), deps.toolbox.list()]);
     const found = await inspect(
@@ -155,8 +155,8 @@ export function executorRunner(deps: Dependencies, input: ExecutorStepInput & { 
         goal: [card.goal.text, ...card.guidance].join('\n\n'),
         card: [...card.background.map(({ text }) => text), renderCard(card)].join('\n\n'),
         findings: card.findings.map((finding) => finding.text),
-        taskId: card.taskId,
-        ...{ attempt, advice, metadata, signal, idempotencyKey },
+        ...contextOf(metadata),
+        ...{ attempt, advice, signal, idempotencyKey },
       });
       const { answer, ok } = isObject(result) ? result : { answer: undefined, ok: undefined };
       if (typeof answer === 'string' && answer.trim()) return { ok: ok !== false, text: answer };

@@ -4,6 +4,17 @@ import { type TraceKeys, usageAttributes } from '../task/trace.js';
 import type { Usage } from '../task/usage.js';
 import type { Span } from '../traces/tracer.js';
 
+/** Where OpenTelemetry's conventions spell a provider otherwise than the price library and the AI SDK do. */
+const PROVIDER_NAMES: Partial<Record<string, string>> = {
+  azure: 'azure.ai.openai',
+  aws: 'aws.bedrock',
+  'amazon-bedrock': 'aws.bedrock',
+  google: 'gcp.gen_ai',
+  mistral: 'mistral_ai',
+  'x-ai': 'x_ai',
+  xai: 'x_ai',
+};
+
 /** A message in the form of OpenTelemetry's GenAI conventions. */
 function toParts(message: Message): JsonObject {
   if (message.role === 'tool') {
@@ -28,7 +39,7 @@ export interface ModelCallRecord {
 
 export function modelSpan(
   keys: TraceKeys,
-  { start, label = 'model', provider = 'openai', request, reply, usage, error }: ModelCallRecord,
+  { start, label = 'model', provider = 'unknown', request, reply, usage, error }: ModelCallRecord,
 ): Span {
   const parts = [
     { type: 'text', content: reply?.text },
@@ -42,7 +53,7 @@ export function modelSpan(
     error,
     attributes: {
       'gen_ai.operation.name': 'chat',
-      'gen_ai.provider.name': provider,
+      'gen_ai.provider.name': PROVIDER_NAMES[provider] ?? provider,
       'gen_ai.request.model': label,
       'gen_ai.output.type': request.schema ? 'json' : 'text',
       'gen_ai.response.model': reply?.model,

@@ -2,7 +2,8 @@ import { Context } from '@temporalio/activity';
 import { artifactId } from '../store/artifacts.js';
 import type { Shelf } from '../store/shelf.js';
 import { pack, referencesIn, textsIn, unpack } from '../task/references.js';
-import { execution } from './heartbeat.js';
+import { Payloads } from '../temporal/payloads.js';
+import { execution } from './execution.js';
 
 /** The worker's side of references: it finds a text by its key on its shelf, or else in the task's history. */
 export class Texts {
@@ -39,7 +40,10 @@ export class Texts {
 
     const { taskId, runId: current } = execution();
     for (let runId = current; runId && keys.some((key) => !found.has(key)); ) {
-      const { events } = await Context.current().client.workflow.getHandle(taskId, runId).fetchHistory();
+      const { client } = Context.current();
+      const { events } = await client.workflow.getHandle(taskId, runId).fetchHistory();
+      const payloads = new Payloads(client, taskId);
+      for (const event of events ?? []) await payloads.open(event);
       for (const [key, text] of events?.flatMap(textsIn) ?? []) if (keys.includes(key)) found.set(key, text);
       runId = events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ?? '';
     }

@@ -7,11 +7,12 @@ import { offloadArguments } from '../store/artifacts.js';
 import { decode } from '../task/decode.js';
 import { whyInexact } from '../task/exact-numbers.js';
 import { isObject, type JsonObject } from '../task/json.js';
-import type { Arguments, CallResult, Effect, StepProgress } from '../task/state.js';
+import type { Arguments, CallResult, Effect, StepProgress, WaitWish } from '../task/state.js';
 import { line } from '../task/text.js';
 import type { OfferedTool } from '../tools/tool.js';
 import { findTool, type Tools } from '../tools/toolbox.js';
 import type { Dependencies } from './dependencies.js';
+import { contextOf } from './execution.js';
 import { type Approval, inspect } from './inspect.js';
 import type { Reply } from './prompt.js';
 
@@ -26,6 +27,8 @@ export interface WantedCall extends Arguments {
   problem?: string;
   /** What to show a person, when one must approve it. */
   approval?: Approval;
+  /** It is a wait, which the workflow keeps by itself. */
+  wait?: WaitWish;
 }
 
 /** A reply that calls tools: its stored turn, and the calls. */
@@ -85,7 +88,6 @@ function withIds({ toolCalls = [] }: Reply, taken: Set<string>): ToolCall[] {
 
 /** Whose calls they are. `source` is that of their step. */
 interface Caller {
-  taskId: string;
   metadata: JsonObject;
   allowed: string[];
   source?: string;
@@ -109,7 +111,7 @@ async function toWanted(
   deps: Dependencies,
   call: ToolCall,
   tools: Tools,
-  { source, ...task }: Caller,
+  { source, metadata, allowed }: Caller,
   previewing: 'trusted' | 'early',
 ): Promise<WantedCall> {
   const given = readArguments(call.arguments);
@@ -120,10 +122,16 @@ async function toWanted(
   if (inexact)
     return { ...bare, problem: `The call was not made: ${inexact}. If the tool takes neither, it cannot be made.` };
   const args = call.name === tools.search.name && source ? { ...meant, source } : meant;
-  const found = await inspect(deps, tools, call.name, args, task, previewing);
+  const found = await inspect(deps, tools, call.name, args, { ...contextOf(metadata), allowed }, previewing);
   const offloaded = await offloadArguments(deps.store.artifacts, args);
   if ('problem' in found) return { ...bare, ...offloaded, problem: found.problem };
-  return { ...bare, ...offloaded, effect: found.offered.effect, approval: found.approval };
+  return {
+    ...bare,
+    ...offloaded,
+    effect: found.offered.effect,
+    approval: found.approval,
+    wait: found.offered.tool.wait?.(found.args),
+  };
 }
 
 /** A reply's calls as they are stored, and as the workflow is to make them. Their ids differ from those of `earlier` turns. */

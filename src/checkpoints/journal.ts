@@ -1,5 +1,6 @@
 import { hash } from '../store/artifacts.js';
 import type { EffectLog, EffectRow } from '../store/ports.js';
+import { insertAnywhere } from '../store/rows.js';
 import { isObject } from '../task/json.js';
 import { combine, type PathChange } from './changes.js';
 
@@ -56,12 +57,12 @@ export class Journal {
   ) {}
 
   /** Adding an entry twice leaves one. */
-  async add(list: 'files' | 'restores', entry: CallEntry | RestoreEntry): Promise<void> {
-    const { id, at } = entry;
-    const row = { taskId: this.nameOf(list), id, at, step: 0, tool: '', args: { entry }, argsHash: '', key: '' };
-    // Rows come back oldest first whatever their positions, so any free one will do, and nothing has to be counted.
-    while (!(await this.log.insert({ ...row, position: Math.floor(Math.random() * 2 ** 31) })))
-      if (await this.log.get(row.taskId, id)) return;
+  add(list: 'files' | 'restores', entry: CallEntry | RestoreEntry): Promise<void> {
+    return insertAnywhere(this.log, { taskId: this.nameOf(list), id: entry.id, args: { entry } });
+  }
+
+  async erase(): Promise<void> {
+    for (const list of ['restores', 'files']) await this.log.remove?.(this.nameOf(list));
   }
 
   finish({ id }: RestoreEntry): Promise<void> {

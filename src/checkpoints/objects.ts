@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -27,10 +27,21 @@ export function replaceFile(path: string, content: string | Buffer): void {
 export class Objects {
   constructor(readonly folder: string) {}
 
-  create(): void {
-    if (existsSync(join(this.folder, 'HEAD'))) return;
-    for (const name of ['objects', 'refs']) mkdirSync(join(this.folder, name), { recursive: true, mode: 0o700 });
-    replaceFile(join(this.folder, 'HEAD'), 'ref: refs/heads/main\n');
+  /** Makes the directory if need be. Gives its generation, which differs whenever objects have been removed. */
+  create(): string {
+    if (!existsSync(join(this.folder, 'HEAD'))) this.newGeneration();
+    return readFileSync(join(this.folder, 'HEAD'), 'utf8');
+  }
+
+  remove(ids: string[]): void {
+    this.newGeneration();
+    for (const id of ids) rmSync(this.pathOf(id), { force: true });
+    this.newGeneration();
+  }
+
+  removeAll(): void {
+    for (const name of ['HEAD', 'known.json', 'objects'])
+      rmSync(join(this.folder, name), { recursive: true, force: true });
   }
 
   async put(type: 'blob' | 'tree', content: Buffer): Promise<string> {
@@ -56,6 +67,11 @@ export class Objects {
   /** Compressed. Zero when it is not there. */
   sizeOf(id: string): number {
     return statSync(this.pathOf(id), { throwIfNoEntry: false })?.size ?? 0;
+  }
+
+  private newGeneration(): void {
+    for (const name of ['objects', 'refs']) mkdirSync(join(this.folder, name), { recursive: true, mode: 0o700 });
+    replaceFile(join(this.folder, 'HEAD'), `ref: refs/heads/${randomBytes(8).toString('hex')}\n`);
   }
 
   private pathOf(id: string): string {

@@ -149,13 +149,22 @@ function taskFile(folder: string, { taskId, seed }: Owner): string {
   return join(folder, 'tasks', hash(JSON.stringify([seed, taskId])));
 }
 
-/** The tasks that have made a call in the workspace, and have not been found to have ended since. */
-export function tasksIn(folder: string): Owner[] {
+/** The tasks that have made a call in the workspace: all, or those that have not been found to have ended since. */
+export function tasksIn(folder: string, which: 'all' | 'open'): Owner[] {
   return namesIn(join(folder, 'tasks'))
     .filter((name) => !name.includes('.'))
-    .map((name) => JSON.parse(readFileSync(join(folder, 'tasks', name), 'utf8')));
+    .map((name): Owner & { hasEnded?: true } => JSON.parse(readFileSync(join(folder, 'tasks', name), 'utf8')))
+    .filter(({ hasEnded }) => which === 'all' || !hasEnded);
 }
 
-export function forgetTask(folder: string, owner: Owner): void {
-  rmSync(taskFile(folder, owner), { force: true });
+export function noteEnd(folder: string, owner: Owner): void {
+  replaceFile(taskFile(folder, owner), JSON.stringify({ ...owner, hasEnded: true }));
+}
+
+export function hasUsed(folder: string, owner: Owner): boolean {
+  return existsSync(taskFile(folder, owner));
+}
+
+export function eraseTask(folder: string, owner: Owner): void {
+  for (const ending of ['.hidden', '']) rmSync(taskFile(folder, owner) + ending, { force: true });
 }

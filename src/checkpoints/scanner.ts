@@ -74,7 +74,8 @@ async function readPlain(path: Buffer, size: number): Promise<Buffer> {
 
 /** Takes checkpoints of a folder. It reads a file again only when the file's size, times or inode have changed. */
 export class Scanner {
-  private known: Map<Name, Known> | undefined;
+  private known: Map<Name, Known> = new Map();
+  private generation: string | undefined;
   /** How many files it has read since it last saved what it knows. */
   private unsaved: number = 0;
 
@@ -87,7 +88,7 @@ export class Scanner {
 
   /** A workspace that is too large is refused before it has stored anything. */
   async scan(): Promise<Checkpoint> {
-    this.objects.create();
+    this.open();
     const ignored = new Set(await this.ignoredAtTheTop());
     const found = new Map<Name, Stats>();
     const pause = slicer();
@@ -114,7 +115,7 @@ export class Scanner {
 
   /** The versions of these paths alone, whether git ignores them or not. What lies behind a link is not there. */
   async read(names: Name[]): Promise<Map<Name, Version>> {
-    this.objects.create();
+    this.open();
     const found = new Map<Name, Stats>();
     const pause = slicer();
     for (const name of names) {
@@ -141,11 +142,10 @@ export class Scanner {
     }
     if (bytes > LIMITS.bytes) throw new TooLarge('over 1 GB of files');
 
-    const known = this.loadKnown();
     const versions = new Map<Name, Version>();
     const pause = slicer();
     for (const [name, info] of found) {
-      const seen = known.get(name);
+      const seen = this.known.get(name);
       if (info.isDirectory()) versions.set(name, info.mode.toString(8));
       else versions.set(name, seen && stillHolds(seen, info) ? seen[0] : await this.store(name, info));
       const pausing = pause();
@@ -164,22 +164,25 @@ export class Scanner {
     const mode = info.isSymbolicLink() ? '120000' : info.mode.toString(8);
     const version = `${mode} ${bytes ? await this.objects.put('blob', bytes) : UNSEEN}`;
     if (!bytes || !isSettled) return version;
-    this.loadKnown().set(name, [version, info.ino, info.size, info.mtimeMs, info.ctimeMs]);
+    this.known.set(name, [version, info.ino, info.size, info.mtimeMs, info.ctimeMs]);
     this.unsaved += info.size > SMALL_BYTES ? MAX_UNSAVED : 1;
     return version;
   }
 
-  private loadKnown(): NonNullable<Scanner['known']> {
-    this.known ??= orNothing(() => new Map(JSON.parse(readFileSync(this.knownFile, 'utf8')))) ?? new Map();
-    return this.known;
+  /** What it knows holds only as long as no object has been removed. */
+  private open(): void {
+    const generation = this.objects.create();
+    if (generation === this.generation) return;
+    const [savedIn, entries] = orNothing(() => JSON.parse(readFileSync(this.knownFile, 'utf8'))) ?? [];
+    [this.generation, this.known] = [generation, new Map(savedIn === generation ? entries : [])];
   }
 
   private saveKnown(present: Map<Name, Version>): void {
     if (this.unsaved < MAX_UNSAVED) return;
     this.unsaved = 0;
-    const entries = [...this.loadKnown()].filter(([name]) => present.has(name));
+    const entries = [...this.known].filter(([name]) => present.has(name));
     this.known = new Map(entries);
-    replaceFile(this.knownFile, JSON.stringify(entries));
+    replaceFile(this.knownFile, JSON.stringify([this.generation, entries]));
   }
 
   private get knownFile(): string {

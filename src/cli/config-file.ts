@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
+import type { ClientOptions } from '../client.js';
 import { pricesSchema } from '../model/prices.js';
 import { contextSize } from '../model/roster.js';
 import { type Env, loadEnv } from '../settings/env.js';
@@ -8,6 +9,7 @@ import { storeOf } from '../store/store.js';
 import { count, label, onOff, parse } from '../task/config.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import { isObject } from '../task/json.js';
+import type { StandardSchema } from '../task/standard-schema.js';
 import { line } from '../task/text.js';
 import type { WorkerOptions } from '../worker.js';
 import { loadModule } from './load-module.js';
@@ -31,7 +33,7 @@ function listOf<T>(what: string): z.ZodType<T[]> {
 
 const texts = z.array(z.string('must be text'), 'must be a list');
 
-type Options = Omit<WorkerOptions, 'onTask' | 'ownFiles'>;
+type Options = Omit<WorkerOptions, 'onTask' | 'ownFiles'> & Pick<ClientOptions, 'defaults'>;
 
 /** Enough to catch a slip of the pen. The worker checks tools and models in depth. */
 const shape: { [K in keyof Required<Options>]: z.ZodType<Options[K]> } = {
@@ -55,6 +57,15 @@ const shape: { [K in keyof Required<Options>]: z.ZodType<Options[K]> } = {
   store: anObject('a Store'),
   sessions: anObject('a SessionStore'),
   memories: anObject('a LongTermMemory'),
+  outputSchemas: z.array(
+    z.custom<StandardSchema>(
+      (value) => Object(value) === value && '~standard' in Object(value),
+      'must be a Standard Schema',
+    ),
+    'must be a list',
+  ),
+  defaults: anObject('an object of task settings'),
+  temporal: anObject('an object, such as { dataConverter }'),
   env: anObject('an object of variables'),
   onNotice: aFunction(),
 };

@@ -7,8 +7,8 @@ import { note } from './render/terminal.js';
 
 /** A client with the store, the variables and the queue that `--config` and `--queue` name. */
 export async function connect(flags: ConfigFlag & Pick<ClientOptions, 'queue' | 'worker'>): Promise<TaskClient> {
-  const { env, store, queue } = await loadConfig(flags);
-  return TaskClient.connect({ env, store, onNotice: note, queue: flags.queue ?? queue, worker: flags.worker });
+  const config = await loadConfig(flags);
+  return TaskClient.connect({ ...config, onNotice: note, queue: flags.queue ?? config.queue, worker: flags.worker });
 }
 
 export async function withClient<T>(

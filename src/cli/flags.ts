@@ -18,6 +18,7 @@ export interface WorkerFlags extends ConfigFlag, Omit<WorkspaceOptions, 'ownFile
   contextTokensFor?: string[];
   llmConcurrency?: number;
   tools?: boolean;
+  waits?: boolean;
   toolsFrom?: string[];
   workspace?: string;
   check?: string;
@@ -73,6 +74,7 @@ export function addTaskFlags(command: Command): Command {
     .optionsGroup('Task:')
     .option('--id <id>', "the task's id")
     .option('--name <text>', "the task's name")
+    .option('--tenant <key>', 'whose task it is')
     .option(
       '--follows <id>',
       "start from an ended task's goal, answer, findings and changes, with its tools and model",
@@ -105,6 +107,7 @@ function workerOptions(): Option[] {
     new Option('--context-tokens-for <call=n>', "the same for a kind of call's model (repeatable)").argParser(repeated),
     new Option('--llm-concurrency <n>', 'the most model calls at once (default: 200)').argParser(toNumber),
     new Option('--tools', 'the built-in calculator, current_time and random_number'),
+    new Option('--waits', 'the tools sleep and wait_for_event'),
     new Option('--tools-from <module>', 'a module that exports your own tools (repeatable)').argParser(repeated),
     new Option('--workspace <dir>', 'tools to read, change and run the files in this folder'),
     new Option('--check <command>', 'a task is completed only once this command passes'),

@@ -24,6 +24,8 @@ function lazy(load: () => Promise<Action>): (...args: unknown[]) => Promise<void
 }
 
 const QUEUE = ['--queue <name>', 'the shared queue (default: task-agent)'] as const;
+const TENANT = ['--tenant <key>', "only this tenant's"] as const;
+const YES = ['--yes', 'do not ask first'] as const;
 const BY = ['--by <name>', 'who you are, for the record (default: your user name)'] as const;
 
 export function createProgram(): Command {
@@ -81,11 +83,36 @@ export function createProgram(): Command {
   )
     .option(...BY)
     .action(lazy(async () => (await import('./commands/resume.js')).resume));
+  const schedule = plain('schedule', 'start tasks on the shared queue at set times');
+  const scheduleCommand = (
+    name: keyof typeof import('./commands/schedule.js'),
+    args: string,
+    description: string,
+    add: (command: Command) => Command = (same) => same,
+  ): Command =>
+    addTrustFlag(
+      addConfigFlag(
+        addJsonFlag(add(schedule.command(`${name} ${args}`.trim()).description(description))).optionsGroup('Options:'),
+      ),
+    ).action(lazy(async () => (await import('./commands/schedule.js'))[name]));
+  scheduleCommand('add', '<goal>', "add a schedule; --id names it, and starts its tasks' ids", (add) =>
+    refuseWorkerFlags(addTaskFlags(add)),
+  )
+    .requiredOption('--cron <expression>', 'when, such as "0 9 * * MON-FRI"')
+    .option('--timezone <zone>', 'such as Europe/Oslo (default: UTC)')
+    .option('--overlap <skip|buffer|allow>', 'when the last task has not ended (default: skip)')
+    .option(...QUEUE);
+  scheduleCommand('list', '', 'list schedules').option(...TENANT);
+  scheduleCommand('remove', '<id>', 'remove a schedule; its tasks stay');
 
   program.commandsGroup('Read:');
   command('list', 'list tasks, newest first', addJsonFlag)
     .addOption(new Option('--status <status>', 'only those with this status').choices(TASK_STATUSES))
+    .option('--inbox', 'only those that wait for a person')
+    .option(...TENANT)
+    .option('--queue <name>', 'only those of this queue')
     .option('--limit <n>', 'at most this many (default: 100)', toNumber)
+    .option('--after <cursor>', 'the next page')
     .action(lazy(async () => (await import('./commands/list.js')).list));
   command('status <id>', 'show a task', addJsonFlag)
     .option('--run <run>', 'an earlier branch, as history names it')
@@ -121,6 +148,10 @@ export function createProgram(): Command {
     .option('--reason <text>', 'why; the model is told');
   signal('answer <id> <text>', "answer the planner's question", 'answer').option(...REQUEST);
   signal('steer <id> <text>', 'add to the goal', 'steer');
+  signal('send <id> <name> [json]', 'send an outside event, for wait_for_event', 'send').option(
+    '--id <id>',
+    "the event's own id; sent again, it counts once",
+  );
   signal('pause <id>', 'stop before the next call', 'pause');
   command('cancel <id>', 'end a task, delivering what it found', addJsonFlag).action(
     lazy(async () => (await import('./commands/signals.js')).cancel),
@@ -152,6 +183,15 @@ export function createProgram(): Command {
     .action(lazy(async () => (await import('./commands/files.js')).undo));
 
   program.commandsGroup('Upkeep:');
+  command('delete [id]', "delete an ended task, or all of a tenant's, for good", addJsonFlag)
+    .option('--tenant <key>', 'with no id: its tasks, schedules, memories and business keys')
+    .option(...YES)
+    .action(lazy(async () => (await import('./commands/delete.js')).remove));
+  command('prune', 'delete the tasks that ended long ago, for good', addJsonFlag)
+    .requiredOption('--older-than <duration>', 'such as 90d')
+    .option(...TENANT)
+    .option(...YES)
+    .action(lazy(async () => (await import('./commands/delete.js')).prune));
   command('replay <id|file>', "replay a history against today's code, with no model call", addJsonFlag).action(
     lazy(async () => (await import('./commands/replay.js')).replay),
   );
@@ -171,6 +211,7 @@ export function createProgram(): Command {
       addJsonFlag(memory.command(`${name} ${args}`.trim()).description(description)).optionsGroup('Options:'),
     )
       .option('--memory-scope <key>', 'the scope (default: none)')
+      .option('--tenant <key>', "whose memory (default: nobody's)")
       .action(lazy(async () => (await import('./commands/memory.js'))[name]));
   memoryCommand('list', '', 'list memories, newest first').option(
     '--limit <n>',

@@ -37,5 +37,9 @@ export async function readTaskInput(given: string, flags: TaskFlags): Promise<{ 
   };
   const { goal, ...options } = parse(taskInputSchema, input, flagName);
   if (options.outputSchema) await compileSchema(options.outputSchema, `The output schema ${file}`);
-  return { goal, options };
+  // What no flag gave is left to a config module's defaults.
+  return {
+    goal,
+    options: Object.fromEntries(Object.entries(options).filter(([key]) => Reflect.get(input, key) !== undefined)),
+  };
 }

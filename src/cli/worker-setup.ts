@@ -6,6 +6,8 @@ import { count, parse } from '../task/config.js';
 import { isObject, type JsonObject, withoutBlanks } from '../task/json.js';
 import { someOf } from '../task/text.js';
 import { builtinTools } from '../tools/builtin.js';
+import { schemasOf } from '../tools/output-schemas.js';
+import { waitTools } from '../tools/waits.js';
 import { type TaskWorker, type WorkerOptions, workerSettings } from '../worker.js';
 import { type Config, loadConfig } from './config-file.js';
 import { flagName, pickWorkerFlags, type WorkerFlags } from './flags.js';
@@ -42,6 +44,7 @@ async function toolsOf(flags: WorkerFlags, env: Env, cwd: string): Promise<Pick<
     workspace === undefined && check === undefined ? undefined : await import('../tools/workspace/index.js');
   const tools = [
     ...(flags.tools ? builtinTools() : []),
+    ...(flags.waits ? waitTools() : []),
     ...(local && workspace !== undefined ? local.workspaceTools(workspace, env) : []),
     ...(await Promise.all((flags.toolsFrom ?? []).map(loadTools))).flat(),
     ...(mcp === undefined ? [] : [await (await import('./mcp-inputs.js')).mcpToolsAsking(mcp, env, cwd)]),
@@ -69,6 +72,7 @@ async function setUp(given: WorkerFlags, config: Config, cwd: string): Promise<W
         sandboxHost: both('sandboxHost'),
         sandboxRead: both('sandboxRead'),
       },
+      outputSchemas: schemasOf(config),
       sandbox: flags.sandbox ?? config.sandbox,
       agentsMd: flags.agentsMd ?? config.agentsMd,
       ownFiles: [flags.config, flags.mcp, flags.toolsFrom].flat().filter((path) => path !== undefined),

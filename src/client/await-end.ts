@@ -1,6 +1,6 @@
 import { isObject } from '../task/json.js';
 import type { Task } from '../task/view.js';
-import { decode } from './folded-run.js';
+import { Payloads } from '../temporal/payloads.js';
 import { patiently } from './follow.js';
 import { describe, lastEvent } from './recorded-run.js';
 import { reaching, type Temporal } from './temporal.js';
@@ -18,7 +18,9 @@ export async function awaitEnd(temporal: Temporal, workflowId: string, signal: A
   for (;;) {
     const close = await patiently(() => lastEvent(temporal, { workflowId, runId }, signal), signal);
     if (!close) continue;
-    const returned = decode(close.workflowExecutionCompletedEventAttributes?.result?.payloads?.[0]);
+    const returned = await new Payloads(temporal.client, workflowId).read(
+      close.workflowExecutionCompletedEventAttributes?.result?.payloads?.[0],
+    );
     if (isTask(returned)) return returned;
     const current = await patiently(() => describe(temporal, workflowId), signal);
     if (current.runId === runId) return undefined;

@@ -1,8 +1,7 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { listChanges, ofFiles, toPath } from '../checkpoints/changes.js';
 import { Checkpoints } from '../checkpoints/checkpoints.js';
 import { assertPresent, countLines, type FileDiff, patchOf } from '../checkpoints/diff.js';
+import { checkpointFolders } from '../checkpoints/erase.js';
 import { bySite, type CallEntry, Journal, type RestoreEntry } from '../checkpoints/journal.js';
 import { OpenCall } from '../checkpoints/open-calls.js';
 import { homeOf } from '../settings/env.js';
@@ -92,9 +91,8 @@ export class TaskFiles {
   }
 
   openCalls(): OpenCall[] {
-    const all = join(homeOf(this.backend.env), 'checkpoints');
-    return (existsSync(all) ? readdirSync(all) : [])
-      .flatMap((name) => OpenCall.list(join(all, name)))
+    return checkpointFolders(homeOf(this.backend.env))
+      .flatMap(OpenCall.list)
       .filter((call) => call.belongsTo(this.journal.owner));
   }
 

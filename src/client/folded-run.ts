@@ -1,15 +1,17 @@
-import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { optionalTsToMs } from '@temporalio/common/time';
 import type { temporal } from '@temporalio/proto';
 import { configSchema } from '../task/config.js';
+import { readSignal } from '../task/decisions.js';
 import type { TaskEvent } from '../task/events.js';
 import { assembleAnswer, underWay } from '../task/fallbacks.js';
 import { admit } from '../task/input.js';
-import { isObject, type JsonObject } from '../task/json.js';
+import { isObject, type JsonObject, parseJson } from '../task/json.js';
 import { apply, createMemory } from '../task/memory.js';
 import { isLaunch, LEDGER_MEMO } from '../task/protocol.js';
 import { textsIn, unpack } from '../task/references.js';
+import { SIGNALS } from '../task/signals.js';
 import type { TaskMemory } from '../task/state.js';
+import { decode } from '../temporal/payloads.js';
 import { endingIn } from './endings.js';
 
 export type History = temporal.api.history.v1.IHistory;
@@ -30,14 +32,6 @@ export interface Reset {
   kept: number;
   at: number;
   from: string;
-}
-
-export function decode(payload: Payload | null | undefined): unknown {
-  try {
-    return payload ? defaultPayloadConverter.fromPayload(payload) : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function bareMemory(id: string, input: unknown, at: string): TaskMemory {
@@ -62,6 +56,9 @@ export class FoldedRun {
   lastEventId: number = 0;
   /** The large texts of the run's history, which its ledger names by key. */
   private readonly texts: Map<string, string> = new Map();
+  /** The `event` signals that no workflow task has taken in yet, and how many of them the one under way has. */
+  private unread: { payload: unknown; time: number }[] = [];
+  private beingRead: number = 0;
   private lastEnd: number = 0;
 
   constructor(readonly taskId: string) {
@@ -70,6 +67,19 @@ export class FoldedRun {
 
   get memory(): TaskMemory {
     return this.memoryAfter(this.entries.length);
+  }
+
+  /** The memory as it will be once a worker has read the events that were sent. */
+  get memoryWithPending(): TaskMemory {
+    const { seq, updatedAt: at } = this.memory;
+    return this.unread.reduce(
+      (memory, { payload, time }) =>
+        readSignal(memory, SIGNALS.event.name, payload, time).reduce(
+          (next, body) => apply(next, { ...body, seq, at }),
+          memory,
+        ),
+      this.memory,
+    );
   }
 
   memoryAfter(entries: number): TaskMemory {
@@ -92,7 +102,7 @@ export class FoldedRun {
     if (started ?? ended) this.lastEnd = time;
 
     if (started) {
-      const [input, second] = (started.input?.payloads ?? []).map(decode);
+      const [input, second] = (started.input?.payloads ?? []).map((payload) => decode(this.taskId, payload));
       const launch = isLaunch(second) && second.memory.id === this.taskId ? second : undefined;
       this.initial =
         launch?.memory ?? (await admit(input, this.taskId, at).catch(() => bareMemory(this.taskId, input, at)));
@@ -101,7 +111,9 @@ export class FoldedRun {
       this.queue = started.taskQueue?.name ?? '';
       this.startedAt = time;
     } else if (memo) {
-      const events = unpack(decode(memo.upsertedMemo?.fields?.[LEDGER_MEMO]), (key) => this.texts.get(key));
+      const events = unpack(decode(this.taskId, memo.upsertedMemo?.fields?.[LEDGER_MEMO]), (key) =>
+        this.texts.get(key),
+      );
       for (const item of Array.isArray(events) ? events : []) this.add(item, Number(memo.workflowTaskCompletedEventId));
     } else if (failed?.newRunId) {
       this.resets.push({ kept: this.entries.length, at: time, from: failed.baseRunId ?? '' });
@@ -109,6 +121,12 @@ export class FoldedRun {
       this.problem = failed.failure.message;
     } else if (event.workflowTaskCompletedEventAttributes) {
       this.problem = undefined;
+      this.unread.splice(0, this.beingRead);
+    } else if (event.workflowTaskStartedEventAttributes) {
+      this.beingRead = this.unread.length;
+    } else if (event.workflowExecutionSignaledEventAttributes?.signalName === SIGNALS.event.name) {
+      const [payload] = event.workflowExecutionSignaledEventAttributes.input?.payloads ?? [];
+      this.unread.push({ time, payload: parseJson(new TextDecoder().decode(payload?.data ?? undefined)) });
     } else if (event.workflowExecutionCancelRequestedEventAttributes) {
       this.cancelRequested = true;
     }

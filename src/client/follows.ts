@@ -1,5 +1,6 @@
 import { redactor, secretsOf } from '../settings/secrets.js';
 import { offload, resolveText } from '../store/artifacts.js';
+import { artifactsFor, inherit } from '../store/registry.js';
 import { UsageError } from '../task/errors.js';
 import { describeActs } from '../task/record.js';
 import type { TaskMemory } from '../task/state.js';
@@ -7,13 +8,14 @@ import { clip, cutNote, type Text } from '../task/text.js';
 import { describeChanges } from '../task/view.js';
 import { TaskFiles } from './files.js';
 import type { Backend } from './launch.js';
+import { unknownTask } from './temporal.js';
 
 /** A chain of follow-ups remembers this many tasks. */
 const MAX_ACCOUNTS: number = 4;
 const PART_CHARS: number = 12_000;
 
-async function accountOf(backend: Backend, source: TaskMemory): Promise<Text> {
-  const { artifacts } = backend.store;
+async function accountOf(backend: Backend, source: TaskMemory, id: string): Promise<Text> {
+  const artifacts = artifactsFor(backend.store, () => id);
   const redact = redactor(secretsOf(backend.env));
   const part = async (title: string, given: string): Promise<string[]> => {
     const text = redact(given);
@@ -55,10 +57,15 @@ export async function following(backend: Backend, memory: TaskMemory, source: Ta
       `Task ${source.id} has not ended, so nothing can follow it yet. Wait for it, or add to its goal with \`task-agent steer\`.`,
       'conflict',
     );
-  const accounts = [...(source.follows?.accounts ?? []), await accountOf(backend, source)].slice(-MAX_ACCOUNTS);
+  if (memory.tenant !== undefined && memory.tenant !== source.tenant) throw unknownTask(source.id);
+  const accounts = [...(source.follows?.accounts ?? []), await accountOf(backend, source, memory.id)].slice(
+    -MAX_ACCOUNTS,
+  );
+  await inherit(backend.store, source.id, memory.id, [accounts, source.findings.map(({ text }) => text)]);
   const { instructions = source.config.instructions, session = source.config.session } = memory.config;
   return {
     ...memory,
+    tenant: source.tenant,
     follows: { id: source.id, accounts },
     config: { ...memory.config, instructions, session },
     metadata: { ...source.metadata, ...memory.metadata },

@@ -1,12 +1,23 @@
 import { randomBytes } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { Env } from '../settings/env.js';
-import type { Store } from '../store/ports.js';
+import type { Store, TaskRecord } from '../store/ports.js';
+import { artifactsFor } from '../store/registry.js';
+import { indexedTenant } from '../store/tenants.js';
 import { UsageError } from '../task/errors.js';
 import { fitForLaunch, fitsALaunch, textsInProgress } from '../task/launch-size.js';
-import { type Launch, OWN_QUEUE_PREFIX, RUN_VERSION, SUMMARY_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
+import {
+  ABOUT_MEMO,
+  indexOf,
+  type Launch,
+  OWN_QUEUE_PREFIX,
+  RUN_VERSION,
+  SUMMARY_MEMO,
+  WORKFLOW_TYPE,
+} from '../task/protocol.js';
 import type { TaskMemory } from '../task/state.js';
-import { summaryOf } from '../task/view.js';
+import { aboutOf, summaryOf } from '../task/view.js';
+import { hasIndex } from '../temporal/search-index.js';
 import type { Temporal } from './temporal.js';
 
 /** Where tasks are kept. */
@@ -28,8 +39,23 @@ export function isOwnQueue(queue: string): boolean {
   return queue.startsWith(OWN_QUEUE_PREFIX);
 }
 
-async function fitted({ artifacts }: Store, memory: TaskMemory): Promise<TaskMemory> {
+export function idInUse(id: string): UsageError {
+  return new UsageError(
+    `The id "${id}" is in use. Choose another, or see that task with \`task-agent status ${id}\`.`,
+    'conflict',
+  );
+}
+
+export function recordOf(
+  { target: { namespace } }: Temporal,
+  { id, tenant, effects, updatedAt }: TaskMemory,
+): TaskRecord {
+  return { taskId: id, family: effects.seed, tenant, namespace, at: updatedAt };
+}
+
+async function fitted(store: Store, memory: TaskMemory): Promise<TaskMemory> {
   if (fitsALaunch(memory)) return memory;
+  const artifacts = artifactsFor(store, () => memory.id);
   const keys = new Map<string, string>();
   for (const text of textsInProgress(memory)) keys.set(text, await artifacts.put(text));
   return fitForLaunch(memory, (text) => keys.get(text));
@@ -37,28 +63,26 @@ async function fitted({ artifacts }: Store, memory: TaskMemory): Promise<TaskMem
 
 /** Starts a run from a TaskMemory. Only resuming may use an id again, and only that of a failed task. */
 export async function launch({ temporal: { client }, store }: Backend, queue: string, what: Launch): Promise<void> {
-  const memory = await fitted(store, what.memory);
-  const { id } = memory;
+  const [memory, isIndexed] = await Promise.all([fitted(store, what.memory), hasIndex(client)]);
+  const { id, tenant } = memory;
   const shownId = `\`${id}\``;
   try {
     await client.workflow.start(WORKFLOW_TYPE, {
       workflowId: id,
       taskQueue: queue,
       args: [
-        { goal: memory.goal.text, ...memory.config, metadata: memory.metadata },
-        { ...what, memory, runVersion: RUN_VERSION },
+        { goal: memory.goal.text, ...memory.config, metadata: memory.metadata, tenant },
+        { ...what, memory, runVersion: RUN_VERSION, indexedAs: isIndexed ? 'working' : undefined },
       ],
       workflowIdReusePolicy: what.cause === 'resume' ? 'ALLOW_DUPLICATE_FAILED_ONLY' : 'REJECT_DUPLICATE',
-      memo: { [SUMMARY_MEMO]: summaryOf(memory) },
+      memo: { [SUMMARY_MEMO]: summaryOf(memory), [ABOUT_MEMO]: aboutOf(memory) },
+      typedSearchAttributes: isIndexed ? indexOf(memory, tenant && indexedTenant(tenant)) : undefined,
       staticDetails: what.origin
         ? `Task ${shownId} has a queue of its own. If nobody is working on it, also after a Reset, run \`task-agent resume ${id}\`.`
         : `Task ${shownId} goes on whenever a worker serves its queue. \`task-agent status ${id}\` shows it.`,
     });
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    throw new UsageError(
-      `The id "${id}" is in use. Choose another, or see that task with \`task-agent status ${id}\`.`,
-      'conflict',
-    );
+    throw idInUse(id);
   }
 }

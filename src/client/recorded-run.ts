@@ -2,6 +2,7 @@ import proto, { type temporal } from '@temporalio/proto';
 import { forward } from '../task/abort.js';
 import { codeOf } from '../task/errors.js';
 import { WORKFLOW_TYPE } from '../task/protocol.js';
+import { Payloads } from '../temporal/payloads.js';
 import { FoldedRun } from './folded-run.js';
 import { isNotFound, type Temporal, unknownTask } from './temporal.js';
 
@@ -35,6 +36,7 @@ export async function lastEvent(
 /** One run of a task, read from Temporal's history. It needs no worker. */
 export class RecordedRun extends FoldedRun {
   private token: Uint8Array | undefined;
+  private readonly payloads: Payloads;
 
   private constructor(
     private readonly temporal: Temporal,
@@ -42,6 +44,7 @@ export class RecordedRun extends FoldedRun {
     readonly runId: string,
   ) {
     super(taskId);
+    this.payloads = new Payloads(temporal.client, taskId);
   }
 
   /** Reads a run as far as it has got; by default, the task's current one. */
@@ -60,7 +63,7 @@ export class RecordedRun extends FoldedRun {
       { execution, nextPageToken: this.token },
       signal,
     );
-    for (const event of history?.events ?? []) await this.take(event);
+    for (const event of history?.events ?? []) await this.take(await this.payloads.open(event));
     this.token = nextPageToken ?? undefined;
     if (!nextPageToken?.length) this.closed = true;
   }
@@ -70,7 +73,7 @@ export async function describe(
   { connection, target }: Temporal,
   taskId: string,
   runId?: string,
-): Promise<{ runId: string; length: number }> {
+): Promise<{ runId: string; length: number; isOpen: boolean }> {
   if (taskId === '' || taskId.length > 1000) throw unknownTask(taskId);
   const { workflowExecutionInfo: info } = await connection.workflowService
     .describeWorkflowExecution({ namespace: target.namespace, execution: { workflowId: taskId, runId } })
@@ -78,7 +81,7 @@ export async function describe(
       throw isNotFound(error) ? unknownTask(runId ? `${taskId}, run ${runId}` : taskId) : error;
     });
   if (info?.type?.name !== WORKFLOW_TYPE) throw unknownTask(taskId);
-  return { runId: info.execution?.runId ?? '', length: Number(info.historyLength) };
+  return { runId: info.execution?.runId ?? '', length: Number(info.historyLength), isOpen: !info.closeTime };
 }
 
 /** The run and those before it, oldest first, going back until `enough` or until Temporal has no more. */

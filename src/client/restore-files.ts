@@ -5,7 +5,7 @@ import { listChanges, ofFiles, type PathChange, toPath } from '../checkpoints/ch
 import { Checkpoints } from '../checkpoints/checkpoints.js';
 import { assertPresent } from '../checkpoints/diff.js';
 import { bySite, type CallEntry, Journal, type Owner, type RestoreEntry, type Site } from '../checkpoints/journal.js';
-import { forgetTask, OpenCall, tasksIn } from '../checkpoints/open-calls.js';
+import { noteEnd, OpenCall, tasksIn } from '../checkpoints/open-calls.js';
 import { carryOut, planRestore } from '../checkpoints/restore.js';
 import { withLock } from '../settings/lock.js';
 import { UsageError } from '../task/errors.js';
@@ -146,10 +146,10 @@ export class FileRestorer {
   private async otherTasksIn({ folder }: Site): Promise<string[]> {
     const calls = OpenCall.list(folder).filter(({ isAlive }) => isAlive);
     const found: string[] = [];
-    for (const owner of tasksIn(folder).filter(({ taskId }) => taskId !== this.files.memory.id)) {
+    for (const owner of tasksIn(folder, 'open').filter(({ taskId }) => taskId !== this.files.memory.id)) {
       const isCalling = calls.some(({ note }) => note.owner.taskId === owner.taskId);
       if (!isCalling && !(await this.isOpen(owner))) {
-        forgetTask(folder, owner);
+        noteEnd(folder, owner);
         continue;
       }
       const { standing } = await new Journal(this.backend.store.effects, owner).calls();

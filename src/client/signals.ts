@@ -26,6 +26,8 @@ export interface Receipt {
   accepted: boolean;
   /** The request that was decided. */
   request?: string;
+  /** An event with that id had come before. */
+  duplicate?: true;
 }
 
 export type Choice =
@@ -62,7 +64,7 @@ export async function isAttended({ client, connection }: Temporal, id: string): 
   }
 }
 
-function assertOpen({ memory }: RecordedRun): void {
+export function assertOpen({ memory }: RecordedRun): void {
   if (memory.reason) throw new UsageError(`Task ${memory.id} has already ended: ${memory.status}.`, 'conflict');
 }
 
@@ -109,7 +111,7 @@ export async function send<Name extends SignalName>(
   const decisionId = randomUUID();
   const payload = { ...fields, by: fields.by ?? currentUser(), decisionId, sentAt: new Date().toISOString() };
   // The workflow's own rules, tried here first, refuse a hopeless signal even when no worker is running.
-  const foreseen = readSignal(memory, name, payload, Date.now());
+  const foreseen = readSignal(run.memoryWithPending, name, payload, Date.now());
   const hopeless = refusal(foreseen.at(-1));
   if (hopeless)
     throw new UsageError(`The ${name} is refused. ${hopeless}`, foreseen.length > 1 ? 'conflict' : 'invalid');
@@ -128,11 +130,16 @@ export async function send<Name extends SignalName>(
     (event) => 'decisionId' in event && event.decisionId === decisionId,
   );
   if (outcome === 'unattended') return { accepted: false };
-  const late = 'id' in fields ? whyNotOpen(run.memory, fields.id) : `Task ${run.taskId} ended first.`;
+  const late =
+    name !== 'event' && 'id' in fields && fields.id
+      ? whyNotOpen(run.memory, fields.id)
+      : `Task ${run.taskId} ended first.`;
   const why = outcome === 'ended' ? late : refusal(outcome);
   const isStillOpen = outcome !== 'ended' && 'stillOpen' in outcome && outcome.stillOpen;
   if (why) throw new UsageError(why, isStillOpen ? 'invalid' : 'conflict');
-  return { accepted: true };
+  return outcome !== 'ended' && outcome.kind === 'event' && !outcome.event
+    ? { accepted: true, duplicate: true }
+    : { accepted: true };
 }
 
 export async function cancel(temporal: Temporal, run: RecordedRun): Promise<Receipt> {

@@ -8,6 +8,7 @@ import {
 import { codeOf, UsageError } from '../task/errors.js';
 import { line } from '../task/text.js';
 import { channelArgs } from '../temporal/channel.js';
+import { clientInterceptorsOf, converterOf, type TemporalOptions } from '../temporal/options.js';
 import { type Target, unreachable } from '../temporal/target.js';
 
 /** gRPC's codes. */
@@ -24,13 +25,19 @@ export interface Temporal {
   target: Target;
 }
 
-export async function connect(target: Target): Promise<Temporal> {
+export async function connect(target: Target, options: TemporalOptions): Promise<Temporal> {
   const { namespace } = target;
+  const settings = {
+    namespace,
+    identity: options.identity,
+    dataConverter: converterOf(options),
+    interceptors: clientInterceptorsOf(options),
+  };
   let connection: Connection;
   try {
     connection = await Connection.connect({
       ...target.connection,
-      channelArgs: channelArgs(target.connection.address),
+      channelArgs: { ...channelArgs(target.connection.address), ...options.channelArgs },
       connectTimeout: target.embedded ? 15_000 : 3000,
     });
   } catch (error) {
@@ -43,7 +50,7 @@ export async function connect(target: Target): Promise<Temporal> {
       throw new UsageError(`Temporal has no namespace "${namespace}". Create it, or correct TEMPORAL_NAMESPACE.`);
     });
   }
-  return { client: new Client({ connection, namespace }), connection, target };
+  return { client: new Client({ connection, ...settings }), connection, target };
 }
 
 function grpcError(error: unknown): { code: number; details: string } | undefined {

@@ -2,18 +2,21 @@ import { randomUUID } from 'node:crypto';
 import proto from '@temporalio/proto';
 import type { z } from 'zod';
 import { standingEffects } from '../effects/standing.js';
+import { artifactsFor, inherit } from '../store/registry.js';
 import { UsageError } from '../task/errors.js';
 import { toResetReason } from '../task/protocol.js';
 import type { goBackSchema, Revision } from '../task/revision.js';
-import type { TaskMemory } from '../task/state.js';
+import type { OutsideEvent, TaskMemory } from '../task/state.js';
 import { clip, line } from '../task/text.js';
 import type { FileChange } from '../task/view.js';
+import { eventsToCarry } from '../task/waits.js';
+import { Payloads } from '../temporal/payloads.js';
 import { TaskFiles } from './files.js';
 import type { Entry } from './folded-run.js';
-import { type Backend, isOwnQueue, launch, newOwnQueue } from './launch.js';
+import { type Backend, isOwnQueue, launch, newOwnQueue, recordOf } from './launch.js';
 import { effectsAlong, type PastEffect, rowsOf } from './past-effects.js';
 import { chainOf, type RecordedRun } from './recorded-run.js';
-import type { Temporal } from './temporal.js';
+import { assertFree } from './start.js';
 
 type Wish = z.output<typeof goBackSchema>;
 
@@ -27,6 +30,8 @@ export interface Point {
   standing(): Promise<PastEffect[]>;
   /** The task as it is now. */
   latest: TaskMemory;
+  /** The outside events that came after the point. */
+  events: OutsideEvent[];
 }
 
 function startsStep({ event }: Entry, step: number): boolean {
@@ -60,6 +65,20 @@ function stepsByHost({ worker, standing }: TaskMemory, effects: PastEffect[]): s
   return clip([...earlier, ...lines].join('\n'), 2000) || undefined;
 }
 
+/** A reset keeps the signals from before its workflow task. It would lose the later ones, and those that nobody has read. */
+function eventsAfter(chain: RecordedRun[], point: Entry): OutsideEvent[] {
+  const recorded = chain.flatMap(({ entries }, index) =>
+    entries.flatMap(({ event, workflowTask }) => {
+      const isLater = event.seq > point.event.seq && (index > 0 || workflowTask > point.workflowTask);
+      return event.kind === 'event' && event.event && (isLater || (event.event.old && event.seq > point.event.seq))
+        ? event.event
+        : [];
+    }),
+  );
+  const last = chain.at(-1);
+  return [...recorded, ...(last?.memoryWithPending.inbox?.slice(last.memory.inbox?.length ?? 0) ?? [])];
+}
+
 export async function findPoint({ temporal, store }: Backend, current: RecordedRun, wish: Wish): Promise<Point> {
   const isThePoint = (entry: Entry): boolean => startsStep(entry, wish.to);
   const chain = await chainOf(temporal, current, ({ entries }) => entries.some(isThePoint));
@@ -81,6 +100,7 @@ export async function findPoint({ temporal, store }: Backend, current: RecordedR
     cannotUndo,
     standing,
     latest: current.memory,
+    events: eventsAfter(chain, entry),
   };
 }
 
@@ -88,12 +108,17 @@ export async function filesSince(backend: Backend, { entry, latest }: Point): Pr
   return latest.worker?.workspace ? new TaskFiles(backend, latest).list(entry.since) : undefined;
 }
 
-export async function rewind({ connection, target }: Temporal, { run, entry, revision }: Point): Promise<void> {
+export async function rewind({ temporal, store }: Backend, { run, entry, revision, events }: Point): Promise<void> {
+  const { client, connection, target } = temporal;
+  const carried =
+    events.length > 0
+      ? await artifactsFor(store, () => run.taskId).put(JSON.stringify(eventsToCarry(events)))
+      : undefined;
   const request = proto.temporal.api.workflowservice.v1.ResetWorkflowExecutionRequest.fromObject({
     namespace: target.namespace,
     workflowExecution: { workflowId: run.taskId, runId: run.runId },
     workflowTaskFinishEventId: entry.workflowTask,
-    reason: toResetReason(revision),
+    reason: await new Payloads(client, run.taskId).seal(toResetReason({ ...revision, events: carried })),
     requestId: randomUUID(),
     resetReapplyExcludeTypes: ['RESET_REAPPLY_EXCLUDE_TYPE_SIGNAL', 'RESET_REAPPLY_EXCLUDE_TYPE_UPDATE'],
   });
@@ -115,13 +140,19 @@ function forkedMemory({ memory }: Entry, id: string): TaskMemory {
 
 export async function fork(
   backend: Backend,
-  { run, entry, revision }: Point,
+  { run, entry, revision, latest }: Point,
   id: string,
   queue?: string,
 ): Promise<void> {
   const { origin, taskId: from } = run;
   const usual = origin && isOwnQueue(run.queue) ? newOwnQueue() : run.queue;
   const memory = forkedMemory(entry, id);
-  const standing = await standingEffects(backend.store, id, memory.effects, revision.standing);
+  const { temporal, store } = backend;
+  await assertFree(backend, id);
+  // Deleting the source must find the fork, and leave it what it needs.
+  for (const one of [latest, memory]) await store.tasks?.register(recordOf(temporal, one));
+  await inherit(store, from, id, memory);
+  const own = { effects: store.effects, artifacts: artifactsFor(store, () => id) };
+  const standing = await standingEffects(own, id, memory.effects, revision.standing);
   return launch(backend, queue ?? usual, { cause: 'fork', memory, origin, from, revision: { ...revision, standing } });
 }

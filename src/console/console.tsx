@@ -22,7 +22,7 @@ function Pages(): VNode {
     setRoute(location.hash);
     main.current?.focus({ preventScroll: true });
   });
-  const waiting = usePolled<TaskSummary[]>('?status=waiting&limit=1000');
+  const waiting = usePolled<TaskSummary[]>('?inbox=1&limit=1000');
   const paused = usePolled<TaskSummary[]>('?status=paused&limit=1000');
   // What has waited longest comes first.
   const inbox =

@@ -55,7 +55,7 @@ function coveredBy(shown: Rival, rivals: Rival[], call: EffectRow): string[] {
 
 /** The list in which a call must take the next place, so that of two that arrive together only one is made. */
 function queueOf(log: EffectLog, { row, effect, clearance }: Claim): SharedList | undefined {
-  if (row.businessKey !== undefined) return new SharedList(log, 'key', row.businessKey);
+  if (row.businessKey !== undefined) return SharedList.ofKey(log, row.businessKey, row.tenant);
   return effect === 'once' ? new SharedList(log, 'equal', clearance.seed, hashOf(row)) : undefined;
 }
 

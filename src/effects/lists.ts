@@ -20,7 +20,7 @@ export interface Entry {
  * taken only once, of two calls that add themselves to the same list only one succeeds.
  */
 export class SharedList {
-  private readonly name: string;
+  readonly name: string;
 
   constructor(
     private readonly log: EffectLog,
@@ -28,6 +28,11 @@ export class SharedList {
     ...about: string[]
   ) {
     this.name = `${kind} ${hash(JSON.stringify(about))}`;
+  }
+
+  /** The calls that have one business key. */
+  static ofKey(log: EffectLog, key: string, tenant: string | undefined): SharedList {
+    return new SharedList(log, 'key', key, ...(tenant === undefined ? [] : [tenant]));
   }
 
   async read(): Promise<Entry[]> {

@@ -7,7 +7,7 @@ import { isObject } from '../task/json.js';
 import { addConsole } from './console-page.js';
 import { guard } from './guard.js';
 import { openApiDocument } from './openapi.js';
-import { API, ROUTES } from './routes.js';
+import { type Action, API, ROUTES } from './routes.js';
 
 /** Room for the largest goal with every character escaped as JSON may. */
 const MAX_BODY_BYTES: number = 4_000_000;
@@ -22,6 +22,17 @@ export interface AppOptions {
   hosts?: string[];
   /** The logged-in user, to be recorded with decisions in place of what a request claims. */
   user?(c: Context): string | undefined;
+  /** Whose request it is, by the host's own login. It then reaches only that tenant's tasks; one with no tenant is refused. */
+  tenant?(c: Context): string | undefined | Promise<string | undefined>;
+  /** Whether the request may do this. Anything but `true` refuses it. */
+  authorize?(c: Context, attempt: Attempt): boolean | Promise<boolean>;
+}
+
+export interface Attempt {
+  action: Action;
+  /** The task that it names, which need not exist. For a `start`, the one that it follows. */
+  taskId?: string;
+  tenant?: string;
 }
 
 async function bodyOf(c: Context): Promise<unknown> {
@@ -32,9 +43,13 @@ async function bodyOf(c: Context): Promise<unknown> {
   } catch (error) {
     throw new UsageError(`The body is not valid JSON: ${messageOf(error)}`);
   }
-  // These two reach tools. A rounded bound in an output schema harms nothing.
-  for (const field of ['args', 'metadata']) assertExact(isObject(exact) && exact[field], `In "${field}"`);
+  // These reach tools and models. A rounded bound in an output schema harms nothing.
+  for (const field of ['args', 'metadata', 'data']) assertExact(isObject(exact) && exact[field], `In "${field}"`);
   return JSON.parse(text);
+}
+
+function forbid(c: Context, error: string): Response {
+  return c.json({ error, code: 'forbidden' }, 403);
 }
 
 function failure(error: unknown, c: Context): Response {
@@ -47,25 +62,39 @@ function failure(error: unknown, c: Context): Response {
 }
 
 /** The API, its OpenAPI document, a health route and the console, as a Hono app to serve or to mount. */
-export function createApp({ client, token, hosts = [], user }: AppOptions): Hono {
+export function createApp(options: AppOptions): Hono {
+  const { token, hosts = [], user, authorize } = options;
   const app = new Hono({ strict: false });
   const onError = (c: Context): Response =>
     c.json({ error: 'The body is over 4 MB.', code: 'too_large' }, 413, { Connection: 'close' });
   app.use(`${API}/*`, guard(token, hosts), bodyLimit({ maxSize: MAX_BODY_BYTES, onError }));
 
-  for (const { method, path, handle } of ROUTES) {
+  for (const { method, path, action, handle } of ROUTES) {
     app[method](API + path, async (c, next) => {
+      const tenant = await options.tenant?.(c);
+      if (options.tenant && !tenant) return c.json({ error: 'Log in first.', code: 'unauthorized' }, 401);
+      const client = tenant ? options.client.forTenant(tenant) : options.client;
       // Without its query, this path is that of a task whose id is "history".
       if (path === '/history' && !c.req.query('id') && (await client.status('history').catch(() => undefined)))
         return next();
-      const who = (claimed: string | undefined): string => user?.(c) ?? claimed ?? 'api';
       const query = Object.fromEntries(Object.entries(c.req.query()).filter(([, value]) => value !== ''));
-      return handle({ c, client, id: c.req.param('id') ?? '', who }, method === 'get' ? query : await bodyOf(c));
+      const input = method === 'post' ? await bodyOf(c) : query;
+      const fields = isObject(input) ? input : {};
+      if (tenant && fields.tenant !== undefined)
+        return forbid(c, 'A request cannot choose its tenant. Leave "tenant" out.');
+      const named =
+        c.req.param('id') ??
+        { '/history': fields.id, '/confirm': fields.taskId }[path] ??
+        (action === 'start' ? fields.follows : undefined);
+      const attempt = { action, taskId: typeof named === 'string' ? named : undefined, tenant };
+      if (authorize && (await authorize(c, attempt)) !== true) return forbid(c, `You may not ${action} here.`);
+      const who = (claimed: string | undefined): string => user?.(c) ?? claimed ?? 'api';
+      return handle({ c, client, id: c.req.param('id') ?? '', who }, input);
     });
   }
   app.get('/openapi.json', (c) => c.json(openApiDocument()));
   app.get('/health', async (c) =>
-    (await client.isReachable())
+    (await options.client.isReachable())
       ? c.json({ status: 'ok' })
       : c.json({ error: 'Temporal cannot be reached.', code: 'unavailable' }, 503),
   );

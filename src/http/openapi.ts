@@ -6,7 +6,7 @@ import { API, ROUTES, type Route } from './routes.js';
 const ERRORS = {
   400: 'Bad input',
   401: 'The token is missing or wrong',
-  403: 'The Host or Origin is not allowed',
+  403: 'The Host or Origin is not allowed, or the user may not do this',
   404: 'No such task',
   409: 'Refused: the id is in use, the request is no longer open, or the task has ended',
   413: 'The body is too large',
@@ -15,7 +15,7 @@ const ERRORS = {
 
 function operation({ method, path, summary, input, gives, streams }: Route): JsonObject {
   const { $schema: _, ...schema } = z.toJSONSchema(input, { io: 'input', unrepresentable: 'any' });
-  const inQuery = Object.entries(method === 'get' ? (schema.properties ?? {}) : {});
+  const inQuery = Object.entries(method !== 'post' ? (schema.properties ?? {}) : {});
   const type = streams ? 'text/event-stream' : 'application/json';
   const failure = { 'application/json': { schema: { $ref: '#/components/schemas/Error' } } };
   return {
@@ -44,14 +44,17 @@ function operation({ method, path, summary, input, gives, streams }: Route): Jso
 
 export function openApiDocument(): JsonObject {
   const text = { type: 'string' };
+  const paths: Record<string, JsonObject> = {};
+  for (const route of ROUTES) {
+    const path = API + route.path.replace(':id', '{id}');
+    paths[path] = { ...paths[path], [route.method]: operation(route) };
+  }
   return {
     openapi: '3.1.0',
     info: { title: 'task-agent', version: VERSION },
     servers: [{ url: '.' }],
     security: [{}, { token: [] }],
-    paths: Object.fromEntries(
-      ROUTES.map((route) => [API + route.path.replace(':id', '{id}'), { [route.method]: operation(route) }]),
-    ),
+    paths,
     components: {
       securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
       schemas: { Error: { type: 'object', properties: { error: text, code: text }, required: ['error', 'code'] } },

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { listSchema } from '../client/listing.js';
 import { count, jsonObject, label, limitsSchema, shortText, taskId, taskInputSchema } from '../task/config.js';
 import { goBackSchema } from '../task/revision.js';
-import { TASK_STATUSES } from '../task/state.js';
 
 const by = label.optional().describe('who does it, for the record');
 
@@ -23,13 +23,20 @@ export const confirmBody = z.strictObject({
   by,
 });
 
+export const sendBody = z.strictObject({
+  name: z.string('must be text').describe("the event's name"),
+  data: z.unknown().optional().describe('any JSON, of up to 256 KB'),
+  id: z.string('must be text').optional().describe("the sender's own name for this event; sent again, it counts once"),
+  by,
+});
+
 export const bareBody = z.strictObject({ by });
 export const steerBody = z.strictObject({ text: shortText, by });
 export const resumeBody = limitsSchema.extend({ by });
 export const forkBody = goBackSchema.extend({ id: taskId.optional().describe("the new task's id") });
 
-export const listQuery = z.object({
-  status: z.enum(TASK_STATUSES, `must be one of ${TASK_STATUSES.join(', ')}`).optional(),
+export const listQuery = listSchema.extend({
+  inbox: z.stringbool('must be 1 or 0').optional().describe('1 gives only tasks that wait for a person'),
   limit: z.coerce.number('must be a number').pipe(count(1, 10_000)).optional(),
 });
 export const historyQuery = z.object({ id: z.string("must be a task's id") });

@@ -76,7 +76,7 @@ export async function lookUp({ label, provider }: Model, prices: Record<string, 
     name !== undefined && Object.hasOwn(prices, name) ? prices[name] : undefined;
 
   return {
-    provider: seller?.id ?? (isUrl ? 'openai' : provider?.split('.')[0]),
+    provider: seller?.id ?? (provider && isUrl ? new URL(provider).hostname : provider?.split('.')[0]),
     contextTokens: listed(label, { inputTokens: 1, outputTokens: 0 })?.model.context_window,
     costOf(usage, served) {
       const price = own(label) ?? own(served);

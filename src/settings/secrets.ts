@@ -1,7 +1,7 @@
 import type { Env } from './env.js';
 
 const SECRET: RegExp =
-  /^(TASK_AGENT_(OPENAI_(API_KEY|HEADERS)|DATABASE_URL|TOKEN)|OPENAI_API_KEY|TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA)|LANGFUSE_SECRET_KEY|OTEL_EXPORTER_OTLP_\w*HEADERS)$/;
+  /^(TASK_AGENT_(OPENAI_(API_KEY|HEADERS)|DATABASE_URL|TOKEN)|OPENAI_API_KEY|TEMPORAL_(API_KEY|TLS_CLIENT_KEY_DATA|GRPC_META_AUTHORIZATION)|LANGFUSE_SECRET_KEY|OTEL_EXPORTER_OTLP_\w*HEADERS)$/;
 
 /** Keys that the host handed to a model in code. Like the environment, they belong to the whole process, with every copy of this package in it. */
 const DECLARED: symbol = Symbol.for('task-agent secrets');

@@ -28,6 +28,7 @@ export function sqlArtifacts(db: Database): ArtifactStore {
       const [row] = await db.query('SELECT body FROM task_agent_artifacts WHERE id = ?', id);
       return row && JSON.parse(String(row.body));
     },
+    remove: async (id) => void (await db.query('DELETE FROM task_agent_artifacts WHERE id = ?', id)),
   };
 }
 

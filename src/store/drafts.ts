@@ -21,6 +21,7 @@ export function sqlDrafts(db: Database): DraftStore {
           ],
         ),
       ]),
+    remove: async (taskId) => void (await db.query('DELETE FROM task_agent_drafts WHERE task_id = ?', taskId)),
     async read(taskId, known) {
       const sql = `SELECT body FROM task_agent_drafts WHERE task_id = ? AND id NOT IN (SELECT value FROM ${
         db.dialect === 'sqlite' ? 'json_each(?)' : 'json_array_elements_text(?::json)'

@@ -29,6 +29,7 @@ export function sqlEffects(db: Database): EffectLog {
       const sql = 'UPDATE task_agent_effects SET outcome = ? WHERE task_id = ? AND id = ?';
       await db.query(sql, JSON.stringify(outcome), taskId, id);
     },
+    remove: async (taskId) => void (await db.query('DELETE FROM task_agent_effects WHERE task_id = ?', taskId)),
     async list(taskId) {
       const found = await db.query(`${rows} ORDER BY serial`, taskId);
       return found.map((row) => ({ ...toEffect(row), abandoned: Number(row.abandoned) === 1 }));

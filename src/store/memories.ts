@@ -40,6 +40,10 @@ export function sqlMemories(db: Database): LongTermMemory {
       id,
       id,
     ],
+    [
+      'DELETE FROM task_agent_scopes WHERE memories = 0 AND scope = (SELECT scope FROM task_agent_memories WHERE id = ?)',
+      id,
+    ],
     ['DELETE FROM task_agent_postings WHERE id = ?', id],
     ['DELETE FROM task_agent_memories WHERE id = ?', id],
   ];
@@ -121,6 +125,10 @@ export function sqlMemories(db: Database): LongTermMemory {
     async list({ scope = '', limit = 100 } = {}) {
       const sql = `SELECT body FROM task_agent_memories WHERE scope = ? ORDER BY serial DESC LIMIT ${Math.trunc(limit)}`;
       return (await db.query(sql, scope)).map(toMemory);
+    },
+    async scopes(prefix) {
+      const sql = 'SELECT scope FROM task_agent_scopes WHERE substr(scope, 1, length(CAST(? AS TEXT))) = ?';
+      return (await db.query(sql, prefix, prefix)).map(({ scope }) => String(scope));
     },
     forget: (id, { scope } = {}) => forget(id, scope),
     withdraw: async (taskId) => void (await forget(idOfTask(taskId))),

@@ -6,6 +6,8 @@ export interface ArtifactStore {
   /** Stores the text and gives its id. The same text always has the same id. */
   put(text: string): Promise<string>;
   get(id: string): Promise<string | undefined>;
+  /** For deleting tasks. */
+  remove?(id: string): Promise<void>;
 }
 
 /** One call that may have changed something. */
@@ -24,6 +26,7 @@ export interface EffectRow {
   parsedHash?: string;
   /** The same for a task and its forks, and for no other task, even one with the same id. */
   family?: string;
+  tenant?: string;
   businessKey?: string;
   key: string;
   at: string;
@@ -46,6 +49,8 @@ export interface EffectLog {
   finish(taskId: string, id: string, outcome: NonNullable<EffectRow['outcome']>): Promise<void>;
   /** Every row of the task, oldest first. */
   list(taskId: string): Promise<(EffectRow & { abandoned: boolean })[]>;
+  /** Removes every row of the task. For deleting tasks. */
+  remove?(taskId: string): Promise<void>;
 }
 
 /** One ended task of a session. */
@@ -89,6 +94,8 @@ export interface LongTermMemory {
   /** False when there is no such memory, or it is not in the scope, if one is given. */
   forget(id: string, options?: { scope?: string }): Promise<boolean>;
   withdraw(taskId: string): Promise<void>;
+  /** The scopes that start with this. Without it, deleting a tenant misses the memories that no task made. */
+  scopes?(prefix: string): Promise<string[]>;
 }
 
 /** A model's reply while it is being written. Its text only grows. */
@@ -113,6 +120,33 @@ export interface DraftStore {
   save(drafts: Draft[]): Promise<void>;
   /** The task's drafts, but for those whose ids are `known`. */
   read(taskId: string, known: string[]): Promise<Draft[]>;
+  remove?(taskId: string): Promise<void>;
+}
+
+/** A task as the store knows it, also once Temporal no longer does. */
+export interface TaskRecord {
+  taskId: string;
+  /** The same for a task and its forks. */
+  family: string;
+  tenant?: string;
+  namespace: string;
+  /** When it was last worked on. */
+  at: string;
+}
+
+/** Which tasks there are, and which artifacts each uses. */
+export interface TaskRegistry {
+  /** Replaces any record of that id. */
+  register(record: TaskRecord): Promise<void>;
+  find(query: { taskId: string } | { family: string } | { tenant: string } | { before: string }): Promise<TaskRecord[]>;
+  /** Puts a text into the artifacts, and notes that the task uses it. */
+  keep(taskId: string, text: string, artifacts: ArtifactStore): Promise<string>;
+  /** Notes that the task uses these too. */
+  share(taskId: string, artifactIds: string[]): Promise<void>;
+  artifactsOf(taskId: string): Promise<string[]>;
+  isUsedBy(artifactId: string, user: { taskId: string } | { tenant: string }): Promise<boolean>;
+  /** Removes the artifacts that no other task uses, and then the task's record. */
+  remove(taskId: string, artifacts: ArtifactStore): Promise<void>;
 }
 
 export interface Store {
@@ -122,5 +156,7 @@ export interface Store {
   effects: EffectLog;
   /** Without it, live text reaches only watchers in the worker's own process. */
   drafts?: DraftStore;
+  /** Without it, nothing can be deleted, and a model that knows an artifact's id can read it, whoever's it is. */
+  tasks?: TaskRegistry;
   close(): Promise<void>;
 }

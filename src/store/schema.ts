@@ -25,6 +25,16 @@ const MIGRATIONS: ((serial: string, clustered: string) => string[])[] = [
     `CREATE TABLE task_agent_drafts (
       task_id TEXT NOT NULL, id TEXT NOT NULL, expires BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (task_id, id))`,
   ],
+  (_, clustered) => [
+    `CREATE TABLE task_agent_tasks (
+      task_id TEXT PRIMARY KEY, family TEXT NOT NULL, tenant TEXT, namespace TEXT NOT NULL, at TEXT NOT NULL)`,
+    'CREATE INDEX task_agent_tasks_family ON task_agent_tasks (family)',
+    'CREATE INDEX task_agent_tasks_tenant ON task_agent_tasks (tenant)',
+    `CREATE TABLE task_agent_uses (artifact TEXT NOT NULL, task_id TEXT NOT NULL, PRIMARY KEY (artifact, task_id)) ${clustered}`,
+    'CREATE INDEX task_agent_uses_task ON task_agent_uses (task_id)',
+    // Nobody knows which tasks use the artifacts that are there, so a user that is no task keeps them.
+    "INSERT INTO task_agent_uses (artifact, task_id) SELECT id, '' FROM task_agent_artifacts",
+  ],
 ];
 
 export const STORE_VERSION: number = MIGRATIONS.length;

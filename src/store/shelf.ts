@@ -12,11 +12,15 @@ const PAUSE_MS: number = 10_000;
 export class Shelf implements ArtifactStore {
   private readonly cache: Map<string, string> = new Map();
   private cached: number = 0;
-  /** By a text's hash, the id that the store gave it. A host's own store may have ids of any form. */
-  private readonly ids: Map<string, string> = new Map();
+  /** By user and hash, the id that the store gave a text, or null if it was down. A host's own store may have ids of any form. */
+  private readonly ids: Map<string, string | null> = new Map();
   private failedAt: number = 0;
 
-  constructor(private readonly store: ArtifactStore) {}
+  /** The store notes who uses a text, so it must get it once from each `user`. */
+  constructor(
+    private readonly store: ArtifactStore,
+    private readonly user: () => string = () => '',
+  ) {}
 
   async get(id: string): Promise<string | undefined> {
     const text = this.cache.get(id) ?? (await this.store.get(id));
@@ -35,6 +39,7 @@ export class Shelf implements ArtifactStore {
     return this.put(text).catch(() => {
       const key = artifactId(text);
       this.remember(key, text);
+      this.note(key, null);
       return key;
     });
   }
@@ -47,11 +52,14 @@ export class Shelf implements ArtifactStore {
   /** Like `put`, but once for each text. When the store is down, this worker alone has the text, under its `key`. */
   async tryPut(text: string, key: string = artifactId(text)): Promise<string | undefined> {
     this.remember(key, text);
-    const id = this.ids.get(key) ?? (await this.ifUp(() => this.store.put(text)));
-    if (id !== undefined) this.ids.set(key, id);
-    const [oldest = ''] = this.ids.keys();
-    if (this.ids.size > KNOWN_IDS) this.ids.delete(oldest);
+    const id = this.ids.get(`${this.user()} ${key}`) ?? (await this.ifUp(() => this.store.put(text)));
+    this.note(key, id ?? null);
     return id;
+  }
+
+  /** Whether the present user has handed it this text, stored or not. */
+  holds(key: string): boolean {
+    return this.ids.has(`${this.user()} ${key}`);
   }
 
   remember(key: string, text: string): void {
@@ -62,6 +70,11 @@ export class Shelf implements ArtifactStore {
       this.cache.delete(oldest);
       this.cached -= length;
     }
+  }
+
+  private note(key: string, id: string | null): void {
+    const [oldest = ''] = this.ids.set(`${this.user()} ${key}`, id).keys();
+    if (this.ids.size > KNOWN_IDS) this.ids.delete(oldest);
   }
 
   private async ifUp<T>(work: () => Promise<T>): Promise<T | undefined> {

@@ -1,18 +1,22 @@
 import { join } from 'node:path';
 import { type Env, homeOf } from '../settings/env.js';
-import { messageOf, UsageError } from '../task/errors.js';
+import { codeOf, messageOf, UsageError } from '../task/errors.js';
 import { sqlArtifacts } from './artifacts.js';
 import type { Database } from './database.js';
 import { sqlDrafts } from './drafts.js';
 import { sqlEffects } from './effects.js';
 import { sqlMemories } from './memories.js';
-import type { Store } from './ports.js';
+import type { LongTermMemory, SessionStore, Store } from './ports.js';
+import { sqlRegistry } from './registry.js';
 import { migrate } from './schema.js';
 import { sqlSessions } from './sessions.js';
 
+/** Postgres's code. */
+const NO_PRIVILEGE: string = '42501';
+
 /** A store that can be asked to connect ahead of its first use. */
 export interface SqlStore extends Store {
-  /** Rejects with a `UsageError` when the store is down (`unavailable`) or newer than this code (`invalid`). */
+  /** Rejects with a `UsageError` when the store is down (`unavailable`) or wrongly set up or newer than this code (`invalid`). */
   ready(): Promise<void>;
 }
 
@@ -29,6 +33,10 @@ function sqlStore(dialect: Database['dialect'], name: string, open: () => Promis
       connecting = undefined;
       await opened?.close();
       if (error instanceof UsageError) throw error;
+      if (codeOf(error) === NO_PRIVILEGE)
+        throw new UsageError(
+          `The store ${name} cannot be set up: ${messageOf(error)}. Grant its user CREATE on the schema.`,
+        );
       throw new UsageError(`The store ${name} cannot be opened: ${messageOf(error)}`, 'unavailable');
     }
   };
@@ -47,8 +55,10 @@ function sqlStore(dialect: Database['dialect'], name: string, open: () => Promis
       await opened?.close();
     },
   };
+  const artifacts = sqlArtifacts(db);
   return {
-    artifacts: sqlArtifacts(db),
+    artifacts,
+    tasks: sqlRegistry(db, artifacts),
     effects: sqlEffects(db),
     drafts: sqlDrafts(db),
     sessions: sqlSessions(db),
@@ -81,4 +91,28 @@ export function postgresStore(url: string): SqlStore {
 export function storeOf(env: Env): SqlStore {
   const url = env.TASK_AGENT_DATABASE_URL?.trim();
   return url ? postgresStore(url) : sqliteStore(join(homeOf(env), 'store.db'));
+}
+
+/** What a client or a worker is told of its store. */
+export interface StoreOptions {
+  /** Default: the one that the environment names. Clients and workers of a task need the same store. */
+  store?: Store;
+  /** In place of the store's own sessions. */
+  sessions?: SessionStore;
+  /** In place of the store's own long-term memory. */
+  memories?: LongTermMemory;
+}
+
+function opened(store: SqlStore): { base: Store; ownStore: SqlStore } {
+  return { base: store, ownStore: store };
+}
+
+/** The store that the options make up, and the part of it that was opened here, and is to be closed. */
+export function storeFor(options: StoreOptions, env: Env): { store: Store; ownStore?: SqlStore } {
+  const { base, ownStore }: { base: Store; ownStore?: SqlStore } = options.store
+    ? { base: options.store }
+    : opened(storeOf(env));
+  const { artifacts, effects, drafts, tasks } = base;
+  const { sessions = base.sessions, memories = base.memories } = options;
+  return { ownStore, store: { artifacts, effects, drafts, tasks, sessions, memories, close: () => base.close() } };
 }

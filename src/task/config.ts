@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { UsageError } from './errors.js';
-import { jsonBytes } from './json.js';
+import { type JsonObject, jsonBytes } from './json.js';
+import type { Metadata } from './metadata.js';
+import type { StandardSchema } from './standard-schema.js';
 import { INLINE_BYTES } from './text.js';
 
 export const MODES = ['replan', 'direct', 'fixed'] as const;
@@ -103,11 +105,17 @@ export const taskInputSchema = configSchema.extend({
   id: taskId.optional().describe("the task's id; one is made up if absent"),
   name: label.optional().describe("the task's name; the start of the goal if absent"),
   follows: taskId.optional().describe('an ended task, whose goal, answer, findings and changes this one starts from'),
+  tenant: label.optional().describe('whose task it is'),
   metadata: within(jsonObject, INLINE_BYTES).optional().describe('your own data, passed to tools'),
 });
 /** The input of `taskWorkflow`. */
 export type TaskInput = z.input<typeof taskInputSchema>;
-export type TaskOptions = Omit<TaskInput, 'goal'>;
+
+export interface TaskOptions<Output = unknown> extends Omit<TaskInput, 'goal' | 'outputSchema' | 'metadata'> {
+  /** What the answer must satisfy: a zod or any Standard Schema, or a JSON Schema. */
+  outputSchema?: StandardSchema<Output> | JsonObject;
+  metadata?: Metadata;
+}
 
 /** The value as the schema reads it, or a `UsageError` of one line. `nameOf` spells a setting as the caller did. */
 export function parse<S extends z.ZodType>(

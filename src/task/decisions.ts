@@ -4,6 +4,7 @@ import { isObject, type JsonObject, jsonBytes } from './json.js';
 import type { Received, SignalName } from './signals.js';
 import type { TaskMemory, TaskRequest } from './state.js';
 import { INLINE_BYTES, line } from './text.js';
+import { readEvent } from './waits.js';
 
 /** Guidance stays in every prompt word for word, so it cannot be without end. */
 const MAX_GUIDANCE_BYTES: number = 64_000;
@@ -26,6 +27,16 @@ export function readSignal(memory: TaskMemory, signal: string, payload: unknown,
     if (fields.unreadable === true) throw new Refusal('Its payload is not JSON.');
     if (signal === 'pause') return [{ kind: 'pause', ...who }];
     if (signal === 'resume') return [{ kind: 'resume', limits: readLimits(fields.limits), ...who }];
+    if (signal === 'event') {
+      const given: Received = isObject(payload) ? payload : { name: payload };
+      const event = readEvent(
+        memory,
+        given,
+        new Date(Math.max(0, Math.min(now, sentAt(given.sentAt, now)))).toISOString(),
+      );
+      if (event !== 'duplicate' && 'why' in event) throw new Refusal(event.why);
+      return [{ kind: 'event', name: String(given.name), event: event === 'duplicate' ? undefined : event, ...who }];
+    }
     if (signal === 'steer') {
       const text = readGuidance(memory, fields.text);
       const outdated = memory.requests.filter(({ kind }) => kind === 'step' || kind === 'question');

@@ -3,6 +3,8 @@ import type { Revision } from './revision.js';
 import type {
   Arguments,
   Folded,
+  OpenWait,
+  OutsideEvent,
   PlannedStep,
   Reason,
   StepStatus,
@@ -145,6 +147,10 @@ export type EventBody =
       /** The request can still be decided. */
       stillOpen?: boolean;
     } & Attribution)
+  | { kind: 'wait'; phase: 'began'; wait: OpenWait }
+  | { kind: 'wait'; phase: 'ended'; step: number; call: string; by: 'time' | 'event' | 'steer' | 'cancel' }
+  /** Without `event`, its id had come before. */
+  | ({ kind: 'event'; name: string; event?: OutsideEvent } & Attribution)
   | ({ kind: 'steer'; text: string } & Attribution)
   | ({ kind: 'pause' } & Attribution)
   | ({ kind: 'resume'; limits?: Limits } & Attribution)

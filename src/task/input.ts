@@ -1,5 +1,6 @@
 import { parse, taskInputSchema } from './config.js';
 import { UsageError } from './errors.js';
+import { isObject } from './json.js';
 import { compileSchema } from './json-schema.js';
 import { createMemory } from './memory.js';
 import type { TaskMemory } from './state.js';
@@ -9,12 +10,31 @@ const REMOTE_HEARTBEAT_SECONDS: number = 30;
 
 /** Checks a task's input, and gives the memory that the task starts with. Its goal is still whole. */
 export async function admit(input: unknown, id: string, at: string, isEmbedded: boolean = true): Promise<TaskMemory> {
-  const { goal, id: _, follows, name, metadata, ...config } = parse(taskInputSchema, input);
+  const { outputKey: key, ...settings } = isObject(input) ? input : { outputKey: undefined };
+  const outputKey = typeof key === 'string' ? key : undefined;
+  const {
+    goal,
+    id: _,
+    follows,
+    name,
+    metadata,
+    tenant,
+    ...config
+  } = parse(taskInputSchema, isObject(input) ? settings : input);
   if (follows !== undefined)
     throw new UsageError('follows needs the CLI, the library or the HTTP API, which read the earlier task.');
   if (config.outputSchema) await compileSchema(config.outputSchema, 'The output schema');
   if (!isEmbedded) config.llmHeartbeat ??= REMOTE_HEARTBEAT_SECONDS;
   // Naming a scope is a request for memory.
   const memory = config.memory || config.memoryScope !== undefined;
-  return createMemory({ id, name, goal: { text: goal }, config: { ...config, memory }, metadata, at });
+  return createMemory({
+    id,
+    name,
+    goal: { text: goal },
+    config: { ...config, memory },
+    metadata,
+    tenant,
+    outputKey,
+    at,
+  });
 }

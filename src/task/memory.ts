@@ -9,6 +9,7 @@ import type { StepState, TaskMemory, TaskStatus } from './state.js';
 import { applyExecute, applyPlan, applyStep, applyTool, applyVerify, dropPlan, withProgress } from './steps.js';
 import { clip, keptAs, line, type Text } from './text.js';
 import { addUsage, NO_USAGE, roundCost } from './usage.js';
+import { applyEvent, applyWait } from './waits.js';
 
 /** They go with every turn, so the oldest are asked about again. */
 const MAX_ALLOWED: number = 200;
@@ -19,10 +20,12 @@ export interface NewTask {
   goal: Text;
   config: TaskConfig;
   metadata?: JsonObject;
+  tenant?: string;
+  outputKey?: string;
   at: string;
 }
 
-export function createMemory({ id, name, goal, config, metadata = {}, at }: NewTask): TaskMemory {
+export function createMemory({ id, name, goal, config, metadata = {}, tenant, outputKey, at }: NewTask): TaskMemory {
   return {
     version: 1,
     id,
@@ -31,6 +34,8 @@ export function createMemory({ id, name, goal, config, metadata = {}, at }: NewT
     guidance: [],
     config,
     metadata,
+    tenant,
+    outputKey,
     seq: 0,
     updatedAt: at,
     createdAt: at,
@@ -82,7 +87,10 @@ export function apply(memory: TaskMemory, event: TaskEvent): TaskMemory {
   const reduced = reduce(memory, event);
   const next = { ...reduced, due: dueOf(reduced), seq: event.seq, updatedAt: event.at };
   if (next.reason) return next;
-  return { ...next, status: next.paused ? 'paused' : next.requests.length > 0 ? 'waiting' : 'processing' };
+  return {
+    ...next,
+    status: next.paused ? 'paused' : next.requests.length > 0 || next.waits?.length ? 'waiting' : 'processing',
+  };
 }
 
 function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
@@ -134,6 +142,10 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
       return applyNotes(applyCheck(memory, event), event);
     case 'hitl':
       return applyRequest(memory, event);
+    case 'wait':
+      return applyWait(memory, event);
+    case 'event':
+      return applyEvent(memory, event);
     case 'steer':
       return amend(memory, event.text);
     case 'pause':

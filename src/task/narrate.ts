@@ -2,6 +2,7 @@ import type { EventOf, TaskEvent } from './events.js';
 import type { TaskMemory } from './state.js';
 import { clip, line, plural } from './text.js';
 import { formatCost } from './usage.js';
+import { describeWait } from './waits.js';
 
 /** An event in words. An `aside` is the model's own words, and a `minor` one is bookkeeping that live progress leaves out. */
 export interface Narration {
@@ -173,6 +174,13 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
     }
     case 'hitl':
       return narrateRequest(event);
+    case 'wait':
+      if (event.phase === 'began') return { text: `  ${describeWait(event.wait)}`, mood: 'notice' };
+      return { text: `The wait of step ${event.step} is over`, mood: 'minor' };
+    case 'event': {
+      const remark = event.event ? (event.event.old ? ', from before the rewind' : '') : ', again: it counts once';
+      return { text: `Received the event ${event.name}${remark}`, mood: 'notice' };
+    }
     case 'steer':
       return { text: `Steered${by(event)}: ${line(event.text, 200)}`, mood: 'notice' };
     case 'pause':

@@ -12,8 +12,17 @@ export const OWN_QUEUE_PREFIX: string = 'task-agent-own-';
 /** The memo key of the newest ledger events, and that of the summary that lists read. */
 export const LEDGER_MEMO: string = 'events';
 export const SUMMARY_MEMO: string = 'task';
+/** The memo key of what lists show and never changes. */
+export const ABOUT_MEMO: string = 'about';
 /** The memo key of what the task has spent, which a reset looks up in the run that it abandoned. */
 export const SPENT_MEMO: string = 'spent';
+
+/** The search attributes that make lists quick, where the namespace has them. */
+export const INDEX = {
+  tenant: { name: 'TaskAgentTenant', type: 'KEYWORD' },
+  state: { name: 'TaskAgentState', type: 'KEYWORD' },
+  created: { name: 'TaskAgentCreated', type: 'DATETIME' },
+} as const;
 
 export const TASK_QUERY: string = 'task';
 /** Answers at once and with next to nothing: a client uses it to learn whether any worker is there. */
@@ -31,6 +40,8 @@ export type Launch = {
   memory: TaskMemory;
   /** Absent from 0.1.0. */
   runVersion?: number;
+  /** Its state in the search index. Absent when it is not in there. */
+  indexedAs?: string;
   /** How `run` was started, so that `resume` can do the same. Never a key. */
   origin?: JsonObject;
 } & (
@@ -58,4 +69,16 @@ export function fromResetReason(reason: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** A task's search attributes at its start. `tenant` is as the index has it. */
+export function indexOf(
+  { createdAt }: TaskMemory,
+  tenant: string | undefined,
+): ({ key: typeof INDEX.tenant | typeof INDEX.state; value: string } | { key: typeof INDEX.created; value: Date })[] {
+  return [
+    { key: INDEX.created, value: new Date(createdAt) },
+    { key: INDEX.state, value: 'working' },
+    ...(tenant === undefined ? [] : [{ key: INDEX.tenant, value: tenant }]),
+  ];
 }

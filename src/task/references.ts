@@ -81,7 +81,7 @@ export interface CarryingEvent {
   } | null;
 }
 
-/** The texts that an event of a run's history carries, by key. */
+/** The texts that an event of a run's history carries, by key. Its payloads must be plain JSON. */
 export function textsIn(event: CarryingEvent): [key: string, text: string][] {
   const payloads = [
     ...(event.activityTaskScheduledEventAttributes?.input?.payloads ?? []),

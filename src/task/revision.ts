@@ -37,6 +37,8 @@ export const revisionSchema = z.object({
   limits: limitsSchema,
   /** What still stands of the work that is left behind, a line a call. A reset adds what the effect log has. */
   standing: z.string().optional(),
+  /** The artifact with the outside events that came after the point. */
+  events: z.string().optional(),
 });
 
 export type Revision = z.output<typeof revisionSchema>;

@@ -12,6 +12,8 @@ export interface SignalPayloads {
   skip: Deciding & { reason?: string };
   answer: Deciding & { text: string };
   steer: Attribution & { text: string };
+  /** With `dataArtifact`, `data` is an excerpt of the JSON that is in there. */
+  event: Attribution & { name: string; data?: unknown; dataArtifact?: string; id?: string; sentAt?: string };
   pause: Attribution;
   resume: Attribution & { limits?: Limits };
 }
@@ -43,6 +45,7 @@ export const SIGNALS: { [K in SignalName]: Signal<SignalPayloads[K]> } = {
   skip: signal('skip', 'Decline an open request: {"id": "REQUEST", "reason": "…"}'),
   answer: signal('answer', 'Answer a question: {"id": "REQUEST", "text": "…"}'),
   steer: signal('steer', 'Add to the goal: {"text": "…"}'),
+  event: signal('event', 'Send an outside event: {"name": "…", "data": {…}, "id": "…"}'),
   pause: signal('pause', 'Stop before the next call'),
   resume: signal('resume', 'Lift a pause'),
 };

@@ -1,5 +1,6 @@
 import type { TaskConfig } from './config.js';
 import type { JsonObject } from './json.js';
+import type { Metadata } from './metadata.js';
 import type { Text } from './text.js';
 import type { Usage } from './usage.js';
 
@@ -226,6 +227,39 @@ export type TaskRequest = RequestBody & { id: string; expiresAt?: string };
 /** How a request closed: by a person, by its time limit, or because it no longer applies. */
 export type Verdict = 'approve' | 'edit' | 'skip' | 'answer' | 'timeout' | 'withdrawn';
 
+/** What a wait is for. A `sleep` always has its `seconds`. */
+export interface WaitWish {
+  kind: 'sleep' | 'event';
+  name?: string;
+  seconds?: number;
+}
+
+/** A step is waiting for a time, or for the event of this `name`. */
+export interface Wait extends Pick<WaitWish, 'kind' | 'name'> {
+  step: number;
+  since: string;
+  until?: string;
+}
+
+/** A wait with all that a new run needs to go on with it. `guidance` is how much of that the task had. */
+export interface OpenWait extends Wait {
+  call: string;
+  tool: string;
+  args: JsonObject;
+  guidance: number;
+}
+
+/** Something that an outside system has sent to a task. */
+export interface OutsideEvent {
+  name: string;
+  id?: string;
+  /** JSON, or nothing. */
+  data: Text;
+  receivedAt: string;
+  /** It came on a branch that a rewind has abandoned. */
+  old?: boolean;
+}
+
 /** The agent's present understanding of one task. Plain data, bounded in size, changed only by `apply`. */
 export interface TaskMemory {
   version: 1;
@@ -239,7 +273,10 @@ export interface TaskMemory {
   /** The task that this one follows, and accounts of that one and those before it, oldest first. */
   follows?: { id: string; accounts: Text[] };
   config: TaskConfig;
-  metadata: JsonObject;
+  metadata: Metadata;
+  tenant?: string;
+  /** Names the Standard Schema behind `config.outputSchema`. */
+  outputKey?: string;
 
   /** The number and time of the last event applied. */
   seq: number;
@@ -304,6 +341,10 @@ export interface TaskMemory {
   decided: { id: string; verdict: Verdict; by?: string }[];
   /** What a person allowed for the rest of this task: tools, and `tool(subject)` for one subject, letter for letter. */
   allowed: string[];
+  waits?: OpenWait[];
+  /** The events that no wait has taken yet, and the ids of the newest that came. */
+  inbox?: OutsideEvent[];
+  eventIds?: string[];
   effects: EffectPosition;
   /** Who carries out the task's steps, and the store that its first worker had. */
   worker?: Pick<WorkerFacts, 'executor' | 'store' | 'workspace'>;

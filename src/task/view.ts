@@ -1,11 +1,13 @@
 import type { TaskConfig } from './config.js';
-import type { JsonObject } from './json.js';
+import { jsonBytes } from './json.js';
 import { hasEnded } from './memory.js';
+import type { Metadata } from './metadata.js';
 import { nextMove } from './next.js';
-import type { Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, ToolCallRecord } from './state.js';
+import type { Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, ToolCallRecord, Wait } from './state.js';
 import { isOpen } from './steps.js';
 import { line, someOf } from './text.js';
 import type { Usage } from './usage.js';
+import { describeWait, waitsOf } from './waits.js';
 
 export interface FileChange {
   /** From the workspace's root. A file that was renamed is one deleted and one added. */
@@ -21,14 +23,15 @@ export function describeChanges(changes: FileChange[], max: number): string {
 }
 
 /** A task as JSON: the same from the CLI, the library and the API. */
-export interface Task {
+export interface Task<Output = unknown> {
   id: string;
   name: string;
   /** With what people added by `steer` or by answering a question. */
   goal: string;
   /** Holds the whole goal, when `goal` has only its head and tail. Only a bare workflow result is like that. */
   goalArtifact?: string;
-  metadata: JsonObject;
+  metadata: Metadata;
+  tenant?: string;
   status: TaskStatus;
   reason?: Reason;
   /** The reason in a sentence. */
@@ -39,7 +42,7 @@ export interface Task {
   /** The answer that is being checked. It may yet be withdrawn. */
   draft?: string;
   /** The answer, parsed, when the task completed with an output schema. */
-  output?: unknown;
+  output?: Output;
   /** The steps that a completed task's check rests on. */
   evidence: number[];
   findings: string[];
@@ -58,6 +61,7 @@ export interface Task {
   follows?: string;
   nextAction: string;
   requests: TaskRequest[];
+  waits: Wait[];
   warnings: string[];
   /** Of the current branch. */
   usage: Usage;
@@ -70,22 +74,45 @@ export interface Task {
   updatedAt: string;
 }
 
-/** A task as lists show it. */
-export interface TaskSummary {
+/** The part of a list's row that the workflow keeps up to date. */
+export interface TaskProgress {
   id: string;
   name: string;
   status: TaskStatus;
   reason?: Reason;
   stepCount: number;
   requests: Pick<TaskRequest, 'id' | 'kind' | 'summary'>[];
+  waits: Wait[];
   createdAt: string;
 }
+
+/** A task as lists show it. */
+export interface TaskSummary extends TaskProgress {
+  tenant?: string;
+  metadata: Metadata;
+  queue: string;
+  /** Pass it as `after` for the rows that follow this one. */
+  cursor: string;
+  /** Why the task cannot be read. The row then has only what Temporal itself knows. */
+  error?: string;
+}
+
+/** The part of a row that never changes. Metadata that `isLarge` is left out, since a memo has little room. */
+export interface About {
+  tenant?: string;
+  metadata?: Metadata;
+  isLarge?: boolean;
+}
+
+const MEMO_METADATA_BYTES: number = 2000;
 
 function nextAction(memory: TaskMemory): string {
   if (hasEnded(memory.status)) return '';
   if (memory.paused) return 'Wait to be resumed';
   const [request] = memory.requests;
   if (request) return `Wait for a person: ${request.summary}`;
+  const [wait] = waitsOf(memory);
+  if (wait) return describeWait(wait);
   const move = nextMove(memory);
   if (move === 'round')
     return (memory.steps.find(({ progress }) => progress) ?? memory.steps.find(isOpen))?.action ?? '';
@@ -103,6 +130,7 @@ export function viewOf(memory: TaskMemory): Task {
     goal: [memory.goal.text, ...memory.guidance].join('\n\n'),
     goalArtifact: memory.goal.artifact,
     metadata: memory.metadata,
+    tenant: memory.tenant,
     status: memory.status,
     reason: memory.reason,
     detail: memory.detail,
@@ -127,6 +155,7 @@ export function viewOf(memory: TaskMemory): Task {
     follows: memory.follows?.id,
     nextAction: nextAction(memory),
     requests: memory.requests,
+    waits: waitsOf(memory),
     warnings: memory.warnings,
     usage: memory.usage,
     spent: memory.spent,
@@ -137,7 +166,18 @@ export function viewOf(memory: TaskMemory): Task {
   };
 }
 
-export function summaryOf({ id, name, status, reason, stepCount, requests, createdAt }: TaskMemory): TaskSummary {
+export function summaryOf(memory: TaskMemory): TaskProgress {
+  const { id, name, status, reason, stepCount, requests, createdAt } = memory;
   const brief = requests.slice(0, 32).map(({ id, kind, summary }) => ({ id, kind, summary: line(summary, 160) }));
-  return { id, name, status, reason, stepCount, requests: brief, createdAt };
+  return { id, name, status, reason, stepCount, requests: brief, waits: waitsOf(memory).slice(0, 4), createdAt };
+}
+
+export function aboutOf({ tenant, metadata }: TaskMemory): About {
+  return jsonBytes(metadata) > MEMO_METADATA_BYTES ? { tenant, isLarge: true } : { tenant, metadata };
+}
+
+/** An open task's state in the search index. It is coarse, since each change is one more event in history. */
+export function indexedStateOf({ status, requests }: Pick<TaskProgress, 'status' | 'requests'>): string {
+  if (status === 'waiting') return requests.length > 0 ? 'asking' : 'waiting';
+  return status === 'paused' ? 'paused' : 'working';
 }

@@ -7,6 +7,7 @@ import { type Env, homeOf } from '../settings/env.js';
 import { withLock } from '../settings/lock.js';
 import { childEnv } from '../settings/secrets.js';
 import { UsageError } from '../task/errors.js';
+import { INDEX } from '../task/protocol.js';
 import { line } from '../task/text.js';
 import { channelArgs } from './channel.js';
 import { freePort, runsWith } from './processes.js';
@@ -21,6 +22,9 @@ const TUNING: string[] = [
   'history.transferProcessorMaxPollRPS=10000',
   'history.timerProcessorMaxTimeShift="10ms"',
   'system.enableActivityEagerExecution=true',
+  // A run is deleted only once the queues have noted its end, which they otherwise do twice a minute.
+  'history.transferProcessorUpdateAckInterval="1s"',
+  'history.visibilityProcessorUpdateAckInterval="1s"',
 ];
 
 export interface ServerStatus {
@@ -154,6 +158,10 @@ export class EmbeddedServer {
       ...['server', 'start-dev', '--ip', '127.0.0.1', '--port', `${port}`, '--ui-port', `${uiPort}`],
       ...['--db-filename', join(this.home, 'temporal.db'), '--namespace', this.marker, '--log-level', 'error'],
       ...['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=FULL'],
+      ...Object.values(INDEX).flatMap(({ name, type }) => [
+        '--search-attribute',
+        `${name}=${type === 'KEYWORD' ? 'Keyword' : 'Datetime'}`,
+      ]),
       ...[...TUNING, ...(this.options.dynamicConfig ?? [])].flatMap((value) => ['--dynamic-config-value', value]),
     ];
     const child = spawn(program, args, {

@@ -1,13 +1,16 @@
 import { readFileSync } from 'node:fs';
 import type { TLSConfig } from '@temporalio/client';
 import type { Env } from '../settings/env.js';
+import { declareSecrets, secretsInHeaders } from '../settings/secrets.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import { EmbeddedServer } from './embedded.js';
+import type { TemporalOptions } from './options.js';
 import { freePort } from './processes.js';
+import { withProfile } from './profile.js';
 
 /** The Temporal to talk to. */
 export interface Target {
-  connection: { address: string; tls?: TLSConfig | boolean; apiKey?: string };
+  connection: { address: string; tls?: TLSConfig | boolean; apiKey?: string; metadata?: Record<string, string> };
   namespace: string;
   /** The Web UI, where it is known. */
   ui?: string;
@@ -42,17 +45,34 @@ export function tlsOf(env: Env): TLSConfig | boolean {
   return Object.values(config).some(Boolean) ? config : Boolean(switched || env.TEMPORAL_API_KEY);
 }
 
-/** The Temporal that the environment names, or else the embedded server, started if need be. */
-export async function findTarget(env: Env, notify?: (message: string) => void): Promise<Target> {
-  const address = env.TEMPORAL_ADDRESS?.trim();
+function headersOf(env: Env): Record<string, string> {
+  const entries = Object.entries(env).flatMap(([name, value]) => {
+    const [, key] = /^TEMPORAL_GRPC_META_(.+)/.exec(name) ?? [];
+    return key && value ? [[key.toLowerCase().replaceAll('_', '-'), value]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The Temporal that the options or the environment name, or else the embedded server, started if need be. */
+export async function findTarget(
+  given: Env,
+  notify?: (message: string) => void,
+  options: TemporalOptions = {},
+): Promise<Target> {
+  const env = await withProfile(given, options.profile);
+  const { address = env.TEMPORAL_ADDRESS?.trim(), apiKey = env.TEMPORAL_API_KEY || undefined } = options;
+  const metadata = { ...headersOf(env), ...options.metadata };
+  declareSecrets([...secretsInHeaders(metadata), ...(apiKey ? [apiKey] : [])]);
   if (address) {
     if (address.includes('/')) throw new UsageError('TEMPORAL_ADDRESS must be host:port, such as localhost:7233.');
     return {
-      connection: { address, tls: tlsOf(env), apiKey: env.TEMPORAL_API_KEY || undefined },
-      namespace: env.TEMPORAL_NAMESPACE || 'default',
+      connection: { address, tls: options.tls ?? tlsOf({ ...env, TEMPORAL_API_KEY: apiKey }), apiKey, metadata },
+      namespace: options.namespace ?? (env.TEMPORAL_NAMESPACE || 'default'),
       ui: env.TASK_AGENT_TEMPORAL_UI?.replace(/\/+$/, ''),
     };
   }
+  if (options.namespace !== undefined && options.namespace !== 'default')
+    throw new UsageError(`The embedded server has no namespace "${options.namespace}". Give temporal.address too.`);
   const embedded = new EmbeddedServer(env, { notify });
   const status = await embedded.start();
   return { connection: { address: status.address ?? '' }, namespace: 'default', ui: status.ui ?? undefined, embedded };

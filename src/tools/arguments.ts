@@ -1,29 +1,25 @@
-import { z } from 'zod';
 import type { JsonObject } from '../task/json.js';
 import { prepareSchema } from '../task/json-schema.js';
 import { someSchema } from '../task/schema-tree.js';
+import { isStandard, jsonSchemaOf, type StandardSchema, validate } from '../task/standard-schema.js';
 import type { AnyTool, Checked, ToolArguments } from './tool.js';
-
-function isZod(schema: AnyTool['schema']): schema is z.ZodType {
-  return '_zod' in schema;
-}
 
 interface Compiled {
   schema: JsonObject;
   check(value: unknown): Promise<Checked>;
 }
 
-function fromZod(schema: z.ZodType): Compiled {
-  const { $schema: _, ...json } = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
+function fromStandard(schema: StandardSchema, name: string, onNotice: (message: string) => void): Compiled {
+  const json = jsonSchemaOf(schema);
+  if (!json)
+    onNotice(
+      `The ${schema['~standard'].vendor} schema of tool "${name}" has no JSON Schema form, so the model knows its arguments only from its description. Use a schema that follows Standard JSON Schema.`,
+    );
   return {
-    schema: json,
-    async check(value) {
-      const result = await z.safeParseAsync(schema, value);
-      if (result.success) return { args: result.data };
-      const problems = result.error.issues.map(({ path, message }) =>
-        path.length > 0 ? `${path.join('.')}: ${message}` : message,
-      );
-      return { problem: problems.join('; ') };
+    schema: json ?? { type: 'object', properties: {}, additionalProperties: true },
+    async check(given) {
+      const read = await validate(schema, given);
+      return 'value' in read ? { args: read.value } : read;
     },
   };
 }
@@ -48,10 +44,12 @@ async function fromJsonSchema(schema: JsonObject, { name, checksItself }: AnyToo
 }
 
 /** How a tool's arguments are described to the model and checked. Rejects when the schema is itself wrong. */
-export async function compileArguments(tool: AnyTool): Promise<ToolArguments> {
-  const { schema, check } = isZod(tool.schema) ? fromZod(tool.schema) : await fromJsonSchema(tool.schema, tool);
+export async function compileArguments(tool: AnyTool, onNotice: (message: string) => void): Promise<ToolArguments> {
+  const { schema, check } = isStandard(tool.schema)
+    ? fromStandard(tool.schema, tool.name, onNotice)
+    : await fromJsonSchema(tool.schema, tool);
   if ([schema.type ?? 'object'].flat().includes('object')) {
-    return { parameters: isZod(tool.schema) ? schema : { type: 'object', properties: {}, ...schema }, check };
+    return { parameters: isStandard(tool.schema) ? schema : { type: 'object', properties: {}, ...schema }, check };
   }
   // A model can give only an object, so a list or a text goes into one.
   const { $defs, definitions, ...input } = schema;

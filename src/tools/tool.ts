@@ -1,12 +1,15 @@
-import type { z } from 'zod';
 import { brand } from '../task/brand.js';
 import type { JsonObject } from '../task/json.js';
-import type { Effect } from '../task/state.js';
+import type { Metadata } from '../task/metadata.js';
+import type { StandardSchema } from '../task/standard-schema.js';
+import type { Effect, WaitWish } from '../task/state.js';
 
 export interface TaskContext {
   taskId: string;
   /** The task's own `metadata`. It comes from the caller, never from the model. */
-  metadata: JsonObject;
+  metadata: Metadata;
+  /** Whose task it is. */
+  tenant?: string;
 }
 
 export interface ToolContext extends TaskContext {
@@ -26,8 +29,8 @@ export interface Preview {
 export interface Tool<Args = JsonObject> {
   name: string;
   description: string;
-  /** The arguments, as a zod schema or a JSON Schema of an object. */
-  schema: z.ZodType<Args> | JsonObject;
+  /** The arguments, as a zod or any Standard Schema, or as a JSON Schema of an object. */
+  schema: StandardSchema<Args> | JsonObject;
   /** Gives text, any JSON value or a `ToolResult`. What it throws is shown to the model. */
   run(args: Args, context: ToolContext): unknown;
   /** Default: `once`. */
@@ -53,6 +56,8 @@ export interface Tool<Args = JsonObject> {
   asksRarely?: boolean;
   /** @internal Its subject is for rules alone: a success resolves all of its errors. */
   anySuccessResolves?: boolean;
+  /** @internal It is a wait, which the workflow keeps in place of calling `run`. */
+  wait?(args: Args): WaitWish;
   /** @internal The real path of the folder that it works in. */
   workspace?: string;
   /** @internal What its subject is there. */
@@ -110,7 +115,7 @@ export interface ToolProvider {
   close(): Promise<void>;
 }
 
-/** Gives `run` its argument types from a zod schema. */
+/** Gives `run` its argument types from its schema. */
 export function defineTool<Args = JsonObject>(tool: Tool<Args>): Tool<Args> {
   return tool;
 }

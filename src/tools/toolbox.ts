@@ -21,7 +21,8 @@ function assertShape(tool: unknown): void {
   if (!isObject(tool) || !name) fail('must be an object with a name, a description, a schema and a run function');
   else if (typeof tool.run !== 'function') fail('needs a run(args, context) function');
   else if (typeof tool.description !== 'string') fail('needs a description');
-  else if (!isObject(tool.schema)) fail('needs a `schema` for its arguments: z.object({…}), or a JSON Schema');
+  else if (!isObject(tool.schema) && !(typeof tool.schema === 'function' && '~standard' in tool.schema))
+    fail('needs a `schema` for its arguments: z.object({…}), another Standard Schema, or a JSON Schema');
   else if ('_def' in tool.schema && !('_zod' in tool.schema)) fail('has a zod 3 schema: use zod 4, or a JSON Schema');
   else if (tool.effect !== undefined && !EFFECTS.some((effect) => effect === tool.effect)) {
     fail(`has the unknown effect "${String(tool.effect)}": use ${EFFECTS.join(', ')}`);
@@ -119,7 +120,7 @@ export class Toolbox {
     const known = this.compiled.get(tool);
     if (known) return known;
     assertShape(tool);
-    const compiling = compileArguments(tool).catch((error: unknown) => {
+    const compiling = compileArguments(tool, (message) => this.notice(message)).catch((error: unknown) => {
       throw error instanceof UsageError ? error : new UsageError(`Tool "${tool.name}": ${messageOf(error)}`);
     });
     this.compiled.set(tool, compiling);

@@ -1,8 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { OTLPTraceExporter as JsonExporter } from '@opentelemetry/exporter-trace-otlp-http';
 import { OTLPTraceExporter as ProtobufExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { JsonTraceSerializer } from '@opentelemetry/otlp-transformer';
 import type { SpanExporter } from '@opentelemetry/sdk-trace-base';
 import type { Env } from '../settings/env.js';
+
+const MAX_TRIES: number = 5;
+const MAX_PAUSE_MS: number = 60_000;
 
 function withPath(base: string, path: string): string {
   const url = base.trim().replace(/\/+$/, '') + path;
@@ -40,16 +44,25 @@ export function langfuseExporter(env: Env): SpanExporter | undefined {
     'content-type': 'application/json',
     'x-langfuse-ingestion-version': '4',
   };
+  const send = async (body: string): Promise<void> => {
+    for (let tries = 1; ; tries++) {
+      const response = await fetch(url, { method: 'POST', headers, body, signal: AbortSignal.timeout(10_000) }).catch(
+        (error: unknown) => (tries < MAX_TRIES ? undefined : Promise.reject(error)),
+      );
+      await response?.body?.cancel();
+      if (response?.ok) return;
+      const mayPass = !response || response.status === 408 || response.status === 429 || response.status >= 500;
+      if (!mayPass || tries === MAX_TRIES) throw new Error(`Langfuse answered ${response?.status}`);
+      const askedMs = Number(response?.headers.get('retry-after') || Number.NaN) * 1000;
+      await sleep(Math.min(MAX_PAUSE_MS, askedMs >= 0 ? askedMs : 250 * 2 ** tries), undefined, { ref: false });
+    }
+  };
   return {
     export(spans, done): void {
-      const body = new TextDecoder().decode(JsonTraceSerializer.serializeRequest(spans));
-      fetch(url, { method: 'POST', headers, body, signal: AbortSignal.timeout(10_000) })
-        .then(async (response) => {
-          await response.body?.cancel();
-          if (!response.ok) throw new Error(`Langfuse answered ${response.status}`);
-          done({ code: 0 });
-        })
-        .catch((error: Error) => done({ code: 1, error }));
+      send(new TextDecoder().decode(JsonTraceSerializer.serializeRequest(spans))).then(
+        () => done({ code: 0 }),
+        (error: Error) => done({ code: 1, error }),
+      );
     },
     shutdown: async () => undefined,
   };

@@ -4,15 +4,31 @@ import { defaultResource, detectResources, envDetector, resourceFromAttributes }
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base';
 import { VERSION } from '../settings/version.js';
 import { messageOf, rootCause } from '../task/errors.js';
+import { parseJson } from '../task/json.js';
 import { clip } from '../task/text.js';
 import { langfuseExporter, otlpExporter } from './exporters.js';
 import type { Span, TraceOptions, Tracer } from './tracer.js';
 
 const CLOSE_PATIENCE_MS: number = 3000;
 const CONTENT_CHARS: number = 200_000;
+const SHORTEST_CHARS: number = 200;
 
 function idOf(length: number, ...keys: string[]): string {
   return createHash('sha256').update(JSON.stringify(keys)).digest('hex').slice(0, length);
+}
+
+/** Receivers parse content that is JSON, so that has its texts cut and stays JSON. Past that, a list loses its oldest items. */
+function fitContent(text: string): string {
+  const value = text.length > CONTENT_CHARS ? parseJson(text) : undefined;
+  if (typeof value !== 'object' || value === null) return clip(text, CONTENT_CHARS);
+  const within = (part: unknown, max: number): string =>
+    JSON.stringify(part, (_, item) => (typeof item === 'string' ? clip(item, max) : item));
+  for (let max = CONTENT_CHARS; max >= SHORTEST_CHARS; max = Math.floor(max * 0.7)) {
+    const json = within(value, max);
+    if (json.length <= CONTENT_CHARS) return json;
+  }
+  if (!Array.isArray(value) || value.length < 2) return JSON.stringify(clip(text, CONTENT_CHARS / 6));
+  return fitContent(within(value.slice(Math.floor(value.length / 2)), SHORTEST_CHARS));
 }
 
 /** A provider of our own, never the global one, so that a host's tracing is left as it is. */
@@ -61,7 +77,9 @@ export function otelTracer({ env, exporters, redact, onNotice }: TraceOptions): 
     spanProcessors: processors,
   });
   const tracer = provider.getTracer('task-agent', VERSION);
-  const withContent = env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT?.toLowerCase() === 'true';
+  const withContent = /^(true|span_only|span_and_event)$/i.test(
+    env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT?.trim() ?? '',
+  );
 
   const emit = ({
     trace: key,
@@ -81,7 +99,7 @@ export function otelTracer({ env, exporters, redact, onNotice }: TraceOptions): 
     const options = { kind: remote ? SpanKind.CLIENT : SpanKind.INTERNAL, startTime: new Date(start), attributes };
     const span = tracer.startSpan(name, options, above ? trace.setSpanContext(ROOT_CONTEXT, above) : ROOT_CONTEXT);
     for (const [attribute, text] of Object.entries(withContent ? content() : {})) {
-      if (text !== undefined) span.setAttribute(attribute, clip(redact(text), CONTENT_CHARS));
+      if (text !== undefined) span.setAttribute(attribute, fitContent(redact(text)));
     }
     if (error) span.setAttribute('error.type', error).setStatus({ code: SpanStatusCode.ERROR });
     span.end(new Date(end ?? Date.now()));

@@ -5,9 +5,10 @@ import { progressOf, stepOf } from '../task/steps.js';
 import { line, plural } from '../task/text.js';
 import { callModel } from './call-model.js';
 import { type CallEnding, PendingCall } from './call-pipeline.js';
-import { type Goal, unlessGoalChanged } from './goal.js';
+import { Goal, unlessGoalChanged } from './goal.js';
 import { Handover, type Run } from './run.js';
 import { executorRunner, toolRunner } from './runners.js';
+import { openWaitsOf, waitRunner } from './waits.js';
 
 /** How an attempt at a step ended. */
 export type AttemptEnding = CallEnding & Pick<Outcome, 'transcript' | 'parallel'>;
@@ -25,22 +26,29 @@ async function makeCalls(run: Run, step: number, wanted: WantedCall[], goal: Goa
   const prints: string[] = [];
   const calls = wanted.map((wish) => {
     const { args, argsArtifact, effect } = wish;
-    const runner = toolRunner(run, step, wish, goal, (print) => prints.push(print));
+    const tool = toolRunner(run, step, wish, goal, (print) => prints.push(print));
+    const runner = wish.wait ? waitRunner(run, tool, wish, wish.wait) : tool;
     return { wish, call: new PendingCall(run, runner, { args, argsArtifact, effect }) };
   });
   const made: Promise<void>[] = [];
   let lastChange: Promise<void>[] = [];
   for (const { wish, call } of calls) {
-    const before = wish.effect === 'read' ? lastChange : [...made];
+    const keepsOrder = wish.effect !== 'read' || wish.wait !== undefined;
+    const before = keepsOrder ? [...made] : lastChange;
     const done = call.approve(wish).then(async () => {
       await Promise.all(before);
       await call.make();
     });
     made.push(done);
-    if (wish.effect !== 'read') lastChange = [done];
+    if (keepsOrder) lastChange = [done];
   }
   await run.together(made);
   return prints;
+}
+
+/** Goes on with the waits that an earlier run began. They are calls that have begun, so no change of the goal voids them. */
+function resumeWaits(run: Run, step: number, waits: WantedCall[]): Promise<string[]> {
+  return makeCalls(run, step, waits, new Goal());
 }
 
 /** One attempt by the default executor: the model, calling tools until it has an answer. `made` collects the calls' fingerprints. */
@@ -50,6 +58,8 @@ export async function attemptByModel(run: Run, id: number, made: Set<string>, wi
   const maxTurns = Math.min(run.memory.config.maxTurns, Math.floor(run.rules.roundTurns / width));
   const seen = new Set<string>();
   let stale = 0;
+  const waits = openWaitsOf(run, id);
+  if (waits.length > 0) for (const print of await resumeWaits(run, id, waits)) made.add(print);
   while (progressOf(run.memory, id).turns.length < maxTurns) {
     if (run.rules.historyIsFull()) throw new Handover();
     let { goal } = run;

@@ -64,7 +64,7 @@ export async function callModel<K extends Name>(
 
     let failure: ModelFailure;
     try {
-      const packed = await activities[call](run.references.pack(args, tentative), {
+      const packed = await activities[call](run.pack(args, tentative), {
         timeoutMs,
         trace: inside(run.memory, step),
         promptCap: run.models.promptCap(call),

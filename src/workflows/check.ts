@@ -12,7 +12,7 @@ import { factsIn } from './versions.js';
 async function runHostCheck(run: Run): Promise<HostVerdict> {
   await run.waitFor(() => !run.memory.paused);
   return hostCalls(run, 'Run the check')
-    .hostCheck(run.references.pack({ metadata: run.memory.metadata, seed: run.memory.effects.seed }))
+    .hostCheck(run.pack({ metadata: run.memory.metadata }))
     .catch((error: unknown) => ({ ok: false, output: whyFailed(error) }));
 }
 
@@ -22,10 +22,10 @@ async function check(run: Run, goal: Goal): Promise<boolean> {
   const looks = new Looks(run, 'check');
   const options = { summary: draft ? 'Check the answer' : 'Check the goal' };
   const input = (): CheckInput => {
-    const { plannedAt = 0, lastStep, config } = run.memory;
+    const { plannedAt = 0, lastStep, config, outputKey } = run.memory;
     // An earlier check has seen the results from before the plan. But an answer may rest on any.
     const resultsAfter = draft || plannedAt === lastStep ? 0 : plannedAt;
-    return { ...looks.input(resultsAfter), draft, schema: draft && config.outputSchema };
+    return { ...looks.input(resultsAfter), draft, schema: draft && config.outputSchema, outputKey };
   };
   let claim = await callModel(run, 'check', options, input);
   while ('look' in claim) {

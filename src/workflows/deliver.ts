@@ -25,7 +25,7 @@ async function writeAnswer(run: Run, ending: TaskEnding, schema: JsonObject | un
   // The executor of a step with no `then` was told to put all that matters into its reply.
   const resultsAfter = run.memory.steps.some((step) => step.then) ? 0 : run.memory.lastStep;
   for (;;) {
-    const input = (): FinalInput => ({ ...looks.input(resultsAfter), ending, schema });
+    const input = (): FinalInput => ({ ...looks.input(resultsAfter), ending, schema, outputKey: run.memory.outputKey });
     const written = await callModel(run, 'final', { summary: 'Write the answer' }, input);
     if (!('look' in written)) return written;
     goal?.assertCurrent();
@@ -71,7 +71,6 @@ export async function deliver(run: Run, { reason, detail, answer }: Result): Pro
     status,
     changed: effects.position > 0,
     acts: describeActs(run.memory, 10),
-    seed: effects.seed,
     at: createdAt,
   });
   const interrupted = keepsRecord && status !== 'completed' ? underWay(run.memory) : undefined;

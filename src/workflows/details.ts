@@ -1,6 +1,7 @@
 import type { TaskMemory, TaskRequest } from '../task/state.js';
 import { line } from '../task/text.js';
 import { describeUsage } from '../task/usage.js';
+import { describeWait, waitsOf } from '../task/waits.js';
 
 const SHOWN_REQUESTS: number = 12;
 
@@ -46,6 +47,7 @@ export function renderDetails(memory: TaskMemory): string {
     `**${status}**${reason ? ` (${reason})` : ''}: ${memory.stepCount} steps, ${describeUsage(usage, memory.spent)}`,
     ...memory.requests.slice(0, SHOWN_REQUESTS).flatMap(renderRequest),
     ...(memory.requests.length > SHOWN_REQUESTS ? ['More requests are open. `task-agent status` shows them all.'] : []),
+    ...list('Waiting', waitsOf(memory).map(describeWait)),
     '### Goal',
     inert(memory.goal.text, 600),
     ...list('Guidance', memory.guidance),

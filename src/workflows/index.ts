@@ -1,9 +1,9 @@
-import { CancellationScope, continueAsNew, isCancellation } from '@temporalio/workflow';
+import { CancellationScope, isCancellation, makeContinueAsNewFunc } from '@temporalio/workflow';
 import type { TaskInput } from '../task/config.js';
 import { fitForLaunch } from '../task/launch-size.js';
 import { nextMove } from '../task/next.js';
-import { type Launch, RUN_VERSION } from '../task/protocol.js';
-import type { Task } from '../task/view.js';
+import { ABOUT_MEMO, type Launch, RUN_VERSION, SUMMARY_MEMO } from '../task/protocol.js';
+import { aboutOf, summaryOf, type Task } from '../task/view.js';
 import { review } from './check.js';
 import { conclude, deliver, type Result } from './deliver.js';
 import { unlessGoalChanged } from './goal.js';
@@ -28,8 +28,15 @@ export async function taskWorkflow(input: TaskInput, launch?: Launch): Promise<T
     if (!(error instanceof Handover)) throw error;
     run.close();
     const memory = fitForLaunch(run.memory, (text) => run.references.find(text));
-    const next: Launch = { cause: 'continue', memory, origin: run.origin, runVersion: RUN_VERSION };
-    return continueAsNew<typeof taskWorkflow>({ goal: run.memory.name }, next);
+    const next: Launch = {
+      cause: 'continue',
+      memory,
+      origin: run.origin,
+      runVersion: RUN_VERSION,
+      indexedAs: run.indexedAs,
+    };
+    const memo = { [SUMMARY_MEMO]: summaryOf(memory), [ABOUT_MEMO]: aboutOf(memory) };
+    return makeContinueAsNewFunc<typeof taskWorkflow>({ memo })({ goal: run.memory.name }, next);
   }
 }
 

@@ -14,7 +14,7 @@ function readable(payload: Payload): Payload {
  * The SDK throws, before any handler runs, on a signal with a reserved name, no name or a payload that it cannot
  * decode, and that would fail every workflow task from then on. Such signals are made harmless here, to be refused.
  */
-export function interceptors(): WorkflowInterceptors {
+export function harmlessSignals(isJudged: (payload: Payload) => boolean): WorkflowInterceptors {
   return {
     internals: [
       {
@@ -22,11 +22,17 @@ export function interceptors(): WorkflowInterceptors {
           for (const { signalWorkflow: signal } of input.activation.jobs ?? []) {
             if (!signal) continue;
             signal.signalName = signal.signalName?.replace(/^_+/, '.') || 'unnamed';
-            signal.input = signal.input?.slice(0, 1).map(readable);
+            signal.input = signal.input
+              ?.slice(0, 1)
+              .map((payload) => (isJudged(payload) ? readable(payload) : payload));
           }
           next(input);
         },
       },
     ],
   };
+}
+
+export function interceptors(): WorkflowInterceptors {
+  return harmlessSignals(() => true);
 }

@@ -5,11 +5,12 @@ import {
   defineSignal,
   setDefaultSignalHandler,
   setHandler,
+  upsertSearchAttributes,
   workflowInfo,
 } from '@temporalio/workflow';
 import { fitForLaunch } from '../task/launch-size.js';
 import { inBatches } from '../task/lists.js';
-import { isLaunch, PING_QUERY, TASK_QUERY } from '../task/protocol.js';
+import { indexOf, isLaunch, PING_QUERY, TASK_QUERY } from '../task/protocol.js';
 import { LATE_RESULT, SIGNALS } from '../task/signals.js';
 import { type Task, viewOf } from '../task/view.js';
 import { local } from './proxies.js';
@@ -19,8 +20,9 @@ import { rulesOf } from './versions.js';
 
 async function fromBareInput(input: unknown): Promise<Run> {
   try {
-    const { runVersion, ...memory } = await local.open(input, workflowInfo().startTime.toISOString());
-    return new Run(memory, rulesOf(runVersion), undefined);
+    const { runVersion, index, ...memory } = await local.open(input, workflowInfo().startTime.toISOString());
+    if (index) upsertSearchAttributes(indexOf(memory, index.tenant));
+    return new Run(memory, rulesOf(runVersion), undefined, index && 'working');
   } catch (error) {
     const cause = error instanceof ActivityFailure ? error.cause : error;
     if (!(cause instanceof ApplicationFailure)) throw error;
@@ -51,7 +53,9 @@ export async function launchRun(input: unknown, second: unknown): Promise<Run> {
   setHandler(defineQuery(PING_QUERY), () => true, { description: 'Answers if a worker is running' });
   // The Web UI can start a workflow with another's arguments; that one's memory is not this task's.
   const launch = isLaunch(second) && second.memory.id === workflowInfo().workflowId ? second : undefined;
-  const run = launch ? new Run(launch.memory, rulesOf(launch.runVersion), launch.origin) : await fromBareInput(input);
+  const run = launch
+    ? new Run(launch.memory, rulesOf(launch.runVersion), launch.origin, launch.indexedAs)
+    : await fromBareInput(input);
 
   if (launch?.cause === 'resume') {
     run.record({ kind: 'resumed', limits: launch.limits, by: launch.by });

@@ -25,7 +25,7 @@ export async function recall(run: Run): Promise<void> {
   if (!reach || run.memory.background) return;
   await run.gate();
   const recalled = await memoryCalls('Recall')
-    .recall(run.references.pack({ ...reach, goal: run.memory.goal }))
+    .recall(run.pack({ ...reach, goal: run.memory.goal }))
     .catch((error: unknown) => {
       const warnings = [`The task goes on without recall: ${whyFailed(error)}`];
       return { background: [], older: undefined, turns: 0, memories: 0, warnings };
@@ -45,7 +45,7 @@ export async function remember(run: Run, conclusion?: Conclusion): Promise<void>
   const reach = reachOf(run);
   if (!reach) return;
   await CancellationScope.nonCancellable(() =>
-    memoryCalls(conclusion ? 'Remember' : 'Withdraw').remember(run.references.pack({ ...reach, conclusion })),
+    memoryCalls(conclusion ? 'Remember' : 'Withdraw').remember(run.pack({ ...reach, conclusion })),
   ).catch((error: unknown) =>
     run.record({
       kind: 'warning',

@@ -79,7 +79,7 @@ export class Requests {
       });
       return;
     }
-    const open = typeof id === 'string' && signal !== 'steer' ? this.open.get(id) : undefined;
+    const open = typeof id === 'string' && signal !== 'steer' && signal !== 'event' ? this.open.get(id) : undefined;
     if (open?.edit) return void open.edit.later.push([signal, payload]);
     for (const event of readSignal(run.memory, signal, payload, Date.now())) {
       const decision = event.kind === 'hitl' && event.phase === 'decided' ? event : undefined;

@@ -65,9 +65,11 @@ export class Rounds {
   private async takeUpRewind(): Promise<void> {
     if (!this.wasReset()) return;
     const { run } = this;
-    const { runId, revision, spent, standing } = await local.readReset(run.memory.effects);
+    const { runId, revision, spent, standing, events = [] } = await local.readReset(run.memory.effects);
     this.knownRun = runId;
     run.record({ kind: 'rewound', ...revision, spent, standing });
+    for (const event of events.filter(({ id }) => id === undefined || !run.memory.eventIds?.includes(id)))
+      run.record({ kind: 'event', name: event.name, event: { ...event, old: true } });
     if (revision) revise(run, revision);
     await remember(run);
   }

@@ -35,13 +35,15 @@ export class Run {
   private stopping: Stop | undefined;
   private failure: TaskEnding | undefined;
   private closing: boolean = false;
+  private handingOver: boolean = false;
 
   constructor(
     private state: TaskMemory,
     readonly rules: Rules,
     readonly origin: JsonObject | undefined,
+    indexedAs: string | undefined,
   ) {
-    this.ledger = new Ledger(this);
+    this.ledger = new Ledger(this, indexedAs);
     this.requests = new Requests(this);
   }
 
@@ -63,6 +65,15 @@ export class Run {
     return this.closing;
   }
 
+  /** A step of the round is waiting for the others, so that the task can go on in a new run. */
+  get isHandingOver(): boolean {
+    return this.handingOver;
+  }
+
+  get indexedAs(): string | undefined {
+    return this.ledger.indexedAs;
+  }
+
   /** Why a steer would come too late: the task has failed, and is only winding down. */
   get tooLateToSteer(): TaskEnding | undefined {
     return this.rules.refusesLateSteers ? (this.stopping?.ending ?? this.failure) : undefined;
@@ -74,6 +85,12 @@ export class Run {
     this.state = apply(this.state, event);
     this.ledger.add(event);
     if (this.state.guidance !== guidance) this.currentGoal = this.currentGoal.replace();
+  }
+
+  /** An activity's input as it is sent: with whose task it is, and with its large texts as references. */
+  pack<T>(input: T, tentative: boolean = false): T {
+    const { tenant, effects } = this.state;
+    return { ...this.references.pack(input, tentative), owner: { tenant, family: effects.seed } };
   }
 
   warn(message: string): void {
@@ -127,6 +144,7 @@ export class Run {
     const errors: unknown[] = [];
     const watch = (error: unknown): never[] => {
       if (error instanceof Stop) this.stopping ??= error;
+      this.handingOver ||= error instanceof Handover;
       errors.push(error);
       return [];
     };

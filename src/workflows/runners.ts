@@ -47,7 +47,7 @@ export function toolRunner(
       ({ args, argsArtifact }) =>
       async (edited) => {
         const input = { ...edited, tool, metadata: run.memory.metadata, before: { args, argsArtifact } };
-        const vetting = hostCalls(run, `Check an edit of ${tool}`, 3).vetEdit(run.references.pack(input));
+        const vetting = hostCalls(run, `Check an edit of ${tool}`, 3).vetEdit(run.pack(input));
         return run.references.unpack(await vetting.catch((error: unknown) => ({ problem: whyFailed(error) }))).problem;
       },
     send({ edited: _, ...call }, clearance) {
@@ -62,7 +62,7 @@ export function toolRunner(
       });
       const input = { ...call, step, tool, seed, metadata, clearance, trace: inside(run.memory, step) };
       return hostCalls(run, summary).callTool(
-        run.references.pack({ ...input, allowed: allowed.filter((entry) => entry.split('(', 1)[0] === tool) }),
+        run.pack({ ...input, allowed: allowed.filter((entry) => entry.split('(', 1)[0] === tool) }),
       );
     },
     fail(call, error) {
@@ -95,7 +95,7 @@ export function lookRunner(
         allowed: [],
         trace: inside(run.memory),
       };
-      const response = await hostCalls(run, describeCall(tool, state.args)).callTool(run.references.pack(input));
+      const response = await hostCalls(run, describeCall(tool, state.args)).callTool(run.pack(input));
       return response.kind === 'reconsider' ? { kind: 'ran', ok: false, logged: false, text: NOT_A_LOOK } : response;
     },
     fail: (_, error) => ({ outcome: 'error', result: `The call gave no result: ${clip(whyFailed(error), 1000)}` }),
@@ -118,7 +118,7 @@ export function executorRunner(run: Run, id: number): Runner {
       const input = { step, card: cardOf(run.memory), attempt, advice: retryOf?.advice, metadata, clearance };
       const once = effect === 'once';
       return hostCalls(run, `Step ${id}: ${step.action}`).delegate(
-        run.references.pack({ ...input, once, trace: inside(run.memory, id) }),
+        run.pack({ ...input, once, trace: inside(run.memory, id) }),
       );
     },
     fail: (_, error) => ({ outcome: 'error', result: whyFailed(error) }),

@@ -48,6 +48,8 @@ function mostKb(event: TaskEvent): number {
     return event.phase === 'opened' ? 3 : 'verdict' in event && /edit|answer/.test(event.verdict) ? 16 : 1;
   const sizes: Partial<Record<TaskEvent['kind'], number>> = {
     steer: 16,
+    event: 18,
+    wait: 1,
     rewound: 22,
     forked: 12,
     final: 16,

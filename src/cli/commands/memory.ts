@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { LongTermMemory, Memory } from '../../store/ports.js';
+import { tenantScope } from '../../store/tenants.js';
 import { count, label, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
 import { line } from '../../task/text.js';
@@ -8,14 +9,14 @@ import { flagName, type OutputFlags } from '../flags.js';
 import { note, print, printJson, table } from '../render/terminal.js';
 
 const MAX_MEMORY_CHARS: number = 64_000;
-const flagsSchema = z.object({ memoryScope: label.optional(), limit: count(1).optional() });
+const flagsSchema = z.object({ memoryScope: label.optional(), tenant: label.optional(), limit: count(1).optional() });
 
 async function withMemories<T>(
   flags: OutputFlags,
   work: (memories: LongTermMemory, options: { scope?: string; limit?: number }) => Promise<T>,
 ): Promise<T> {
-  const { memoryScope: scope, limit } = parse(flagsSchema, flags, flagName);
-  return withStore(flags, ({ memories }) => work(memories, { scope, limit }));
+  const { memoryScope, tenant, limit } = parse(flagsSchema, flags, flagName);
+  return withStore(flags, ({ memories }) => work(memories, { scope: tenantScope(tenant, memoryScope), limit }));
 }
 
 function show(memories: Memory[], { json }: OutputFlags, none: string): void {

@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { replayHistories } from '../../replay.js';
 import { readUserJson } from '../../settings/files.js';
 import { plural } from '../../task/text.js';
+import { loadConfig } from '../config-file.js';
 import { withClient } from '../connect.js';
 import type { OutputFlags } from '../flags.js';
 import { EXIT, print, printJson } from '../render/terminal.js';
@@ -11,7 +12,7 @@ export async function replay(what: string, { json, config }: OutputFlags): Promi
   const histories = isFile
     ? [readUserJson(what, 'The history')]
     : await withClient({ config }, (client) => client.workflowHistories(what));
-  const runs = await replayHistories(histories);
+  const runs = await replayHistories(histories, (await loadConfig({ config })).temporal);
   const problem = runs.find((run) => run.problem)?.problem;
   const events = runs.reduce((sum, run) => sum + run.events, 0);
   if (json) printJson({ ok: !problem, runs: runs.length, events, problem });

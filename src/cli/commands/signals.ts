@@ -1,6 +1,8 @@
 import type { DecisionOptions, Receipt } from '../../client/signals.js';
 import type { TaskClient } from '../../client.js';
+import { parseUserJson } from '../../settings/files.js';
 import { UsageError } from '../../task/errors.js';
+import { assertExactText } from '../../task/exact-numbers.js';
 import { howToGetAWorker, withClient } from '../connect.js';
 import type { OutputFlags } from '../flags.js';
 import { parseArgs } from '../prompts.js';
@@ -19,7 +21,7 @@ function tell(
     const receipt = await send(client);
     const inspection = await client.inspect(id);
     const message = receipt.accepted
-      ? `${done}: ${receipt.request ? `request ${receipt.request} of ` : ''}task ${id}.`
+      ? `${receipt.duplicate ? 'It had come before, and counts once' : done}: ${receipt.request ? `request ${receipt.request} of ` : ''}task ${id}.`
       : `Sent, but not yet accepted: nobody is working on task ${id}. ${howToGetAWorker(inspection)}`;
     if (json) printJson({ id, ...receipt, status: inspection.task.status });
     (json ? note : print)(message);
@@ -55,6 +57,17 @@ export function answer(id: string, text: string, flags: Flags): Promise<void> {
 
 export function steer(id: string, text: string, flags: Flags): Promise<void> {
   return tell(id, flags, 'Steered', (client) => client.steer(id, text, flags));
+}
+
+export function send(
+  id: string,
+  name: string,
+  json: string | undefined,
+  flags: Flags & { id?: string },
+): Promise<void> {
+  const data = json === undefined ? undefined : parseUserJson(json, "The event's data");
+  assertExactText(json ?? 'null', "The event's data");
+  return tell(id, flags, 'Received', (client) => client.send(id, name, data, { id: flags.id, by: flags.by }));
 }
 
 export function pause(id: string, flags: Flags): Promise<void> {

@@ -5,6 +5,7 @@ import type { TaskRequest } from '../../task/state.js';
 import { line, plural } from '../../task/text.js';
 import { describeUsage } from '../../task/usage.js';
 import type { Task } from '../../task/view.js';
+import { describeWait } from '../../task/waits.js';
 import { renderChanged } from './files.js';
 import { indent, localTime } from './terminal.js';
 
@@ -86,6 +87,13 @@ export function renderTask(task: Task): string {
     ...section(
       'Evidence',
       task.status === 'completed' && task.evidence.length > 0 ? [`step ${task.evidence.join(', ')}`] : [],
+    ),
+    ...section(
+      'Waiting',
+      task.waits.map(
+        (wait) =>
+          `Step ${wait.step}: ${describeWait(wait)}${wait.name ? `\ntask-agent send ${task.id} ${wait.name} [JSON]` : ''}`,
+      ),
     ),
     ...section('Warnings', task.warnings),
     ...task.requests.flatMap((request) =>

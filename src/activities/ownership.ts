@@ -1,0 +1,48 @@
+import { Context } from '@temporalio/activity';
+import type { ArtifactStore, Store } from '../store/ports.js';
+import { artifactsFor } from '../store/registry.js';
+import { Shelf } from '../store/shelf.js';
+import { execution } from './execution.js';
+
+const KNOWN_RUNS: number = 10_000;
+
+/** Keeps a worker's store told of which task, and so which tenant, each thing in it belongs to. */
+export class Ownership {
+  /** What is put through these two is noted as the current activity's task's. */
+  readonly artifacts: ArtifactStore;
+  readonly shelf: Shelf;
+  private readonly enrolled: Set<string> = new Set();
+
+  constructor(private readonly store: Store) {
+    this.artifacts = artifactsFor(store, () => execution().taskId);
+    this.shelf = new Shelf(this.artifacts, () => execution().runId);
+  }
+
+  /** Records the current activity's task, once for each run. No call waits for that, and the next one tries again. */
+  enrol(): void {
+    const { taskId, runId, tenant, family } = execution();
+    if (family === undefined || this.enrolled.has(runId)) return;
+    const [oldest = ''] = this.enrolled.add(runId);
+    if (this.enrolled.size > KNOWN_RUNS) this.enrolled.delete(oldest);
+    const record = {
+      taskId,
+      family,
+      tenant,
+      namespace: Context.current().info.namespace,
+      at: new Date().toISOString(),
+    };
+    this.store.tasks?.register(record).catch(() => this.enrolled.delete(runId));
+  }
+
+  /** The artifacts that a model may read. An id is only a hash, so a tenant's task gets none but its own. */
+  readable(all: Pick<ArtifactStore, 'get'>): Pick<ArtifactStore, 'get'> {
+    return {
+      get: async (id) => {
+        const { taskId, tenant } = execution();
+        const isOwn =
+          tenant === undefined || this.shelf.holds(id) || (await this.store.tasks?.isUsedBy(id, { taskId }));
+        return isOwn === false ? undefined : all.get(id);
+      },
+    };
+  }
+}

@@ -1,0 +1,46 @@
+import { offload } from '../store/artifacts.js';
+import { artifactsFor } from '../store/registry.js';
+import { UsageError } from '../task/errors.js';
+import { readEvent } from '../task/waits.js';
+import type { Backend } from './launch.js';
+import type { RecordedRun } from './recorded-run.js';
+import { assertOpen, type Receipt, type Sender, send } from './signals.js';
+
+const MAX_DATA_BYTES: number = 256_000;
+
+export interface SendOptions extends Sender {
+  /** The sender's own name for this event. Sent again, it counts once. */
+  id?: string;
+}
+
+function jsonOf(data: unknown): string {
+  try {
+    return JSON.stringify(data) ?? '';
+  } catch {
+    throw new UsageError("An event's data must be JSON.");
+  }
+}
+
+export async function sendEvent(
+  { temporal, store }: Backend,
+  run: RecordedRun,
+  name: string,
+  data: unknown,
+  { id, by }: SendOptions,
+): Promise<Receipt> {
+  assertOpen(run);
+  const json = jsonOf(data);
+  if (Buffer.byteLength(json) > MAX_DATA_BYTES)
+    throw new UsageError("An event's data can have at most 256 KB. Send an id by which a tool can fetch the rest.");
+  if (readEvent(run.memoryWithPending, { name, id }, '') === 'duplicate') return { accepted: true, duplicate: true };
+  const { text, artifact } = await offload(
+    artifactsFor(store, () => run.taskId),
+    json,
+  );
+  return send(temporal, run, 'event', {
+    name,
+    id,
+    by,
+    ...(artifact ? { data: text, dataArtifact: artifact } : { data }),
+  });
+}

@@ -1,0 +1,168 @@
+import { randomBytes } from 'node:crypto';
+import {
+  ScheduleAlreadyRunning,
+  type ScheduleDescription,
+  ScheduleNotFoundError,
+  type ScheduleOverlapPolicy,
+} from '@temporalio/client';
+import { z } from 'zod';
+import { label, parse, type TaskOptions, taskId } from '../task/config.js';
+import { codeOf, messageOf, rootCause, UsageError } from '../task/errors.js';
+import { admit } from '../task/input.js';
+import { isObject, withoutBlanks } from '../task/json.js';
+import { WORKFLOW_TYPE } from '../task/protocol.js';
+import { line } from '../task/text.js';
+import { isOwnQueue } from './launch.js';
+import type { Temporal } from './temporal.js';
+
+/** Tells our schedules from the host's own, without decoding either. */
+const PREFIX: string = 'task-agent:';
+const INVALID_ARGUMENT: number = 3;
+const CRON_FORM: string = 'Give minute, hour, day of the month, month and day of the week, such as "0 9 * * MON-FRI".';
+
+const OVERLAPS = { skip: 'SKIP', buffer: 'BUFFER_ONE', allow: 'ALLOW_ALL' } as const satisfies Record<
+  string,
+  ScheduleOverlapPolicy
+>;
+
+/** The zone as the time zone database spells it, since Temporal takes no other letter case. */
+function toZone(name: string, context: z.RefinementCtx): string {
+  try {
+    if (/^[a-z]/i.test(name)) {
+      const { timeZone } = new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions();
+      return timeZone.toLowerCase() === name.toLowerCase() ? timeZone : name;
+    }
+  } catch {
+    // It is no zone.
+  }
+  context.addIssue({ code: 'custom', message: 'must be a time zone such as Europe/Oslo or UTC' });
+  return z.NEVER;
+}
+
+export const timingSchema = z.object({
+  id: taskId.max(100, 'must be at most 100 characters').optional(),
+  cron: label,
+  timezone: label.transform(toZone).default('UTC'),
+  overlap: z.enum(['skip', 'buffer', 'allow'], 'must be skip, buffer or allow').default('skip'),
+});
+
+export interface ScheduleOptions extends Omit<TaskOptions, 'follows'> {
+  /** The schedule's. A task's id is this and the time that it was due. */
+  id?: string;
+  /** Such as `0 9 * * MON-FRI`. */
+  cron: string;
+  /** Such as `Europe/Oslo`. Default: UTC. */
+  timezone?: string;
+  /** When a task is due while the last has not ended: `skip` it (the default), `buffer` one until then, or `allow` both. */
+  overlap?: 'skip' | 'buffer' | 'allow';
+}
+
+export interface Schedule extends Required<Pick<ScheduleOptions, 'id' | 'cron' | 'timezone' | 'overlap'>> {
+  goal: string;
+  queue: string;
+  tenant?: string;
+  paused: boolean;
+  /** When the next tasks are due, and the ids of the last ones. */
+  next: string[];
+  recent: string[];
+}
+
+function toSchedule({ scheduleId, memo, spec, action, policies, state, info }: ScheduleDescription): Schedule {
+  const [input] = action.args ?? [];
+  const { goal, tenant } = isObject(input) ? input : { goal: '', tenant: undefined };
+  return {
+    id: scheduleId.slice(PREFIX.length),
+    goal: String(goal),
+    cron: String(memo?.cron),
+    timezone: spec.timezone || 'UTC',
+    overlap: policies.overlap === 'SKIP' ? 'skip' : policies.overlap === 'ALLOW_ALL' ? 'allow' : 'buffer',
+    queue: action.taskQueue,
+    tenant: typeof tenant === 'string' ? tenant : undefined,
+    paused: state.paused,
+    next: info.nextActionTimes.slice(0, 3).map((time) => time.toISOString()),
+    recent: info.recentActions.map((run) => run.action.workflow.workflowId),
+  };
+}
+
+async function describe({ client }: Temporal, id: string): Promise<Schedule | undefined> {
+  return client.schedule
+    .getHandle(PREFIX + id)
+    .describe()
+    .then(toSchedule, (error: unknown) => {
+      if (error instanceof ScheduleNotFoundError) return undefined;
+      if (error instanceof Error && error.name !== 'ServiceError')
+        throw new UsageError(
+          `Schedule ${id} cannot be decoded (${line(error.message, 200)}). Use the data converter that it was written with.`,
+        );
+      throw error;
+    });
+}
+
+/** `settings` are those of each task, as a bare workflow input has them. */
+export async function addSchedule(
+  temporal: Temporal,
+  queue: string,
+  timing: z.input<typeof timingSchema>,
+  settings: { goal: string },
+): Promise<Schedule> {
+  const { id = `schedule-${randomBytes(4).toString('hex')}`, cron, timezone, overlap } = parse(timingSchema, timing);
+  if (isOwnQueue(queue))
+    throw new UsageError(
+      'A schedule outlives this process, so its tasks need a queue with a name. Give the agent a `queue`.',
+    );
+  const input = withoutBlanks(settings);
+  await admit(input, id, new Date().toISOString());
+  const badCron = (why: string): UsageError => new UsageError(`The cron expression "${cron}" ${why}. ${CRON_FORM}`);
+  // Other tools read a sixth field as seconds, and Temporal as the year.
+  if (!/^(@\w+( \S+)?|\S+(\s+\S+){4}|\S+(\s+\S+){6})$/.test(cron.trim())) throw badCron('does not have five fields');
+  const handle = await temporal.client.schedule
+    .create({
+      scheduleId: PREFIX + id,
+      spec: { cronExpressions: [cron.trim()], timezone },
+      action: { type: 'startWorkflow', workflowType: WORKFLOW_TYPE, workflowId: id, taskQueue: queue, args: [input] },
+      policies: { overlap: OVERLAPS[overlap] },
+      memo: { cron },
+    })
+    .catch((error: unknown) => {
+      if (error instanceof ScheduleAlreadyRunning)
+        throw new UsageError(`There is a schedule "${id}" already. Remove it first, or choose another id.`, 'conflict');
+      const isInvalid = error instanceof TypeError || codeOf(rootCause(error)) === INVALID_ARGUMENT;
+      throw isInvalid
+        ? badCron(`is not valid: ${line(messageOf(rootCause(error)).replace(/^.*Invalid schedule spec: /i, ''), 200)}`)
+        : error;
+    });
+  const schedule = toSchedule(await handle.describe());
+  if (schedule.next.length > 0) return schedule;
+  await handle.delete();
+  throw badCron('is never due');
+}
+
+/** Temporal's listing lags by a moment. */
+export async function listSchedules(temporal: Temporal, tenant: string | undefined): Promise<Schedule[]> {
+  const found: (Schedule | undefined)[] = [];
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const request = { namespace: temporal.target.namespace, maximumPageSize: 50, nextPageToken };
+    const page = await temporal.connection.workflowService.listSchedules(request);
+    const ids = page.schedules.flatMap(({ scheduleId }) =>
+      scheduleId?.startsWith(PREFIX) ? scheduleId.slice(PREFIX.length) : [],
+    );
+    found.push(...(await Promise.all(ids.map((id) => describe(temporal, id)))));
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken.length > 0);
+  return found
+    .filter((schedule) => schedule !== undefined)
+    .filter((schedule) => tenant === undefined || schedule.tenant === tenant)
+    .sort((a, b) => a.id.localeCompare(b.id));
+}
+
+/** Its tasks stay, and those that are running go on. */
+export async function removeSchedule(temporal: Temporal, id: string, tenant: string | undefined): Promise<void> {
+  const schedule = taskId.safeParse(id).success ? await describe(temporal, id) : undefined;
+  if (!schedule || (tenant !== undefined && schedule.tenant !== tenant))
+    throw new UsageError(
+      `There is no schedule "${line(id, 140)}". \`task-agent schedule list\` shows them.`,
+      'not_found',
+    );
+  await temporal.client.schedule.getHandle(PREFIX + id).delete();
+}

@@ -1,0 +1,50 @@
+/* `task-agent/client`: all that a web server needs to start, read and decide tasks. It loads no worker and no native module. */
+
+export type { FileDiff } from '../checkpoints/diff.js';
+export type { Deleted, DeleteTarget } from '../client/deletion.js';
+export type { DiffOptions, TaskDiff } from '../client/files.js';
+export type { Branch, PastStep, TaskHistory } from '../client/history.js';
+export type { ListOptions } from '../client/listing.js';
+export type { SendOptions } from '../client/outside-events.js';
+export type { PastEffect } from '../client/past-effects.js';
+export type { Restored, UndoOptions } from '../client/restore-files.js';
+export type { Schedule, ScheduleOptions } from '../client/schedules.js';
+export type { Choice, DecisionOptions, Receipt, Sender } from '../client/signals.js';
+export {
+  type ClientOptions,
+  type EventOptions,
+  type RestoreOptions,
+  type RewindOptions,
+  type Rewound,
+  TaskClient,
+} from '../client.js';
+export { type AppOptions, type Attempt, createApp } from '../http/app.js';
+export type { Action } from '../http/routes.js';
+export type { Env } from '../settings/env.js';
+export type * from '../store/ports.js';
+export { memoryStore, postgresStore, type SqlStore, type StoreOptions, sqliteStore } from '../store/store.js';
+export type { LimitOptions, Limits, TaskConfig, TaskInput, TaskOptions } from '../task/config.js';
+export { UsageError, type UsageErrorCode } from '../task/errors.js';
+export type {
+  Always,
+  Attribution,
+  CardNotes,
+  Decision,
+  EventBody,
+  EventOf,
+  LiveText,
+  LookingCall,
+  ModelCall,
+  TaskEvent,
+} from '../task/events.js';
+export type { JsonObject } from '../task/json.js';
+export { apply } from '../task/memory.js';
+export type { Metadata, Register } from '../task/metadata.js';
+export type { Revision } from '../task/revision.js';
+export type { SignalName, SignalPayloads } from '../task/signals.js';
+export type { StandardResult, StandardSchema } from '../task/standard-schema.js';
+export type * from '../task/state.js';
+export type { Text } from '../task/text.js';
+export type { Usage } from '../task/usage.js';
+export type { FileChange, Task, TaskProgress, TaskSummary } from '../task/view.js';
+export type { TemporalOptions } from '../temporal/options.js';

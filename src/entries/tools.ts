@@ -1,0 +1,26 @@
+/* `task-agent/tools`: defining tools, and the ready-made ones. It loads nothing of Temporal. */
+
+export type { Env } from '../settings/env.js';
+export type { JsonObject } from '../task/json.js';
+export type { Metadata, Register } from '../task/metadata.js';
+export type { StandardResult, StandardSchema } from '../task/standard-schema.js';
+export type { Effect } from '../task/state.js';
+export { builtinTools } from '../tools/builtin.js';
+export type { Executor, ExecutorInput, ExecutorResult } from '../tools/executor.js';
+export { mcpTools } from '../tools/mcp/index.js';
+export {
+  type AnyTool,
+  type Check,
+  type CheckResult,
+  defineTool,
+  type Preview,
+  type TaskContext,
+  type Tool,
+  type ToolContext,
+  ToolInterrupted,
+  type ToolProvider,
+  ToolResult,
+  type WorkspaceOptions,
+} from '../tools/tool.js';
+export { waitTools } from '../tools/waits.js';
+export { commandCheck, workspaceTools } from '../tools/workspace/index.js';

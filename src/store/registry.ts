@@ -1,0 +1,108 @@
+import { artifactId } from './artifacts.js';
+import type { Database, Row, Statement } from './database.js';
+import type { ArtifactStore, Store, TaskRecord, TaskRegistry } from './ports.js';
+
+const LINK: string = 'INSERT INTO task_agent_uses (artifact, task_id) VALUES (?, ?) ON CONFLICT DO NOTHING';
+const UNLINK: string = 'DELETE FROM task_agent_uses WHERE artifact = ? AND task_id = ?';
+
+function toRecord({ task_id, family, tenant, namespace, at }: Row): TaskRecord {
+  return {
+    taskId: String(task_id),
+    family: String(family),
+    tenant: tenant === null ? undefined : String(tenant),
+    namespace: String(namespace),
+    at: String(at),
+  };
+}
+
+/** `own` are the artifacts of the same database. A text and the note of who uses it are then written in one step. */
+export function sqlRegistry(db: Database, { put: ownPut }: ArtifactStore): TaskRegistry {
+  const select = async (where: string, ...values: string[]): Promise<TaskRecord[]> =>
+    (await db.query(`SELECT * FROM task_agent_tasks WHERE ${where}`, ...values)).map(toRecord);
+  const artifactsOf = async (taskId: string): Promise<string[]> =>
+    (await db.query('SELECT artifact FROM task_agent_uses WHERE task_id = ?', taskId)).map(({ artifact }) =>
+      String(artifact),
+    );
+  return {
+    async register({ taskId, family, tenant, namespace, at }) {
+      const sql = `INSERT INTO task_agent_tasks (task_id, family, tenant, namespace, at) VALUES (?, ?, ?, ?, ?) ON CONFLICT (task_id)
+        DO UPDATE SET family = excluded.family, tenant = excluded.tenant, namespace = excluded.namespace, at = excluded.at`;
+      await db.query(sql, taskId, family, tenant ?? null, namespace, at);
+    },
+    find(query) {
+      if ('taskId' in query) return select('task_id = ?', query.taskId);
+      if ('family' in query) return select('family = ?', query.family);
+      return 'tenant' in query ? select('tenant = ?', query.tenant) : select('at < ?', query.before);
+    },
+    async keep(taskId, text, artifacts) {
+      if (artifacts.put !== ownPut) {
+        const id = await artifacts.put(text);
+        await db.query(LINK, id, taskId);
+        return id;
+      }
+      const id = artifactId(text);
+      const insert = 'INSERT INTO task_agent_artifacts (id, body) VALUES (?, ?) ON CONFLICT DO NOTHING';
+      await db.transaction(id, [
+        [insert, id, JSON.stringify(text)],
+        [LINK, id, taskId],
+      ]);
+      return id;
+    },
+    share: (taskId, ids) =>
+      db.transaction(
+        taskId,
+        ids.map((id): Statement => [LINK, id, taskId]),
+      ),
+    artifactsOf,
+    async isUsedBy(artifact, user) {
+      const rows = await ('taskId' in user
+        ? db.query('SELECT 1 FROM task_agent_uses WHERE artifact = ? AND task_id = ?', artifact, user.taskId)
+        : db.query(
+            'SELECT 1 FROM task_agent_uses u JOIN task_agent_tasks t ON t.task_id = u.task_id WHERE u.artifact = ? AND t.tenant = ? LIMIT 1',
+            artifact,
+            user.tenant,
+          ));
+      return rows.length > 0;
+    },
+    async remove(taskId, artifacts) {
+      const others = 'SELECT 1 FROM task_agent_uses WHERE artifact = ? AND task_id <> ? LIMIT 1';
+      for (const id of await artifactsOf(taskId)) {
+        const isOwn = artifacts.put === ownPut;
+        if (!isOwn && (await db.query(others, id, taskId)).length === 0) await artifacts.remove?.(id);
+        // Under the text's own lock, so that a task which stores the same text just now keeps it.
+        const removal: Statement = [
+          `DELETE FROM task_agent_artifacts WHERE id = ? AND NOT EXISTS (${others})`,
+          id,
+          id,
+          taskId,
+        ];
+        await db.transaction(id, [removal, [UNLINK, id, taskId]]);
+      }
+      await db.query('DELETE FROM task_agent_tasks WHERE task_id = ?', taskId);
+    },
+  };
+}
+
+/** The store's artifacts for one task: what it puts is noted as its own. */
+export function artifactsFor(
+  { artifacts, tasks }: Pick<Store, 'artifacts' | 'tasks'>,
+  taskId: () => string,
+): ArtifactStore {
+  return {
+    get: (id) => artifacts.get(id),
+    put: (text) => (tasks ? tasks.keep(taskId(), text, artifacts) : artifacts.put(text)),
+  };
+}
+
+/** Notes that a new task uses those of another's artifacts that its state names, or that those name in turn. */
+export async function inherit({ artifacts, tasks }: Store, from: string, to: string, state: unknown): Promise<void> {
+  const all = new Set(await tasks?.artifactsOf(from));
+  // Ids of another form cannot be picked out of a text.
+  const needed = new Set([...all].filter((id) => !/^[0-9a-f]{24}$/.test(id)));
+  const takesAll = needed.size > 0;
+  for (const texts = takesAll ? [] : [JSON.stringify(state)]; texts.length > 0; ) {
+    for (const [id] of (texts.pop() ?? '').matchAll(/[0-9a-f]{24}(?![0-9a-f])/g))
+      if (all.has(id) && needed.size < needed.add(id).size) texts.push((await artifacts.get(id)) ?? '');
+  }
+  if (needed.size > 0) await tasks?.share(to, [...(takesAll ? all : needed)]);
+}

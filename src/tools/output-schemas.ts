@@ -1,0 +1,52 @@
+import { randomUUID } from 'node:crypto';
+import type { TaskOptions } from '../task/config.js';
+import { canonicalJson, type JsonObject } from '../task/json.js';
+import { isStandard, jsonSchemaOf, type StandardSchema } from '../task/standard-schema.js';
+
+/*
+ * A task carries its output schema as JSON, which cannot hold a refinement. That is code, so the worker must have the
+ * schema itself: from the process that started the task, or else among its own `outputSchemas`.
+ */
+
+const MAX_LENT: number = 10_000;
+
+const keys: WeakMap<StandardSchema, string> = new WeakMap();
+const lent: Map<string, StandardSchema> = new Map();
+
+/** Makes a schema known to the workers of this process. Gives the key by which a task names it. */
+export function lendSchema(schema: StandardSchema): string {
+  const key = keys.get(schema) ?? randomUUID();
+  keys.set(schema, key);
+  lent.delete(key);
+  const [oldest = ''] = lent.set(key, schema).keys();
+  if (lent.size > MAX_LENT) lent.delete(oldest);
+  return key;
+}
+
+/** A schema that cannot describe itself takes any JSON as far as the model is told, and corrects it afterwards. */
+export function outputJsonOf(schema: StandardSchema): JsonObject {
+  return jsonSchemaOf(schema) ?? {};
+}
+
+/** Finds the schema behind a task's JSON Schema. */
+export type SchemaFinder = (json: JsonObject, key: string | undefined) => StandardSchema | undefined;
+
+export function schemaFinder(own: StandardSchema[]): SchemaFinder {
+  const known = [...new Set(own)].map((schema) => ({ schema, json: canonicalJson(outputJsonOf(schema)) }));
+  return (json, key) => {
+    if (key === undefined) return undefined;
+    const alike = known.filter((one) => one.json === canonicalJson(json));
+    return lent.get(key) ?? (alike.length === 1 ? alike[0]?.schema : undefined);
+  };
+}
+
+/** A worker's own schemas, with that of the default settings. */
+export function schemasOf({
+  outputSchemas = [],
+  defaults,
+}: {
+  outputSchemas?: StandardSchema[];
+  defaults?: TaskOptions;
+}): StandardSchema[] {
+  return isStandard(defaults?.outputSchema) ? [...outputSchemas, defaults.outputSchema] : outputSchemas;
+}
