@@ -1,5 +1,14 @@
 export { type Agent, type AgentOptions, createAgent, type TaskHandle } from './agent.js';
-export { full, type StepContext, type Turn, window } from './context/step-context.js';
+export type { Keep } from './context/omissions.js';
+export {
+  full,
+  type StepBudget,
+  type StepContext,
+  type StepView,
+  type Turn,
+  type WindowOptions,
+  window,
+} from './context/step-context.js';
 export * from './entries/client.js';
 export * from './entries/testing.js';
 export * from './entries/tools.js';
@@ -9,13 +18,17 @@ export {
   type Model,
   ModelError,
   type ModelErrorHints,
+  type ModelErrorKind,
   type ModelLimits,
   type ModelReply,
   type ModelRequest,
   type ReplyUsage,
+  type ToolCall,
+  type ToolOffer,
 } from './model/model.js';
 export { type OpenAIOptions, openaiModel } from './model/openai/adapter.js';
 export type { Price } from './model/prices.js';
 export type { ModelChoice, ModelOptions } from './model/roster.js';
+export type { ApiName } from './settings/endpoint.js';
 export type { RequestContext, RequestHandler } from './watch-task.js';
 export { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';

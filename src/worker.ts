@@ -164,7 +164,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       connection,
       namespace: target.namespace,
       taskQueue: queue,
-      identity: temporal.identity,
+      ...(temporal.identity && { identity: temporal.identity }),
       ...code,
       activities: createActivities(deps),
       sinks: { ...temporal.sinks, traces: { report: { fn: report } } },

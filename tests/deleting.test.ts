@@ -132,7 +132,9 @@ test("a deleted task's business key stays used, unless its call failed; deleting
   await client.delete((await run('act fail', { tenant })).id);
   expect((await run('fail', { tenant })).toolCalls).toMatchObject([{ outcome: 'error' }]);
   const again = await start('act', { tenant });
-  expect(await openRequests(client, again.id)).toMatchObject([{ kind: 'repeat', tool: 'refund' }]);
+  expect(await openRequests(client, again.id)).toMatchObject([
+    { kind: 'repeat', tool: 'refund', earlier: { same: false, result: expect.stringMatching(/succeeded.*deleted/) } },
+  ]);
   await expect(client.delete({ tenant })).rejects.toThrow(`Task ${again.id} has not ended`);
   await client.skip(again.id);
   await again.result();

@@ -75,6 +75,15 @@ async function inTheFamily(log: EffectLog, { row, clearance: { seed, sources } }
     .map((other) => ({ row: other, by: hasTheKey(other) ? 'key' : 'family' }));
 }
 
+/** Of a deleted task's call, only how it ended is known. In the queue of equal calls, so are its arguments. */
+function whatIsLeft(ending: 'ok' | 'error', by: Rival['by']): Partial<EffectRow> {
+  const text = `It ${ending === 'ok' ? 'succeeded' : 'failed'}. Its task has been deleted, so no more is known.`;
+  return {
+    outcome: { ok: ending === 'ok', text },
+    ...(by === 'key' && { args: {}, argsHash: '', parsedHash: undefined }),
+  };
+}
+
 /** The calls in a queue that count against this one. An entry whose row is not there yet is a call of unknown outcome. */
 async function inTheQueue(log: EffectLog, entries: Entry[], { row, clearance, hasTool }: Claim): Promise<Rival[]> {
   const by = row.businessKey === undefined ? 'family' : 'key';
@@ -89,9 +98,9 @@ async function inTheQueue(log: EffectLog, entries: Entry[], { row, clearance, ha
   });
   const rivals = await Promise.all(
     counted.map(
-      async ({ withdrawn: _, ...entry }): Promise<Rival> => ({
+      async ({ withdrawn: _, deleted, ...entry }): Promise<Rival> => ({
         by,
-        row: (await log.get(entry.taskId, entry.id)) ?? { ...row, ...entry },
+        row: (await log.get(entry.taskId, entry.id)) ?? { ...row, ...entry, ...(deleted && whatIsLeft(deleted, by)) },
       }),
     ),
   );

@@ -32,12 +32,14 @@ export async function eraseLeft(log: EffectLog, holder: Holder): Promise<void> {
 
 async function eraseRow(log: EffectLog, row: EffectRow, { family }: TaskRecord): Promise<void> {
   await log.remove?.(new SharedList(log, 'asked', row.taskId, row.id).name);
-  if (row.businessKey === undefined)
-    return leave(log, ['family', family], new SharedList(log, 'equal', family, hashOf(row)));
-  const list = SharedList.ofKey(log, row.businessKey, row.tenant);
-  // Without its row, a call counts as one of unknown outcome. One that failed must not.
-  if (row.outcome?.ok === false) await list.withdraw(row);
-  if (row.tenant !== undefined) await leave(log, ['tenant', row.tenant], list);
+  const { businessKey, tenant, outcome } = row;
+  const list =
+    businessKey === undefined
+      ? new SharedList(log, 'equal', family, hashOf(row))
+      : SharedList.ofKey(log, businessKey, tenant);
+  if (outcome) await list.noteDeleted(row, outcome.ok ? 'ok' : 'error');
+  if (businessKey === undefined) await leave(log, ['family', family], list);
+  else if (tenant !== undefined) await leave(log, ['tenant', tenant], list);
 }
 
 /** Removes a task's rows from the effect log. It can be run again from any point. */

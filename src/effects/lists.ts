@@ -12,6 +12,8 @@ export interface Entry {
   at: string;
   /** The call gave up its place before it was made. */
   withdrawn?: boolean;
+  /** How the call ended, once its task has been deleted and its row with it. */
+  deleted?: 'ok' | 'error';
 }
 
 /**
@@ -39,7 +41,8 @@ export class SharedList {
     return (await this.log.list(this.name)).map(({ id, key: taskId, step: position, tool, at, outcome }) => ({
       ...{ taskId, position, tool, at },
       id: id.slice(taskId.length + 1),
-      withdrawn: outcome !== undefined,
+      withdrawn: outcome?.ok === false,
+      deleted: outcome?.ok ? (outcome.text === 'ok' ? 'ok' : 'error') : undefined,
     }));
   }
 
@@ -56,6 +59,10 @@ export class SharedList {
       if (tasks.includes(taskId)) return tasks;
       await this.add({ taskId, id: '', position: 0, tool: '', at: new Date().toISOString() }, tasks.length);
     }
+  }
+
+  noteDeleted({ taskId, id }: Pick<Entry, 'taskId' | 'id'>, ending: NonNullable<Entry['deleted']>): Promise<void> {
+    return this.log.finish(this.name, `${taskId} ${id}`, { ok: true, text: ending });
   }
 
   withdraw({ taskId, id }: Pick<Entry, 'taskId' | 'id'>): Promise<void> {

@@ -41,7 +41,7 @@ export type { JsonObject } from '../task/json.js';
 export { apply } from '../task/memory.js';
 export type { Metadata, Register } from '../task/metadata.js';
 export type { Revision } from '../task/revision.js';
-export type { SignalName, SignalPayloads } from '../task/signals.js';
+export type { Deciding, SignalName, SignalPayloads } from '../task/signals.js';
 export type { StandardResult, StandardSchema } from '../task/standard-schema.js';
 export type * from '../task/state.js';
 export type { Text } from '../task/text.js';

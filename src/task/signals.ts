@@ -3,7 +3,7 @@ import type { Always, Attribution } from './events.js';
 import type { Arguments } from './state.js';
 
 /** `sentAt` lets a decision count by when it was sent, also when no worker was running. */
-type Deciding = Attribution & { id: string; sentAt?: string };
+export type Deciding = Attribution & { id: string; sentAt?: string };
 
 /** What each signal carries. The workflow checks it all the same, since any Temporal client can send anything. */
 export interface SignalPayloads {

@@ -199,7 +199,7 @@ export interface EarlierCall {
   made?: string;
 }
 
-interface CallRequest extends Arguments {
+export interface CallRequest extends Arguments {
   step: number;
   tool: string;
   schema?: JsonObject;
