@@ -2,6 +2,7 @@
 import { cpus, totalmem } from 'node:os';
 import { checkpointTimes } from './checkpoints.js';
 import { longTask, recall, recovery, waiting } from './endurance.js';
+import { lists } from './lists.js';
 import { liveText, toolStart } from './models.js';
 import { longJob, ordinaryJobs } from './plain-loop.js';
 import { prepare } from './prepare.js';
@@ -19,6 +20,7 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   live: liveText,
   tools: toolStart,
   checkpoints: checkpointTimes,
+  lists,
   waiting,
   long: longTask,
   'long-lean': (rig) => longTask(rig, 'continue'),

@@ -78,6 +78,8 @@ test("the workflow runs on the core and Temporal's workflow API alone, so no sch
 
 test('the public API is what docs/library.md lists', () => {
   const [, section] = readFileSync(join(root, 'docs/library.md'), 'utf8').split('## Exports');
-  const listed = [...section.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => cell.match(/\w+/g));
+  const listed = [...section.split('entry points')[0].matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) =>
+    cell.match(/\w+/g),
+  );
   expect(Object.keys(api).sort()).toEqual(listed.sort());
 });

@@ -14,9 +14,11 @@ import {
   unique,
 } from './support/harness.js';
 
-async function receiver() {
+/** `refusals` are the statuses of its first replies. */
+async function receiver(refusals = []) {
   const posts = [];
   const server = createServer(async (request, response) => {
+    if (refusals.length > 0) return void response.writeHead(refusals.shift(), { 'retry-after': '0' }).end();
     posts.push({ url: request.url, headers: request.headers, body: await buffer(request) });
     response.end();
   });
@@ -98,6 +100,38 @@ test("the CLI exports by the standard variables and to Langfuse, with text on op
     undefined,
   ]);
   expect(attributes(langfuse.spans()[0])['gen_ai.input.messages']).toContain('a visible goal');
+});
+
+test('Langfuse is tried again after a 429, and gets a long prompt as valid JSON, with its provider named rightly', async () => {
+  const langfuse = await receiver([429, 503]);
+  const variables = { LANGFUSE_HOST: langfuse.url, LANGFUSE_PUBLIC_KEY: 'pk', LANGFUSE_SECRET_KEY: 'sk' };
+  const served = (provider) => Object.assign(stepper(1), { provider, contextTokens: 1_000_000 });
+  const { run, close } = await agentWith({
+    model: served('https://api.mistral.ai/v1'),
+    models: {
+      plan: served('http://llm.internal:8080/v1'),
+      check: served(undefined),
+      final: served('https://api.openai.com/v1'),
+    },
+    env: { ...env, ...variables, OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: 'SPAN_ONLY' },
+  });
+  await run(`Start ${'"quoted" '.repeat(30_000)} end`);
+  await close();
+  const calls = langfuse
+    .spans()
+    .map(attributes)
+    .filter((span) => span['task_agent.call']);
+  expect(Object.fromEntries(calls.map((span) => [span['task_agent.call'], span['gen_ai.provider.name']]))).toEqual({
+    plan: 'llm.internal',
+    execute: 'mistral_ai',
+    check: 'unknown',
+    final: 'openai',
+  });
+  const messages = calls[0]['gen_ai.input.messages'];
+  expect([messages.length <= 200_000, JSON.parse(messages)[1].parts[0].content]).toEqual([
+    true,
+    expect.stringMatching(/Start[\s\S]*cut from[\s\S]* end/),
+  ]);
 });
 
 test('a sink that is down, misconfigured or throws never harms a task', async () => {

@@ -1,5 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import {
+  appendFileSync,
+  chmodSync,
+  chownSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { onPath } from '../../src/settings/on-path.js';
@@ -42,6 +51,20 @@ export async function startPostgres() {
     url: `postgres://agent:pass-w0rd@127.0.0.1:${port}/postgres`,
     start,
     stop,
+    /** Restarts it with a certificate of its own making, and no way in but TLS. Gives the certificate's path. */
+    requireTls() {
+      const subject = ['-subj', '/CN=db.internal', '-keyout', 'server.key', '-out', 'server.crt'];
+      execFileSync('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', ...subject], {
+        ...user,
+        cwd: data,
+        stdio: 'ignore',
+      });
+      appendFileSync(join(data, 'postgresql.conf'), 'ssl = on\n');
+      writeFileSync(join(data, 'pg_hba.conf'), 'local all all trust\nhostssl all all 127.0.0.1/32 trust\n');
+      stop();
+      start();
+      return join(data, 'server.crt');
+    },
     remove() {
       stop();
       rmSync(data, { recursive: true });
