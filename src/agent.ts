@@ -3,29 +3,19 @@ import { isOwnQueue, newOwnQueue } from './client/launch.js';
 import type { Sender } from './client/signals.js';
 import { typed } from './client/start.js';
 import { TaskClient } from './client.js';
+import { type AgentHandlers, Followers } from './followers.js';
 import { loadEnv } from './settings/env.js';
 import type { LimitOptions, TaskOptions } from './task/config.js';
 import { messageOf } from './task/errors.js';
-import type { LiveText, TaskEvent } from './task/events.js';
-import type { TaskMemory } from './task/state.js';
 import type { Task } from './task/view.js';
 import { schemasOf } from './tools/output-schemas.js';
-import { type RequestHandler, watchTask } from './watch-task.js';
 import { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';
 
-const REMEMBERED_ENDINGS: number = 50;
-
-export interface AgentOptions<Output = unknown> extends WorkerOptions {
+export interface AgentOptions<Output = unknown> extends WorkerOptions, AgentHandlers {
   /** Settings for every task that does not give its own. */
   defaults?: Omit<TaskOptions<Output>, 'id' | 'follows'>;
   /** Name one to pick up its open tasks after a restart. Default: a new queue, which nothing else serves. */
   queue?: string;
-  /** Each event of each task on the queue, once. */
-  onEvent?(event: TaskEvent & { taskId: string }): void;
-  /** The text of steps and answers as the model writes it, and a `discard` when a reply so far is withdrawn. */
-  onDelta?(text: LiveText & { taskId: string }): void;
-  /** Each open request, also those that were open before this process started. If it throws, it is called again. */
-  onRequest?: RequestHandler;
 }
 
 export interface TaskHandle<Output = unknown> {
@@ -51,50 +41,22 @@ export interface Agent<Default = unknown> extends AsyncDisposable {
 
 export function createAgent<Output = unknown>(options?: AgentOptions<Output>): Promise<Agent<Output>>;
 export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
-  const { queue = newOwnQueue(), env = loadEnv(), onEvent, onDelta, onRequest, onNotice, defaults } = options;
+  const { queue = newOwnQueue(), env = loadEnv(), onNotice, defaults } = options;
   const outputSchemas = schemasOf(options);
-  const isWatched = Boolean(onEvent || onDelta || onRequest);
   const workers = new Map<string, Promise<TaskWorker>>();
   const client = await TaskClient.connect({ ...options, queue, env, worker: () => workers.get(queue) });
-  const startedAt = new Date().toISOString();
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
-  const followed = new Map<string, Promise<void>>();
-  /** Where recent tasks ended, to go on from there if one is rewound or resumed. */
-  const endings = new Map<string, TaskMemory>();
   const onError = (error: unknown): void => {
     if (!closed.signal.aborted) (onNotice ?? console.error)(`task-agent: ${messageOf(error)}`);
   };
 
-  /** Passes a task's events and requests to the host: a new task's from its start, an older one's from now. */
-  const follow = (taskId: string, isNew: boolean = false): Promise<void> | undefined => {
-    if (!isWatched || followed.has(taskId) || closed.signal.aborted) return followed.get(taskId);
-    const following = client
-      .inspect(taskId)
-      .then(({ memory, initial }) => {
-        const justBegun = isNew || (memory.createdAt >= startedAt && memory.stepCount === 0 && !memory.reason);
-        const watcher = { onRequest, onError, signal: closed.signal };
-        return watchTask(client, endings.get(taskId) ?? (justBegun ? initial : memory), {
-          ...watcher,
-          onEvent: (event) => onEvent?.({ ...event, taskId }),
-          onDelta: onDelta && ((text) => onDelta({ ...text, taskId })),
-        });
-      })
-      .then((last) => {
-        endings.delete(taskId);
-        endings.set(taskId, last);
-        for (const id of [...endings.keys()].slice(0, -REMEMBERED_ENDINGS)) endings.delete(id);
-      })
-      .catch(onError)
-      .finally(() => followed.delete(taskId));
-    followed.set(taskId, following);
-    return following;
-  };
+  const followers = new Followers(client, options, closed.signal, onError);
 
   const serve = (name: string): Promise<TaskWorker> => {
     const worker =
       workers.get(name) ??
-      createWorker({ ...options, env, outputSchemas, queue: name, onTask: (id) => void follow(id) });
+      createWorker({ ...options, env, outputSchemas, queue: name, onTask: (id) => followers.follow(id) });
     workers.set(name, worker);
     return worker;
   };
@@ -106,7 +68,7 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
   };
   try {
     (await serve(queue)).done.catch(onError);
-    if (options.queue && isWatched) for (const id of await client.open()) void follow(id);
+    if (options.queue && followers.isWanted) for (const id of await client.open()) followers.follow(id);
   } catch (error) {
     await close(0);
     throw error;
@@ -115,12 +77,12 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
   const result = async (id: string): Promise<Task> => {
     const task = await client.result(id);
     // The host has seen the last event by the time that it has the result.
-    await followed.get(id);
+    await followers.caughtUp(id);
     return task;
   };
   const start = async <Output>(goal: string, taskOptions?: TaskOptions<Output>): Promise<TaskHandle<Output>> => {
     const { id } = await client.start(goal, taskOptions);
-    void follow(id, true);
+    followers.follow(id, true);
     // `Output` is that of the default schema, unless the task has one of its own.
     const schema = (taskOptions?.outputSchema ?? defaults?.outputSchema) as TaskOptions<Output>['outputSchema'];
     return {
@@ -138,7 +100,7 @@ export async function createAgent(options: AgentOptions = {}): Promise<Agent> {
       const worker = isOwnQueue(its) ? await serve(its) : undefined;
       if (limits?.maxCost !== undefined) await worker?.assertPriced();
       await client.resume(id, limits);
-      void follow(id);
+      followers.follow(id);
       return result(id);
     },
     close,

@@ -12,6 +12,7 @@ export {
 export * from './entries/client.js';
 export * from './entries/testing.js';
 export * from './entries/tools.js';
+export type { AgentHandlers } from './followers.js';
 export { type AiSdkLanguageModel, type AiSdkOptions, aiSdkModel } from './model/ai-sdk/adapter.js';
 export {
   type Message,

@@ -15,6 +15,7 @@ const LAYERS = [
   ['workflows'],
   ['client', 'worker'],
   ['watch-task', 'replay'],
+  ['followers'],
   ['agent'],
   ['http', 'eval', 'console'],
   ['entries'],

@@ -57,6 +57,7 @@ async function setUp(kind, options = {}) {
     act: [call('email'), call('refund', { to: 'order' })],
     fail: [call('refund', { to: 'fails' })],
     mail: [call('email')],
+    other: [call('email', { to: 'bob' })],
   };
   const agent = await agentWith({ store, tools, allow: ['*'], model: acting(actions), queue: unique(), ...options });
   return { ...agent, store, tools, rows: () => rowsOfStore(where) };
@@ -73,7 +74,7 @@ describe.each(['SQLite', ...(wantPostgres ? ['Postgres'] : [])])('on %s', (kind)
       await client.result(id);
       await client.result((await client.fork(id, { to: 2, action: 'read', id: unique(tenant) })).id);
       await store.memories.add({ text: `A note of ${tenant}`, scope: `${tenant}\u001fnotes` });
-      await client.addSchedule(tenant, { cron: '@yearly', tenant });
+      await client.addSchedule(tenant, { id: tenant, cron: '@yearly', tenant });
       await eventually(async () => (await client.listSchedules({ tenant })).length > 0);
       return id;
     };
@@ -83,6 +84,7 @@ describe.each(['SQLite', ...(wantPostgres ? ['Postgres'] : [])])('on %s', (kind)
     const raw = await rawClient();
     await eventually(async () => (await bytesInTemporal(raw, `TaskQueue = '${client.queue}'`)).runs === 6);
 
+    await raw.workflow.getHandle(`temporal-sys-scheduler:task-agent:${acme}`).describe();
     expect(await client.delete({ tenant: acme })).toMatchObject({ tasks: { length: 2 }, schedules: { length: 1 } });
     const lasting = (all) => all.filter((row) => !row.startsWith('task_agent_drafts')).sort();
     expect(lasting(await rows())).toEqual(lasting(before));
@@ -92,6 +94,8 @@ describe.each(['SQLite', ...(wantPostgres ? ['Postgres'] : [])])('on %s', (kind)
       text: expect.not.stringContaining(acme),
     });
     expect(await client.status(kept)).toEqual(task);
+    const scheduler = raw.workflow.getHandle(`temporal-sys-scheduler:task-agent:${acme}`);
+    await eventually(() => scheduler.describe().then(() => false, Boolean));
     await expect(client.delete({ tenant: acme })).rejects.toMatchObject({
       code: 'not_found',
       message: expect.stringContaining('There is no tenant'),
@@ -111,7 +115,7 @@ test('a fork keeps the artifacts that it needs, and still asks before it repeats
   expect([await isGone(client, source.id), countIn(await rows(), 'sent walrus')]).toEqual([true, 0]);
   expect(await client.artifact(toolCalls[0].artifact)).toHaveLength(21_000);
 
-  await client.rewind(fork.id, { to: 2, action: 'mail' });
+  await client.rewind(fork.id, { to: 2, action: 'other' });
   expect(await openRequests(client, fork.id)).toMatchObject([{ kind: 'repeat' }]);
   await expect(client.delete(fork.id)).rejects.toMatchObject({
     code: 'conflict',
@@ -227,4 +231,22 @@ test('delete asks first, and prune takes only what ended long enough ago', async
     young.id,
   ]);
   expect(await isGone(client, open.id)).toBe(false);
+});
+
+test("a deleted task's id is another tenant's only once nothing is left of it, and then wholly", async () => {
+  const seen = [];
+  const onRequest = (_, { tenant }) => seen.push(tenant) && { decision: 'approve' };
+  const { run, client, store } = await setUp('SQLite', { onRequest, defaults: { hitl: true } });
+  const id = unique();
+  await run('idle', { id, tenant: 'first' });
+  const cutShort = await TaskClient.connect({
+    env,
+    store,
+    sessions: { withdraw: () => Promise.reject(new Error('killed')) },
+  });
+  await expect(cutShort.delete(id).finally(() => cutShort.close())).rejects.toThrow('killed');
+  await expect(run('idle', { id, tenant: 'second' })).rejects.toMatchObject({ code: 'conflict' });
+  await client.delete(id);
+  await run('idle', { id, tenant: 'second' });
+  expect(seen).toEqual(['first', 'second']);
 });

@@ -74,3 +74,11 @@ test.each([
   });
   await expect(client.removeSchedule(id)).rejects.toMatchObject({ code: 'not_found' });
 });
+
+test("a scheduled task is its tenant's before any worker has seen it", async () => {
+  const [client, tenant] = [await clientOnly({ queue: unique() }), unique()];
+  const { id } = await client.addSchedule('Report', { cron: EVERY_SECOND, tenant });
+  afterTest(() => client.removeSchedule(id));
+  await eventually(async () => (await client.list({ tenant })).length === 1);
+  await expect(client.delete({ tenant })).rejects.toThrow(/has not ended/);
+});

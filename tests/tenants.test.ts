@@ -180,3 +180,11 @@ describe('lists', () => {
     expect(idsOf([...first, ...rest])).toEqual(ids.filter((_, n) => n % 2 === 0));
   });
 });
+
+test('a start that is sent again gives the first task only to somebody who may read it', async () => {
+  const { client } = await agentWith({ model: stepper(1) });
+  const request = api(client, { authorize: (_, { action }) => action === 'start' });
+  const send = async (body) => (await request('initech', 'POST', '/run', body)).status;
+  const body = { goal: 'goal', id: unique() };
+  expect([await send(body), await send(body)]).toEqual([202, 409]);
+});

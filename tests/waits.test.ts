@@ -80,7 +80,7 @@ test('early events are kept in order, an id counts once, a large one arrives who
   expect(resultsOf(await result()).slice(1, 4)).toEqual(
     [/:\n1$/, /:\n2$/, /did not come in time/].map(expect.stringMatching),
   );
-  expect(promptOf(callsOf(model, 'execute').at(-1))).toContain('9999,10000,10001');
+  expect(promptOf(callsOf(model, 'execute').at(-1))).toMatch(/The event big came at .*\n\[0,1,.*9999,10000,10001/);
 });
 
 test('polling with a sleep between is no stall, and a call after a sleep runs when that is over', async () => {
@@ -157,6 +157,32 @@ test('after a rewind, an event that had come is given again, marked as old, and 
     expect((await eventsOf(client, id)).filter(({ kind }) => kind === 'event')).toHaveLength(1);
   }
   expect(pay.calls).toHaveLength(1);
+});
+
+test('events survive a second rewind that comes before any worker has taken up the first', async () => {
+  const [queue, actions] = [unique(), { wait: [waitFor('paid')] }];
+  const first = await waiter(actions, { queue });
+  const { id, result } = await first.start('idle wait');
+  await waiting(first.client, id);
+  await first.client.send(id, 'paid', 'receipt');
+  await result();
+  await first.close();
+  const client = await clientOnly();
+  for (const to of [2, 1]) await client.rewind(id, { to });
+  await waiter(actions, { queue });
+  expect(resultsOf(await client.result(id))).toEqual([expect.stringMatching(/OLD.*\n"receipt"$/)]);
+});
+
+test('an agent lets go of a task that sleeps, and is still asked when it wakes', async () => {
+  const pay = spyTool('pay');
+  const options = { tools: [pay], allow: [], onRequest: () => ({ decision: 'approve' }) };
+  const { start, client } = await waiter({ go: [waitFor('x'), call('pay')] }, options);
+  const [signals, events] = [[], client.events.bind(client)];
+  client.events = (id, given) => signals.push(given.signal) && events(id, given);
+  const { id, result } = await start('go');
+  await eventually(() => signals[0]?.aborted);
+  await client.send(id, 'x');
+  expect([(await result()).status, pay.calls.length]).toEqual(['completed', 1]);
 });
 
 test('a bad duration, a bad event and a flood get clear errors, and the task is unharmed', async () => {

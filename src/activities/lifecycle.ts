@@ -2,17 +2,17 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import { fold } from '../context/folds.js';
 import { standingEffects } from '../effects/standing.js';
 import { untilUnlocked } from '../settings/lock.js';
-import { offload, resolveText } from '../store/artifacts.js';
+import { offload, resolveEvents } from '../store/artifacts.js';
 import { indexedTenant } from '../store/tenants.js';
 import { unlessAborted } from '../task/abort.js';
 import { UsageError } from '../task/errors.js';
 import { admit } from '../task/input.js';
 import type { JsonObject } from '../task/json.js';
-import { fromResetReason, RUN_VERSION, SPENT_MEMO } from '../task/protocol.js';
-import { type Revision, revisionSchema } from '../task/revision.js';
+import { RUN_VERSION, SPENT_MEMO } from '../task/protocol.js';
+import type { Revision } from '../task/revision.js';
 import type { EffectPosition, Finding, Folded, OutsideEvent, TaskMemory, WorkerFacts } from '../task/state.js';
-import { Payloads } from '../temporal/payloads.js';
 import { queryOf } from '../temporal/query.js';
+import { readReason } from '../temporal/reset-reason.js';
 import { hasIndex } from '../temporal/search-index.js';
 import type { Dependencies } from './dependencies.js';
 import { execution, noteOwner } from './execution.js';
@@ -74,11 +74,8 @@ async function readReset(
   const reset = events?.findLast(
     (event) => event.workflowTaskFailedEventAttributes?.newRunId,
   )?.workflowTaskFailedEventAttributes;
-  const revision = revisionSchema.safeParse(
-    fromResetReason(await new Payloads(client, taskId).unseal(reset?.failure?.message ?? '')),
-  ).data;
-  const carried =
-    revision?.events && JSON.parse(await resolveText(store.artifacts, { text: '', artifact: revision.events }));
+  const revision = await readReason(client, taskId, reset?.failure?.message ?? '');
+  const carried = await resolveEvents(store.artifacts, revision?.events);
   // A rewind that restores files holds the workspace until they are all back.
   for (const { checkpoints } of workspaces) await untilUnlocked(checkpoints.site.folder);
   const listing = standingEffects(store, taskId, effects, revision?.standing);

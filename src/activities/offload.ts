@@ -25,7 +25,8 @@ export async function wholeWithin({ shelf }: Dependencies, texts: Text[], tokens
     const size = estimateTokens(whole ?? '');
     const fits = whole !== undefined && size <= room;
     if (fits) room -= size;
-    chosen.push(fits ? whole : part.text);
+    // An excerpt may stand below a heading, such as an event's, which is no part of the artifact.
+    chosen.push(fits ? part.text.slice(0, Math.max(0, part.text.indexOf(whole.slice(0, 100)))) + whole : part.text);
   }
   return chosen;
 }

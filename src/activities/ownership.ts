@@ -41,7 +41,7 @@ export class Ownership {
         const { taskId, tenant } = execution();
         const isOwn =
           tenant === undefined || this.shelf.holds(id) || (await this.store.tasks?.isUsedBy(id, { taskId }));
-        return isOwn === false ? undefined : all.get(id);
+        return isOwn ? all.get(id) : undefined;
       },
     };
   }

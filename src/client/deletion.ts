@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { eraseCheckpoints } from '../checkpoints/erase.js';
 import { eraseEffects, eraseLeft, listsLeft } from '../effects/erase.js';
 import { homeOf } from '../settings/env.js';
-import type { Store, TaskRecord, TaskRegistry } from '../store/ports.js';
+import type { LongTermMemory, Store, TaskRecord, TaskRegistry } from '../store/ports.js';
 import { tenantKey } from '../store/tenants.js';
 import { codeOf, UsageError } from '../task/errors.js';
 import { line, plural, someOf } from '../task/text.js';
@@ -51,6 +51,16 @@ function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
   return work.catch((error: unknown) => (codeOf(error) === 'not_found' ? undefined : Promise.reject(error)));
 }
 
+async function scopesOf(memories: LongTermMemory, tenant: string): Promise<string[]> {
+  const scope = tenantKey(tenant, '');
+  return memories.scopes?.(scope) ?? ((await memories.list({ scope, limit: 1 })).length > 0 ? [scope] : []);
+}
+
+async function forgetAll(memories: LongTermMemory, scope: string): Promise<void> {
+  for (let some = await memories.list({ scope }); some.length > 0; some = await memories.list({ scope }))
+    for (const { id } of some) await memories.forget(id);
+}
+
 /** Removes ended tasks from Temporal and from the store. */
 export class Deleter {
   private readonly registry: TaskRegistry;
@@ -81,33 +91,31 @@ export class Deleter {
       'not_found',
     );
     if (this.tenant !== undefined && tenant !== this.tenant) throw unknown;
-    const ids = new Set((await this.registry.find({ tenant })).map(({ taskId }) => taskId));
-    for await (const { id } of findTasks(temporal, { tenant })) ids.add(id);
-    const tasks = (await this.findAll(ids)).filter(({ record }) => record.tenant === tenant);
-    const open = tasks.filter(({ isOpen }) => isOpen).map(({ record }) => record.taskId);
-    if (open.length > 0) throw stillRunning(open);
+    const tasks = await this.endedTasksOf(tenant);
     const schedules = (await listSchedules(temporal, tenant)).map(({ id }) => id);
-    const scopes = (await store.memories.scopes?.(tenantKey(tenant, ''))) ?? [];
+    const scopes = await scopesOf(store.memories, tenant);
     const left = await listsLeft(store.effects, ['tenant', tenant]);
     if (tasks.length + schedules.length + scopes.length + left.length === 0) throw unknown;
 
-    const { carryOut, ...what } = this.deletionOf(tasks.map(({ record }) => record));
-    return {
-      ...{ ...what, schedules },
-      async carryOut() {
-        for (const id of schedules) await unlessGone(removeSchedule(temporal, id, tenant));
-        await carryOut();
-        for (const scope of scopes)
-          for (
-            let some = await store.memories.list({ scope });
-            some.length > 0;
-            some = await store.memories.list({ scope })
-          )
-            for (const { id } of some) await store.memories.forget(id);
-        await eraseLeft(store.effects, ['tenant', tenant]);
-        return { ...what, schedules };
-      },
+    const carryOut = async (): Promise<Deleted> => {
+      for (const id of schedules) await unlessGone(removeSchedule(temporal, id, tenant));
+      // A schedule may have started a task while somebody was being asked.
+      const deleted = await this.deletionOf(await this.endedTasksOf(tenant)).carryOut();
+      for (const scope of scopes) await forgetAll(store.memories, scope);
+      await eraseLeft(store.effects, ['tenant', tenant]);
+      return { ...deleted, schedules };
     };
+    return { ...this.deletionOf(tasks), schedules, carryOut };
+  }
+
+  /** Throws if one has not ended. */
+  private async endedTasksOf(tenant: string): Promise<TaskRecord[]> {
+    const ids = new Set((await this.registry.find({ tenant })).map(({ taskId }) => taskId));
+    for await (const { id } of findTasks(this.backend.temporal, { tenant })) ids.add(id);
+    const tasks = (await this.findAll(ids)).filter(({ record }) => record.tenant === tenant);
+    const open = tasks.filter(({ isOpen }) => isOpen).map(({ record }) => record.taskId);
+    if (open.length > 0) throw stillRunning(open);
+    return tasks.map(({ record }) => record);
   }
 
   private async planPrune(before: Date): Promise<Deletion> {
@@ -159,7 +167,7 @@ export class Deleter {
    * so a deletion that is killed at any point is found again.
    */
   private async erase(records: TaskRecord[]): Promise<void> {
-    const { store, env } = this.backend;
+    const { temporal, store, env } = this.backend;
     for (const record of records) await this.registry.register(record);
     const giveUp = Date.now() + PATIENCE_MS;
     const asked = new Set<string>();
@@ -176,6 +184,12 @@ export class Deleter {
     }
     for (const record of records) {
       const { taskId, family } = record;
+      // Its id has been free since its runs went. A new task's rows must not go with the old one's.
+      if (await unlessGone(describe(temporal, taskId)))
+        throw new UsageError(
+          `A new task has taken the id ${taskId}. What the store has of the old one goes when that is deleted.`,
+          'conflict',
+        );
       await Promise.all([
         store.sessions.withdraw(taskId),
         store.memories.withdraw(taskId),

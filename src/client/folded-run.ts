@@ -32,6 +32,7 @@ export interface Reset {
   kept: number;
   at: number;
   from: string;
+  reason: string;
 }
 
 function bareMemory(id: string, input: unknown, at: string): TaskMemory {
@@ -116,7 +117,12 @@ export class FoldedRun {
       );
       for (const item of Array.isArray(events) ? events : []) this.add(item, Number(memo.workflowTaskCompletedEventId));
     } else if (failed?.newRunId) {
-      this.resets.push({ kept: this.entries.length, at: time, from: failed.baseRunId ?? '' });
+      this.resets.push({
+        kept: this.entries.length,
+        at: time,
+        from: failed.baseRunId ?? '',
+        reason: failed.failure?.message ?? '',
+      });
     } else if (failed?.failure?.message && failed.failure.source !== 'Server') {
       this.problem = failed.failure.message;
     } else if (event.workflowTaskCompletedEventAttributes) {

@@ -32,7 +32,10 @@ export async function sendEvent(
   const json = jsonOf(data);
   if (Buffer.byteLength(json) > MAX_DATA_BYTES)
     throw new UsageError("An event's data can have at most 256 KB. Send an id by which a tool can fetch the rest.");
-  if (readEvent(run.memoryWithPending, { name, id }, '') === 'duplicate') return { accepted: true, duplicate: true };
+  // Nothing is stored for an event that would be refused.
+  const foreseen = readEvent(run.memoryWithPending, { name, id }, '');
+  if (foreseen === 'duplicate') return { accepted: true, duplicate: true };
+  if ('why' in foreseen) throw new UsageError(`The event is refused. ${foreseen.why}`);
   const { text, artifact } = await offload(
     artifactsFor(store, () => run.taskId),
     json,

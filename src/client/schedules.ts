@@ -10,8 +10,10 @@ import { label, parse, type TaskOptions, taskId } from '../task/config.js';
 import { codeOf, messageOf, rootCause, UsageError } from '../task/errors.js';
 import { admit } from '../task/input.js';
 import { isObject, withoutBlanks } from '../task/json.js';
-import { WORKFLOW_TYPE } from '../task/protocol.js';
+import { ABOUT_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
 import { line } from '../task/text.js';
+import { aboutOf } from '../task/view.js';
+import { queryOf } from '../temporal/query.js';
 import { isOwnQueue } from './launch.js';
 import type { Temporal } from './temporal.js';
 
@@ -98,6 +100,25 @@ async function describe({ client }: Temporal, id: string): Promise<Schedule | un
     });
 }
 
+/** Temporal keeps a schedule as a workflow of its own, whose history would go on holding the goal. */
+async function erase({ client, connection, target: { namespace } }: Temporal, id: string): Promise<void> {
+  const workflowId = `temporal-sys-scheduler:${PREFIX}${id}`;
+  const service = connection.workflowService;
+  const runs = new Set<string>();
+  // A server that keeps schedules otherwise, or hides that workflow, has nothing here for us to remove.
+  const current = await service
+    .describeWorkflowExecution({ namespace, execution: { workflowId } })
+    .catch(() => undefined);
+  await client.schedule.getHandle(PREFIX + id).delete();
+  if (!current) return;
+  const query = queryOf({ TemporalNamespaceDivision: 'TemporalScheduler', WorkflowId: workflowId });
+  for await (const { runId } of client.workflow.list({ query })) runs.add(runId);
+  for (const runId of runs.add(current.workflowExecutionInfo?.execution?.runId ?? ''))
+    await service
+      .deleteWorkflowExecution({ namespace, workflowExecution: { workflowId, runId } })
+      .catch(() => undefined);
+}
+
 /** `settings` are those of each task, as a bare workflow input has them. */
 export async function addSchedule(
   temporal: Temporal,
@@ -111,7 +132,7 @@ export async function addSchedule(
       'A schedule outlives this process, so its tasks need a queue with a name. Give the agent a `queue`.',
     );
   const input = withoutBlanks(settings);
-  await admit(input, id, new Date().toISOString());
+  const about = aboutOf(await admit(input, id, new Date().toISOString()));
   const badCron = (why: string): UsageError => new UsageError(`The cron expression "${cron}" ${why}. ${CRON_FORM}`);
   // Other tools read a sixth field as seconds, and Temporal as the year.
   if (!/^(@\w+( \S+)?|\S+(\s+\S+){4}|\S+(\s+\S+){6})$/.test(cron.trim())) throw badCron('does not have five fields');
@@ -119,7 +140,14 @@ export async function addSchedule(
     .create({
       scheduleId: PREFIX + id,
       spec: { cronExpressions: [cron.trim()], timezone },
-      action: { type: 'startWorkflow', workflowType: WORKFLOW_TYPE, workflowId: id, taskQueue: queue, args: [input] },
+      action: {
+        type: 'startWorkflow',
+        workflowType: WORKFLOW_TYPE,
+        workflowId: id,
+        taskQueue: queue,
+        args: [input],
+        memo: { [ABOUT_MEMO]: about },
+      },
       policies: { overlap: OVERLAPS[overlap] },
       memo: { cron },
     })
@@ -133,7 +161,7 @@ export async function addSchedule(
     });
   const schedule = toSchedule(await handle.describe());
   if (schedule.next.length > 0) return schedule;
-  await handle.delete();
+  await erase(temporal, id);
   throw badCron('is never due');
 }
 
@@ -164,5 +192,5 @@ export async function removeSchedule(temporal: Temporal, id: string, tenant: str
       `There is no schedule "${line(id, 140)}". \`task-agent schedule list\` shows them.`,
       'not_found',
     );
-  await temporal.client.schedule.getHandle(PREFIX + id).delete();
+  await erase(temporal, id);
 }

@@ -34,12 +34,15 @@ export function forTenant<Options extends { tenant?: string }>(tenant: string | 
   return { ...options, tenant };
 }
 
-/** What is stored for a task is noted under its id, so that must be free first. */
-export async function assertFree({ temporal }: Backend, id: string): Promise<void> {
-  const taken = await describe(temporal, id).catch((error: unknown) =>
-    codeOf(error) === 'not_found' ? undefined : Promise.reject(error),
-  );
-  if (taken) throw idInUse(id);
+/** What is stored for a task is noted under its id, so that must be free first: also of what another tenant's task has left. */
+export async function assertFree({ temporal, store }: Backend, { id, tenant }: TaskMemory): Promise<void> {
+  const [taken, left = []] = await Promise.all([
+    describe(temporal, id).catch((error: unknown) =>
+      codeOf(error) === 'not_found' ? undefined : Promise.reject(error),
+    ),
+    store.tasks?.find({ taskId: id }),
+  ]);
+  if (taken || left.some((record) => record.tenant !== tenant)) throw idInUse(id);
 }
 
 /** The memory that a task starts with: `whole`, and with its goal as history may carry it. */
@@ -57,9 +60,14 @@ export async function firstMemory(
     new Date().toISOString(),
     Boolean(backend.temporal.target.embedded),
   );
-  if (options.id !== undefined && (follows !== undefined || jsonBytes(goal) > INLINE_BYTES))
-    await assertFree(backend, id);
-  const whole = follows === undefined ? fresh : await following(backend, fresh, await read(follows));
+  if (fresh.tenant !== undefined && !backend.store.tasks)
+    throw new UsageError(
+      'Tenants need a store with `tasks`, as the built-in ones have. Without it, artifacts cannot be kept apart.',
+    );
+  const source = follows === undefined ? undefined : await read(follows);
+  if (options.id !== undefined && (source || fresh.tenant !== undefined || jsonBytes(goal) > INLINE_BYTES))
+    await assertFree(backend, { ...fresh, tenant: fresh.tenant ?? source?.tenant });
+  const whole = source ? await following(backend, fresh, source) : fresh;
   return {
     whole,
     memory: {

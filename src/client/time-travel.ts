@@ -2,15 +2,15 @@ import { randomUUID } from 'node:crypto';
 import proto from '@temporalio/proto';
 import type { z } from 'zod';
 import { standingEffects } from '../effects/standing.js';
+import { resolveEvents } from '../store/artifacts.js';
 import { artifactsFor, inherit } from '../store/registry.js';
 import { UsageError } from '../task/errors.js';
-import { toResetReason } from '../task/protocol.js';
 import type { goBackSchema, Revision } from '../task/revision.js';
 import type { OutsideEvent, TaskMemory } from '../task/state.js';
 import { clip, line } from '../task/text.js';
 import type { FileChange } from '../task/view.js';
 import { eventsToCarry } from '../task/waits.js';
-import { Payloads } from '../temporal/payloads.js';
+import { readReason, writeReason } from '../temporal/reset-reason.js';
 import { TaskFiles } from './files.js';
 import type { Entry } from './folded-run.js';
 import { type Backend, isOwnQueue, launch, newOwnQueue, recordOf } from './launch.js';
@@ -79,6 +79,16 @@ function eventsAfter(chain: RecordedRun[], point: Entry): OutsideEvent[] {
   return [...recorded, ...(last?.memoryWithPending.inbox?.slice(last.memory.inbox?.length ?? 0) ?? [])];
 }
 
+/** The events of a rewind that no worker has taken up yet. */
+async function eventsInTransit(
+  { temporal, store }: Omit<Backend, 'env'>,
+  { resets, entries, taskId }: RecordedRun,
+): Promise<OutsideEvent[]> {
+  const reset = resets.at(-1);
+  if (!reset || entries.slice(reset.kept).some(({ event }) => event.kind === 'rewound')) return [];
+  return resolveEvents(store.artifacts, (await readReason(temporal.client, taskId, reset.reason))?.events);
+}
+
 export async function findPoint({ temporal, store }: Backend, current: RecordedRun, wish: Wish): Promise<Point> {
   const isThePoint = (entry: Entry): boolean => startsStep(entry, wish.to);
   const chain = await chainOf(temporal, current, ({ entries }) => entries.some(isThePoint));
@@ -100,7 +110,7 @@ export async function findPoint({ temporal, store }: Backend, current: RecordedR
     cannotUndo,
     standing,
     latest: current.memory,
-    events: eventsAfter(chain, entry),
+    events: [...eventsAfter(chain, entry), ...(await eventsInTransit({ temporal, store }, current))],
   };
 }
 
@@ -118,7 +128,7 @@ export async function rewind({ temporal, store }: Backend, { run, entry, revisio
     namespace: target.namespace,
     workflowExecution: { workflowId: run.taskId, runId: run.runId },
     workflowTaskFinishEventId: entry.workflowTask,
-    reason: await new Payloads(client, run.taskId).seal(toResetReason({ ...revision, events: carried })),
+    reason: await writeReason(client, run.taskId, { ...revision, events: carried }),
     requestId: randomUUID(),
     resetReapplyExcludeTypes: ['RESET_REAPPLY_EXCLUDE_TYPE_SIGNAL', 'RESET_REAPPLY_EXCLUDE_TYPE_UPDATE'],
   });
@@ -148,7 +158,7 @@ export async function fork(
   const usual = origin && isOwnQueue(run.queue) ? newOwnQueue() : run.queue;
   const memory = forkedMemory(entry, id);
   const { temporal, store } = backend;
-  await assertFree(backend, id);
+  await assertFree(backend, memory);
   // Deleting the source must find the fork, and leave it what it needs.
   for (const one of [latest, memory]) await store.tasks?.register(recordOf(temporal, one));
   await inherit(store, from, id, memory);

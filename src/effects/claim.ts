@@ -3,6 +3,7 @@ import { hash } from '../store/artifacts.js';
 import type { EffectLog, EffectRow } from '../store/ports.js';
 import type { EarlierCall, Effect, EffectPosition } from '../task/state.js';
 import { type Entry, SharedList } from './lists.js';
+import { outcomeOfDeleted, readRemains } from './remains.js';
 import { belongsTo, hashOf, isEqual, isTwin, likeliest, openRivals, type Rival } from './rules.js';
 
 /** What the workflow knows that decides whether a call may run. */
@@ -67,19 +68,21 @@ async function inTheFamily(log: EffectLog, { row, clearance: { seed, sources } }
   const others = forks.filter((fork) => !line.some(({ taskId }) => taskId === fork));
   const branches = [...line, ...others.map((taskId) => ({ taskId, position: 0 }))];
   const rows = await Promise.all(branches.map(({ taskId, position }) => log.beyond(taskId, position, row.tool)));
+  const remains = branches.length > 1 ? await readRemains(log, seed) : [];
+  const isBeyond = ({ taskId, position, tool, abandoned }: (typeof remains)[number]): boolean =>
+    tool === row.tool &&
+    branches.some((branch) => branch.taskId === taskId && (abandoned || position >= branch.position));
   const hasTheKey = (other: EffectRow): boolean =>
     row.businessKey !== undefined && other.businessKey === row.businessKey;
-  return rows
-    .flat()
+  return [...remains.filter(isBeyond), ...rows.flat()]
     .filter((other) => belongsTo(other, seed))
     .map((other) => ({ row: other, by: hasTheKey(other) ? 'key' : 'family' }));
 }
 
 /** Of a deleted task's call, only how it ended is known. In the queue of equal calls, so are its arguments. */
 function whatIsLeft(ending: 'ok' | 'error', by: Rival['by']): Partial<EffectRow> {
-  const text = `It ${ending === 'ok' ? 'succeeded' : 'failed'}. Its task has been deleted, so no more is known.`;
   return {
-    outcome: { ok: ending === 'ok', text },
+    outcome: outcomeOfDeleted(ending === 'ok'),
     ...(by === 'key' && { args: {}, argsHash: '', parsedHash: undefined }),
   };
 }

@@ -2,6 +2,7 @@ import { hash } from '../store/artifacts.js';
 import type { EffectLog, EffectRow, TaskRecord } from '../store/ports.js';
 import { insertAnywhere } from '../store/rows.js';
 import { SharedList } from './lists.js';
+import { keepRemnant, remainsOf } from './remains.js';
 import { hashOf } from './rules.js';
 
 /*
@@ -44,9 +45,13 @@ async function eraseRow(log: EffectLog, row: EffectRow, { family }: TaskRecord):
 
 /** Removes a task's rows from the effect log. It can be run again from any point. */
 export async function eraseEffects(log: EffectLog, task: TaskRecord, isLastOfFamily: boolean): Promise<void> {
-  for (const row of await log.list(task.taskId)) await eraseRow(log, row, task);
+  for (const row of await log.list(task.taskId)) {
+    if (!isLastOfFamily) await keepRemnant(log, task.family, row);
+    await eraseRow(log, row, task);
+  }
   await log.remove?.(task.taskId);
   if (!isLastOfFamily) return;
   await log.remove?.(new SharedList(log, 'forks', task.family).name);
+  await log.remove?.(remainsOf(task.family));
   await eraseLeft(log, ['family', task.family]);
 }

@@ -86,10 +86,12 @@ export function createApp(options: AppOptions): Hono {
         c.req.param('id') ??
         { '/history': fields.id, '/confirm': fields.taskId }[path] ??
         (action === 'start' ? fields.follows : undefined);
-      const attempt = { action, taskId: typeof named === 'string' ? named : undefined, tenant };
-      if (authorize && (await authorize(c, attempt)) !== true) return forbid(c, `You may not ${action} here.`);
+      const may = async (action: Action, taskId: string | undefined): Promise<boolean> =>
+        !authorize || (await authorize(c, { action, taskId, tenant })) === true;
+      if (!(await may(action, typeof named === 'string' ? named : undefined)))
+        return forbid(c, `You may not ${action} here.`);
       const who = (claimed: string | undefined): string => user?.(c) ?? claimed ?? 'api';
-      return handle({ c, client, id: c.req.param('id') ?? '', who }, input);
+      return handle({ c, client, id: c.req.param('id') ?? '', who, mayRead: (id) => may('read', id) }, input);
     });
   }
   app.get('/openapi.json', (c) => c.json(openApiDocument()));

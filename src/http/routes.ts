@@ -33,6 +33,7 @@ export interface RouteContext {
   id: string;
   /** Who to record: the host's logged-in user, or else whom the request claims. */
   who(claimed: string | undefined): string;
+  mayRead(taskId: string): Promise<boolean>;
 }
 
 /** What a request does, for the host's `authorize`. */
@@ -87,12 +88,14 @@ function route<S extends z.ZodObject>(
 }
 
 /** A request that is sent again gets the task that the first one started. */
-async function startOnce(client: TaskClient, { goal, ...options }: TaskInput): Promise<Task> {
+async function startOnce({ client, mayRead }: RouteContext, { goal, ...options }: TaskInput): Promise<Task> {
   try {
     return await client.start(goal, options);
   } catch (error) {
     const existing =
-      codeOf(error) === 'conflict' && options.id ? await client.inspect(options.id).catch(() => undefined) : undefined;
+      codeOf(error) === 'conflict' && options.id && (await mayRead(options.id))
+        ? await client.inspect(options.id).catch(() => undefined)
+        : undefined;
     if (existing && existing.task.goal === [goal, ...existing.memory.guidance].join('\n\n')) return existing.task;
     throw error;
   }
@@ -120,8 +123,9 @@ export const ROUTES: Route[] = [
     'POST /run',
     { action: 'start', summary: 'Start a task', gives: { 202: 'The task', 200: 'With "wait", the ended task' } },
     runBody,
-    async ({ c, client }, { wait, ...input }) => {
-      const task = await startOnce(client, input);
+    async (call, { wait, ...input }) => {
+      const { c, client } = call;
+      const task = await startOnce(call, input);
       return wait ? c.json(await client.result(task.id, { signal: c.req.raw.signal })) : c.json(task, 202);
     },
   ),
@@ -134,9 +138,10 @@ export const ROUTES: Route[] = [
       streams: true,
     },
     runBody,
-    async ({ c, client }, { wait: _, ...input }) => {
+    async (call, { wait: _, ...input }) => {
+      const { c, client } = call;
       const options = { ...parse(deltasQuery, c.req.query()), after: c.req.header('Last-Event-ID') || undefined };
-      return streamEvents(c, client, (await startOnce(client, input)).id, options);
+      return streamEvents(c, client, (await startOnce(call, input)).id, options);
     },
   ),
   route(

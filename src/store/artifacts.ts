@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { UsageError } from '../task/errors.js';
 import { type JsonObject, jsonBytes } from '../task/json.js';
-import type { Arguments } from '../task/state.js';
+import type { Arguments, OutsideEvent } from '../task/state.js';
 import { clip, cutNote, INLINE_BYTES, line, type Text } from '../task/text.js';
 import type { Database } from './database.js';
 import type { ArtifactStore } from './ports.js';
@@ -72,4 +72,9 @@ export async function resolveArguments(
   { args, argsArtifact }: Arguments,
 ): Promise<JsonObject> {
   return argsArtifact ? JSON.parse(await resolveText(artifacts, { text: '', artifact: argsArtifact })) : args;
+}
+
+/** The outside events that a rewind brings along, from the artifact that its revision names. */
+export async function resolveEvents(artifacts: ArtifactStore, artifact: string | undefined): Promise<OutsideEvent[]> {
+  return artifact ? JSON.parse(await resolveText(artifacts, { text: '', artifact })) : [];
 }

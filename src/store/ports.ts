@@ -94,7 +94,7 @@ export interface LongTermMemory {
   /** False when there is no such memory, or it is not in the scope, if one is given. */
   forget(id: string, options?: { scope?: string }): Promise<boolean>;
   withdraw(taskId: string): Promise<void>;
-  /** The scopes that start with this. Without it, deleting a tenant misses the memories that no task made. */
+  /** The scopes that start with this. Without it, deleting a tenant misses those of its named scopes that no task made. */
   scopes?(prefix: string): Promise<string[]>;
 }
 
@@ -156,7 +156,7 @@ export interface Store {
   effects: EffectLog;
   /** Without it, live text reaches only watchers in the worker's own process. */
   drafts?: DraftStore;
-  /** Without it, nothing can be deleted, and a model that knows an artifact's id can read it, whoever's it is. */
+  /** Without it, there can be no tenants, and nothing can be deleted. */
   tasks?: TaskRegistry;
   close(): Promise<void>;
 }

@@ -46,14 +46,12 @@ export function langfuseExporter(env: Env): SpanExporter | undefined {
   };
   const send = async (body: string): Promise<void> => {
     for (let tries = 1; ; tries++) {
-      const response = await fetch(url, { method: 'POST', headers, body, signal: AbortSignal.timeout(10_000) }).catch(
-        (error: unknown) => (tries < MAX_TRIES ? undefined : Promise.reject(error)),
-      );
-      await response?.body?.cancel();
-      if (response?.ok) return;
-      const mayPass = !response || response.status === 408 || response.status === 429 || response.status >= 500;
-      if (!mayPass || tries === MAX_TRIES) throw new Error(`Langfuse answered ${response?.status}`);
-      const askedMs = Number(response?.headers.get('retry-after') || Number.NaN) * 1000;
+      const response = await fetch(url, { method: 'POST', headers, body, signal: AbortSignal.timeout(10_000) });
+      await response.body?.cancel();
+      if (response.ok) return;
+      const mayPass = response.status === 408 || response.status === 429 || response.status >= 500;
+      if (!mayPass || tries === MAX_TRIES) throw new Error(`Langfuse answered ${response.status}`);
+      const askedMs = Number(response.headers.get('retry-after') || Number.NaN) * 1000;
       await sleep(Math.min(MAX_PAUSE_MS, askedMs >= 0 ? askedMs : 250 * 2 ** tries), undefined, { ref: false });
     }
   };

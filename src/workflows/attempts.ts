@@ -27,7 +27,7 @@ async function makeCalls(run: Run, step: number, wanted: WantedCall[], goal: Goa
   const calls = wanted.map((wish) => {
     const { args, argsArtifact, effect } = wish;
     const tool = toolRunner(run, step, wish, goal, (print) => prints.push(print));
-    const runner = wish.wait ? waitRunner(run, tool, wish, wish.wait) : tool;
+    const runner = wish.wait ? waitRunner(run, tool, wish, wish.wait, wish === wanted.at(-1)) : tool;
     return { wish, call: new PendingCall(run, runner, { args, argsArtifact, effect }) };
   });
   const made: Promise<void>[] = [];

@@ -40,14 +40,18 @@ function begin(
 }
 
 /** Waits on a timer and for signals. A wait is in TaskMemory, so a new run takes it up where this one leaves it. */
-async function waitOut(run: Run, { step, call, kind, name, until, guidance }: OpenWait): Promise<CallResponse> {
+async function waitOut(
+  run: Run,
+  { step, call, kind, name, until, guidance }: OpenWait,
+  isLast: boolean,
+): Promise<CallResponse> {
   const time = until === undefined ? Number.POSITIVE_INFINITY : Date.parse(until);
   const arrived = (): OutsideEvent | undefined => run.memory.inbox?.find((event) => event.name === name);
   const cause = (): Cause | undefined =>
     arrived() ? 'event' : run.memory.guidance.length !== guidance ? 'steer' : Date.now() >= time ? 'time' : undefined;
   const isAlone = (): boolean => run.memory.steps.every(({ id, progress }) => id === step || !progress);
   const mustHandOver = (): boolean =>
-    run.isHandingOver || run.rules.historyIsFull() || (workflowInfo().continueAsNewSuggested && isAlone());
+    run.isHandingOver || run.rules.historyIsFull() || (workflowInfo().continueAsNewSuggested && isLast && isAlone());
 
   // Another step may take the event between the waking and the taking.
   let by = cause();
@@ -67,14 +71,15 @@ async function waitOut(run: Run, { step, call, kind, name, until, guidance }: Op
   return { kind: 'ran', ok: true, logged: false, text, artifact: event?.data.artifact, subject: name ?? '' };
 }
 
-/** A call that no worker makes: the workflow waits. It is recorded as `tool` records any call. */
-export function waitRunner(run: Run, tool: Runner, wanted: WantedCall, wish: WaitWish): Runner {
+/** A call that no worker makes: the workflow waits. It is recorded as `tool` records any call. Unless it `isLast` in its turn, it
+ * stays in this run as long as it can, since a new run would have the model make the later calls anew. */
+export function waitRunner(run: Run, tool: Runner, wanted: WantedCall, wish: WaitWish, isLast: boolean): Runner {
   const { step } = tool;
   return {
     ...tool,
     send({ args }) {
       const open = run.memory.waits?.find((wait) => wait.step === step && wait.call === wanted.id);
-      return waitOut(run, open ?? begin(run, step, wanted, args, wish));
+      return waitOut(run, open ?? begin(run, step, wanted, args, wish), isLast);
     },
     fail(call, error) {
       if (isCancellation(error)) run.record({ kind: 'wait', phase: 'ended', step, call: wanted.id, by: 'cancel' });
