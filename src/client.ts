@@ -8,8 +8,16 @@ import { cursorOf, follow, formatCursor, parseCursor } from './client/follow.js'
 import { readHistory, type TaskHistory } from './client/history.js';
 import { type Backend, launch, newTaskId } from './client/launch.js';
 import { type ListOptions, listRuns, listSchema, listTasks } from './client/listing.js';
+import type {
+  ClientOptions,
+  EventOptions,
+  RestoreOptions,
+  RewindOptions,
+  Rewound,
+  TaskSnapshot,
+} from './client/options.js';
 import { type SendOptions, sendEvent } from './client/outside-events.js';
-import { type PastEffect, rowsOf, toPast } from './client/past-effects.js';
+import { rowsOf, toPast } from './client/past-effects.js';
 import { chainOf, RecordedRun } from './client/recorded-run.js';
 import { resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
 import { FileRestorer, type Restored, type UndoOptions } from './client/restore-files.js';
@@ -30,11 +38,11 @@ import { asInput, firstMemory, forTenant, typed, withDefaults } from './client/s
 import { connect, reaching, type Temporal, unknownTask } from './client/temporal.js';
 import { filesSince, findPoint, fork, type Point, rewind } from './client/time-travel.js';
 import { withLiveText } from './live/with-live-text.js';
-import { type Env, loadEnv } from './settings/env.js';
+import { loadEnv } from './settings/env.js';
 import { resolveText } from './store/artifacts.js';
 import type { Store } from './store/ports.js';
 import { artifactsFor } from './store/registry.js';
-import { type StoreOptions, storeFor } from './store/store.js';
+import { storeFor } from './store/store.js';
 import { type LimitOptions, label, limitsSchema, parse, type TaskOptions, taskInputSchema } from './task/config.js';
 import { UsageError } from './task/errors.js';
 import type { Always, LiveText, TaskEvent } from './task/events.js';
@@ -44,68 +52,7 @@ import { SHARED_QUEUE } from './task/protocol.js';
 import { goBackSchema, rewindSchema, undoSchema } from './task/revision.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
 import type { FileChange, Task, TaskSummary } from './task/view.js';
-import type { TemporalOptions } from './temporal/options.js';
 import { findTarget, watchEmbedded } from './temporal/target.js';
-
-export interface ClientOptions extends StoreOptions {
-  /** Where `start` puts tasks. Default: `task-agent`. */
-  queue?: string;
-  /** Settings for every task that does not give its own. */
-  defaults?: Omit<TaskOptions, 'id' | 'follows'>;
-  temporal?: TemporalOptions;
-  /** The variables to go by. Default: the process's, over the current folder's `.env`. */
-  env?: Env;
-  /** Told of slow set-up, such as the one download of the Temporal program. */
-  onNotice?(message: string): void;
-  /** @internal The worker of `queue`, where it is in this process: a cost cap that it cannot keep is refused at once. */
-  worker?(): Promise<{ assertPriced(): Promise<void> }> | undefined;
-}
-
-export interface EventOptions {
-  /** A `seq`, or an event's `cursor`. Only a cursor can tell that its branch was abandoned. */
-  after?: number | string;
-  /** Wait for new events until the task ends. */
-  follow?: boolean;
-  /** Read an earlier branch, as `history` names it. */
-  run?: string;
-  signal?: AbortSignal;
-}
-
-export interface RewindOptions extends LimitOptions, Sender {
-  /** Go back to just before this step ran. */
-  to: number;
-  /** Replaces the step's action. */
-  action?: string;
-  /** Adds guidance. */
-  steer?: string;
-}
-
-export interface RestoreOptions extends Pick<UndoOptions, 'force'> {
-  /** Put the workspace's files back as they were at that point. */
-  restoreFiles?: boolean;
-}
-
-/** With `restoreFiles`, it also says what was `restored`. */
-export interface Rewound extends Partial<Restored> {
-  id: string;
-  /** What was done after the point, and stays done. */
-  cannotUndo: PastEffect[];
-  /** The files that were changed after the point, and stay as they are. */
-  filesKept?: FileChange[];
-}
-
-/** A task as it stands, with where it runs. */
-export interface TaskSnapshot {
-  task: Task;
-  /** The workflow's own state, for folding further events with `apply`. */
-  memory: TaskMemory;
-  /** The state that the current run began with. */
-  initial: TaskMemory;
-  cursor: string;
-  queue: string;
-  /** How `task-agent run` was started, if it started the task. */
-  origin?: JsonObject;
-}
 
 /** What a client and those for its tenants have in common. */
 interface Shared extends Backend, Pick<ClientOptions, 'worker'> {

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import type { ClientOptions } from '../client.js';
+import type { ClientOptions } from '../client/options.js';
 import { pricesSchema } from '../model/prices.js';
 import { contextSize } from '../model/roster.js';
 import { type Env, loadEnv } from '../settings/env.js';

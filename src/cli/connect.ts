@@ -1,5 +1,6 @@
 import { isOwnQueue } from '../client/launch.js';
-import { type ClientOptions, TaskClient, type TaskSnapshot } from '../client.js';
+import type { ClientOptions, TaskSnapshot } from '../client/options.js';
+import { TaskClient } from '../client.js';
 import { isObject } from '../task/json.js';
 import { SHARED_QUEUE } from '../task/protocol.js';
 import { type ConfigFlag, loadConfig } from './config-file.js';

@@ -5,19 +5,13 @@ export type { Deleted, DeleteTarget } from '../client/deletion.js';
 export type { DiffOptions, TaskDiff } from '../client/files.js';
 export type { Branch, PastStep, TaskHistory } from '../client/history.js';
 export type { ListOptions } from '../client/listing.js';
+export type { ClientOptions, EventOptions, RestoreOptions, RewindOptions, Rewound } from '../client/options.js';
 export type { SendOptions } from '../client/outside-events.js';
 export type { PastEffect } from '../client/past-effects.js';
 export type { Restored, UndoOptions } from '../client/restore-files.js';
 export type { Schedule, ScheduleOptions } from '../client/schedules.js';
 export type { Choice, DecisionOptions, Receipt, Sender } from '../client/signals.js';
-export {
-  type ClientOptions,
-  type EventOptions,
-  type RestoreOptions,
-  type RewindOptions,
-  type Rewound,
-  TaskClient,
-} from '../client.js';
+export { TaskClient } from '../client.js';
 export { type AppOptions, type Attempt, createApp } from '../http/app.js';
 export type { Action } from '../http/routes.js';
 export type { Env } from '../settings/env.js';

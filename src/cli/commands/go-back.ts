@@ -1,5 +1,6 @@
 import { newOwnQueue } from '../../client/launch.js';
-import type { RestoreOptions, RewindOptions, Rewound, TaskClient } from '../../client.js';
+import type { RestoreOptions, RewindOptions, Rewound } from '../../client/options.js';
+import type { TaskClient } from '../../client.js';
 import { parse } from '../../task/config.js';
 import { goBackSchema } from '../../task/revision.js';
 import { someOf } from '../../task/text.js';

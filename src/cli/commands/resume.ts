@@ -1,4 +1,5 @@
-import type { TaskClient, TaskSnapshot } from '../../client.js';
+import type { TaskSnapshot } from '../../client/options.js';
+import type { TaskClient } from '../../client.js';
 import { type Limits, limitsSchema, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
 import type { TaskMemory } from '../../task/state.js';
