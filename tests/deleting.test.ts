@@ -218,6 +218,7 @@ test('delete asks first, and prune takes only what ended long enough ago', async
   expect((await cli(['prune', '--older-than', '1d', '--tenant', tenant])).stdout).toBe(
     'No task ended that long ago.\n',
   );
+  expect((await cli(['prune', '--older-than', '7', '--tenant', tenant, '--yes'])).stderr).toMatch(/needs a unit/);
   expect((await cli(['prune', '--older-than', 'old'])).stderr).toMatch(/--older-than must be a duration/);
   const terminal = inTerminal(['delete', other.id]);
   await terminal.says(/for good\?/);

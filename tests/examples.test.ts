@@ -99,6 +99,6 @@ test('the refunds service asks, pays, and waits for the bank across a restart; d
   expect((await cli(['delete', '--tenant', 'acme', '--yes'])).stdout).toMatch(/^Deleted the tenant acme, with 1 task/);
   expect([await traces('anvil'), await traces('globe-77')]).toEqual([[0, 0], kept]);
   expect([await receipt('acme'), await receipt('globex')]).toEqual(
-    [/^400 There is no task/, /^200 Order/].map(expect.stringMatching),
+    [/^404 There is no such refund/, /^200 Order/].map(expect.stringMatching),
   );
 });

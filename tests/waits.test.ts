@@ -213,6 +213,8 @@ test('from the command line, --waits gives the tools, and send ends a wait', asy
     code: 2,
     stderr: expect.stringContaining('not valid JSON'),
   });
+  expect((await cli(['send', id, 'deploid'])).stderr).toMatch(/the event is kept\. It waits for deployed\./);
   expect((await cli(['send', id, 'deployed', '{"version": 7}', '--id', 'd7'])).stdout).toBe(`Received: task ${id}.\n`);
   expect(resultsOf((await running.exited).json())[1]).toMatch(/\{"version":7\}$/);
+  expect((await cli(['send', id, 'deployed', '--id', 'd7', '--json'])).json()).toMatchObject({ duplicate: true });
 });

@@ -63,9 +63,10 @@ app.route(
       action !== 'send' && (userOf(c).role === 'manager' || ['start', 'list', 'read'].includes(action)),
   }),
 );
-app.onError((error, c) =>
-  c.text(`${error.message}\n`, error instanceof UsageError || error instanceof z.ZodError ? 400 : 500),
-);
+app.onError((error, c) => {
+  if (error instanceof UsageError && error.code === 'not_found') return c.text('There is no such refund.\n', 404);
+  return c.text(`${error.message}\n`, error instanceof UsageError || error instanceof z.ZodError ? 400 : 500);
+});
 
 const server = serve({ fetch: app.fetch, port: Number(PORT), hostname: '127.0.0.1' }, () =>
   console.log(`Listening on http://127.0.0.1:${PORT}`),

@@ -44,7 +44,7 @@ function registryOf({ tasks, artifacts, effects }: Store): TaskRegistry {
 
 function stillRunning(ids: string[]): UsageError {
   const what = ids.length === 1 ? `Task ${ids[0]} has` : `${plural(ids.length, 'task')} (${someOf(ids, 10)}) have`;
-  return new UsageError(`${what} not ended. Cancel first, or wait for the end.`, 'conflict');
+  return new UsageError(`${what} not ended. Cancel first, which needs a worker, or wait for the end.`, 'conflict');
 }
 
 function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
@@ -77,7 +77,7 @@ export class Deleter {
   async plan(target: DeleteTarget): Promise<Deletion> {
     if (typeof target === 'string') {
       const task = await this.find(target);
-      if (!task) throw unknownTask(target);
+      if (!task) throw unknownTask(target, this.tenant);
       if (task.isOpen) throw stillRunning([target]);
       return this.deletionOf([task.record]);
     }

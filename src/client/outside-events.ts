@@ -28,13 +28,13 @@ export async function sendEvent(
   data: unknown,
   { id, by }: SendOptions,
 ): Promise<Receipt> {
-  assertOpen(run);
   const json = jsonOf(data);
   if (Buffer.byteLength(json) > MAX_DATA_BYTES)
     throw new UsageError("An event's data can have at most 256 KB. Send an id by which a tool can fetch the rest.");
   // Nothing is stored for an event that would be refused.
   const foreseen = readEvent(run.memoryWithPending, { name, id }, '');
   if (foreseen === 'duplicate') return { accepted: true, duplicate: true };
+  assertOpen(run);
   if ('why' in foreseen) throw new UsageError(`The event is refused. ${foreseen.why}`);
   const { text, artifact } = await offload(
     artifactsFor(store, () => run.taskId),

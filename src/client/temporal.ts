@@ -74,8 +74,12 @@ export function isNotFound(error: unknown): boolean {
   );
 }
 
-export function unknownTask(id: string): UsageError {
-  return new UsageError(`There is no task "${line(id, 140)}". \`task-agent list\` shows the tasks.`, 'not_found');
+export function unknownTask(id: string, tenant?: string): UsageError {
+  const whose = tenant === undefined ? '' : ` of the tenant ${tenant}`;
+  return new UsageError(
+    `There is no task "${line(id, 140)}"${whose}. \`task-agent list\` shows the tasks.`,
+    'not_found',
+  );
 }
 
 /** Turns an outage into an error that says so. */

@@ -13,7 +13,7 @@ export function waitTools(): AnyTool[] {
     defineTool({
       name: 'sleep',
       description:
-        'Waits for a time, from a second to months, at no cost. To poll, call it and then the tool that looks, in one turn. Calls after it in a turn run when it is over.',
+        'Waits for a time, from a second to months, at no cost. To poll, call it and then the tool that looks, in one turn. Calls after it in a turn run when it is over. Its result gives the time of day, so to wait for a certain hour, first sleep 1s.',
       schema: z.object({ duration: duration.describe('Such as 90s, 5m, 2h or 3d') }),
       effect: 'read',
       wait: ({ duration: seconds }) => ({ kind: 'sleep', seconds }),
@@ -26,7 +26,11 @@ export function waitTools(): AnyTool[] {
         "Waits, at no cost, until an outside system sends this task the event of this name, and gives its data. One that came earlier is given at once. Use exactly the name that the goal or a tool's result gives.",
       schema: z.object({
         name: z.string().refine((name) => EVENT_NAME.test(name), BAD_EVENT_NAME),
-        timeout: duration.nullish().describe('When to give up, such as 30m or 3d. Default: never'),
+        timeout: duration
+          .nullish()
+          .describe(
+            'When to give up, such as 30m or 3d. Default: no limit but the deadline of the task, if it has one',
+          ),
       }),
       effect: 'read',
       wait: ({ name, timeout }) => ({ kind: 'event', name, seconds: timeout ?? undefined }),

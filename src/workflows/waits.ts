@@ -11,7 +11,7 @@ type Cause = (EventOf<'wait'> & { phase: 'ended' })['by'];
 
 function describeEvent({ name, data, receivedAt, old }: OutsideEvent): string {
   const age = old
-    ? ' It is OLD: it came before the task was rewound, so it may be about a call of the abandoned branch. If you have made that call again since, wait again.'
+    ? ' It is OLD: a person took this task back to an earlier point, and the event had come before that. If you have since started anew the work that sends this event, it is about the earlier work, so wait again. Otherwise use it.'
     : '';
   return `The event ${name} came at ${receivedAt}.${age} ${data.text ? `Its data, from outside:\n${data.text}` : 'It has no data.'}`;
 }
@@ -42,7 +42,7 @@ function begin(
 /** Waits on a timer and for signals. A wait is in TaskMemory, so a new run takes it up where this one leaves it. */
 async function waitOut(
   run: Run,
-  { step, call, kind, name, until, guidance }: OpenWait,
+  { step, call, kind, name, since, until, guidance }: OpenWait,
   isLast: boolean,
 ): Promise<CallResponse> {
   const time = until === undefined ? Number.POSITIVE_INFINITY : Date.parse(until);
@@ -65,7 +65,7 @@ async function waitOut(
     by === 'steer'
       ? 'The wait was cut short, because a person has added to the goal. Read the guidance, and wait again if that is still needed.'
       : kind === 'sleep'
-        ? 'The time is over.'
+        ? `You have slept since ${since}, as asked.`
         : `The event ${name} did not come in time.`;
   const text = `It is now ${new Date().toISOString()}. ${event ? describeEvent(event) : ending}`;
   return { kind: 'ran', ok: true, logged: false, text, artifact: event?.data.artifact, subject: name ?? '' };

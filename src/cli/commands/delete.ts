@@ -25,7 +25,7 @@ function erase(target: DeleteTarget, flags: Flags): Promise<number> {
     const tasks = `${plural(doomed.tasks.length, 'task')}${doomed.tasks.length > 0 ? ` (${someOf(doomed.tasks, 5)})` : ''}`;
     const what = isTenant
       ? `the tenant ${tenant}, with ${tasks}, ${plural(doomed.schedules.length, 'schedule')} and its memories`
-      : tasks;
+      : `${tasks}${typeof target === 'object' ? ` that ended before ${target.endedBefore.toISOString()}` : ''}`;
     const isNothing = !isTenant && doomed.tasks.length === 0;
     if (!isNothing && !flags.yes && !(await agrees(safe(`Delete ${what}, for good?`)))) {
       note('Nothing was deleted.');
@@ -44,7 +44,9 @@ export function remove(id: string | undefined, flags: Flags): Promise<number> {
   return erase(target, flags);
 }
 
-export function prune(flags: Flags): Promise<number> {
+export function prune(flags: Flags & { olderThan: string }): Promise<number> {
+  // Elsewhere a bare number is seconds. Here somebody who meant days would lose nearly every task.
+  if (/^[\d.\s]+$/.test(flags.olderThan)) throw new UsageError('--older-than needs a unit, such as 90d or 12h.');
   const { olderThan } = parse(z.object({ olderThan: duration }), flags, flagName);
   return erase({ endedBefore: new Date(Date.now() - olderThan * 1000) }, flags);
 }

@@ -27,6 +27,7 @@ export async function list(flags: OutputFlags & { tenant?: string }): Promise<vo
   const rows = schedules.map((one) => [one.id, one.cron, nextOf(one), one.queue, line(one.goal, 60)]);
   if (flags.json) printJson(schedules);
   else if (rows.length > 0) print(table([['ID', 'CRON', 'NEXT', 'QUEUE', 'GOAL'], ...rows]));
+  else if (flags.tenant !== undefined) note(`The tenant ${flags.tenant} has no schedules.`);
   else note('There are no schedules. Try: task-agent schedule add GOAL --cron "0 9 * * MON"');
 }
 

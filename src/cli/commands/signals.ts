@@ -3,6 +3,8 @@ import type { TaskClient } from '../../client.js';
 import { parseUserJson } from '../../settings/files.js';
 import { UsageError } from '../../task/errors.js';
 import { assertExactText } from '../../task/exact-numbers.js';
+import type { TaskMemory } from '../../task/state.js';
+import { waitsOf } from '../../task/waits.js';
 import { howToGetAWorker, withClient } from '../connect.js';
 import type { OutputFlags } from '../flags.js';
 import { parseArgs } from '../prompts.js';
@@ -16,15 +18,18 @@ function tell(
   { json, config }: OutputFlags,
   done: string,
   send: (client: TaskClient) => Promise<Receipt>,
+  remark?: (memory: TaskMemory) => string | undefined,
 ): Promise<void> {
   return withClient({ config }, async (client) => {
     const receipt = await send(client);
     const inspection = await client.inspect(id);
     const message = receipt.accepted
-      ? `${receipt.duplicate ? 'It had come before, and counts once' : done}: ${receipt.request ? `request ${receipt.request} of ` : ''}task ${id}.`
+      ? `${receipt.duplicate ? 'Ignored, since an event with this id has already come' : done}: ${receipt.request ? `request ${receipt.request} of ` : ''}task ${id}.`
       : `Sent, but not yet accepted: nobody is working on task ${id}. ${howToGetAWorker(inspection)}`;
     if (json) printJson({ id, ...receipt, status: inspection.task.status });
     (json ? note : print)(message);
+    const more = receipt.accepted && !receipt.duplicate && remark?.(inspection.memory);
+    if (more) note(more, 'yellow');
   });
 }
 
@@ -59,6 +64,13 @@ export function steer(id: string, text: string, flags: Flags): Promise<void> {
   return tell(id, flags, 'Steered', (client) => client.steer(id, text, flags));
 }
 
+/** A misspelt name must not look like success. */
+function whyKept(memory: TaskMemory, name: string): string | undefined {
+  const awaited = waitsOf(memory).flatMap((wait) => wait.name ?? []);
+  if (awaited.includes(name) || !memory.inbox?.some((event) => event.name === name)) return undefined;
+  return `The task is not waiting for ${name}, so the event is kept.${awaited.length > 0 ? ` It waits for ${awaited.join(', ')}.` : ''}`;
+}
+
 export function send(
   id: string,
   name: string,
@@ -67,7 +79,13 @@ export function send(
 ): Promise<void> {
   const data = json === undefined ? undefined : parseUserJson(json, "The event's data");
   assertExactText(json ?? 'null', "The event's data");
-  return tell(id, flags, 'Received', (client) => client.send(id, name, data, { id: flags.id, by: flags.by }));
+  return tell(
+    id,
+    flags,
+    'Received',
+    (client) => client.send(id, name, data, { id: flags.id, by: flags.by }),
+    (memory) => whyKept(memory, name),
+  );
 }
 
 export function pause(id: string, flags: Flags): Promise<void> {

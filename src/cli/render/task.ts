@@ -92,7 +92,7 @@ export function renderTask(task: Task): string {
       'Waiting',
       task.waits.map(
         (wait) =>
-          `Step ${wait.step}: ${describeWait(wait)}${wait.name ? `\ntask-agent send ${task.id} ${wait.name} [JSON]` : ''}`,
+          `Step ${wait.step}: ${describeWait(wait)} (since ${wait.since})${wait.name ? `\ntask-agent send ${task.id} ${wait.name} [JSON]` : ''}`,
       ),
     ),
     ...section('Warnings', task.warnings),
