@@ -88,9 +88,11 @@ describe.each(RELEASES)('version %s', (_, commit) => {
 test('the comparison of types notices what goes or narrows, and allows what is added', () => {
   const path = folder({
     'old.d.ts': `export interface AOptions { mode?: 'a' | 'b'; size?: number }
-      export declare function run(options: AOptions): { id: string; at: string }; export type Gone = 1;`,
+      export declare function run(options: AOptions): { id: string; at: string }; export type Gone = 1;
+      export type BOptions = Omit<AOptions, 'size'>; export declare function get(): { at: Date; value: unknown };`,
     'new.d.ts': `export interface AOptions { mode?: 'a' | 'c'; size?: number | string; key: string; more?: 1 }
-      export declare function run(options: AOptions, extra?: 1): { id?: string; more: 1 };`,
+      export declare function run(options: AOptions, extra?: 1): { id?: string; more: 1 };
+      export interface BOptions { mode?: 'a' } export declare function get<T = string>(): { at: { getTime(): number }; value: T };`,
   });
   expect(lostTypes(join(path, 'old.d.ts'), join(path, 'new.d.ts'), TYPES).sort()).toEqual(
     [
@@ -101,6 +103,9 @@ test('the comparison of types notices what goes or narrows, and allows what is a
       'run().id can now be absent',
       'run().at is gone',
       'Gone is gone',
+      'BOptions.mode can no longer be "b"',
+      'get().at is another type',
+      'get().value can no longer be unknown',
     ].sort(),
   );
 });

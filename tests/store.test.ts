@@ -209,7 +209,7 @@ test('a store newer than the code is refused, not damaged', async () => {
 
 withPostgres('with Postgres', () => {
   test('several processes can create the tables at once', async () => {
-    const admin = openPostgres(postgres.url, '');
+    const admin = await openPostgres(postgres.url, '');
     afterTest(admin.close);
     await admin.query('CREATE DATABASE raced');
     await sharedByProcesses('postgresStore', postgres.url.replace(/postgres$/, 'raced'));

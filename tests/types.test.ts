@@ -33,6 +33,10 @@ describe('the types', () => {
     expect(await tsc('tests/types/usage.ts')).toMatchObject({ stdout: '', code: 0 });
   });
 
+  test('still take a program that was written for 0.1.0', async () => {
+    expect(await tsc('tests/types/released.ts')).toMatchObject({ stdout: '', code: 0 });
+  });
+
   test('hold for the examples', async () => {
     const files = readdirSync(join(root, 'examples'), { recursive: true }).filter((name) =>
       /^(refunds|own-temporal)\/.*\.ts$/.test(name),

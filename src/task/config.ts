@@ -111,11 +111,11 @@ export const taskInputSchema = configSchema.extend({
 /** The input of `taskWorkflow`. */
 export type TaskInput = z.input<typeof taskInputSchema>;
 
-export interface TaskOptions<Output = unknown> extends Omit<TaskInput, 'goal' | 'outputSchema' | 'metadata'> {
+export type TaskOptions<Output = unknown> = Omit<TaskInput, 'goal' | 'outputSchema' | 'metadata'> & {
   /** What the answer must satisfy: a zod or any Standard Schema, or a JSON Schema. */
   outputSchema?: StandardSchema<Output> | JsonObject;
   metadata?: Metadata;
-}
+};
 
 /** The value as the schema reads it, or a `UsageError` of one line. `nameOf` spells a setting as the caller did. */
 export function parse<S extends z.ZodType>(

@@ -1,6 +1,6 @@
 import ts from 'typescript';
 
-const { TypeFlags, SymbolFlags, SignatureKind } = ts;
+const { TypeFlags, ObjectFlags, SymbolFlags, SignatureKind } = ts;
 
 /**
  * What a program written against one declaration file would miss in another. A type that users give (`in`) may take more
@@ -14,7 +14,17 @@ export function lostTypes(oldEntry, newEntry, { writtenByUsers, typeRoots }) {
   const membersOf = (type) => (type.isUnion() ? type.types : [type]);
   const isObject = (type) => type.flags & (TypeFlags.Object | TypeFlags.Intersection);
   const isOptional = ({ flags }) => flags & SymbolFlags.Optional;
-  const isForeign = ({ symbol }) => symbol?.declarations?.[0]?.getSourceFile().fileName.includes('/node_modules/');
+  const isInLibrary = ({ symbol }) => symbol?.declarations?.[0]?.getSourceFile().fileName.includes('/node_modules/');
+  // An `Omit` is declared in a library, but its fields are ours.
+  const isForeign = (type) => isInLibrary(type) && !(type.objectFlags & ObjectFlags.Mapped);
+  /** A library's type has all that one of ours asks for, as a zod schema is a Standard Schema. */
+  const fits = (foreign, own) =>
+    own.getProperties().length > 0 && own.getProperties().every(({ name }) => foreign.getProperty(name));
+  // An old program gives no argument for a new type parameter, and so gets its default.
+  const takesAll = (type) =>
+    type.isTypeParameter() && type.getDefault()
+      ? takesAll(type.getDefault())
+      : type.flags & (TypeFlags.Any | TypeFlags.Unknown);
   const publicOf = (type) =>
     type
       .getProperties()
@@ -34,7 +44,9 @@ export function lostTypes(oldEntry, newEntry, { writtenByUsers, typeRoots }) {
     return [...given, ...(needsMore ? ['() needs more arguments'] : []), ...returned];
   }
 
-  function lostInObject(before, after, way) {
+  function lostInObject(before, after, given) {
+    // Users get a class's instances from us, so they have all that it gains.
+    const way = after.isClass() ? 'out' : given;
     if (isForeign(before)) {
       if (before.symbol !== after.symbol) return [' is another type'];
       const [olds, news] = [before, after].map((type) => (type.target ? checker.getTypeArguments(type) : []));
@@ -47,8 +59,7 @@ export function lostTypes(oldEntry, newEntry, { writtenByUsers, typeRoots }) {
       if (!same) return [`.${field.name} is gone`];
       return within(`.${field.name}`, lost(checker.getTypeOfSymbol(field), checker.getTypeOfSymbol(same), way));
     });
-    // Users get a class's instances from us, so they have all that it gains.
-    const added = [...now.values()].filter((field) => way === 'in' && !after.isClass() && !isOptional(field));
+    const added = [...now.values()].filter((field) => way === 'in' && !isOptional(field));
     const calls = [SignatureKind.Call, SignatureKind.Construct].flatMap((kind) =>
       checker.getSignaturesOfType(before, kind).flatMap((call) => {
         const ways = checker.getSignaturesOfType(after, kind).map((other) => lostInCall(call, other, way));
@@ -63,9 +74,12 @@ export function lostTypes(oldEntry, newEntry, { writtenByUsers, typeRoots }) {
     if (before === after || known.has(key)) return known.get(key) ?? [];
     known.set(key, []);
     const problems = membersOf(before).flatMap((member) => {
-      if (member.flags & TypeFlags.TypeParameter || after.flags & (TypeFlags.Any | TypeFlags.Unknown)) return [];
+      if (member.flags & TypeFlags.TypeParameter || membersOf(after).some(takesAll)) return [];
       const gone = ` can no longer be ${checker.typeToString(member)}`;
       if (!isObject(member)) return checker.isTypeAssignableTo(member, after) ? [] : [gone];
+      const mayWiden = isForeign(member) && (way === 'in' || membersOf(before).filter(isObject).length > 1);
+      if (mayWiden && membersOf(after).some((other) => isObject(other) && !isForeign(other) && fits(member, other)))
+        return [];
       return fewest(
         membersOf(after)
           .filter(isObject)
