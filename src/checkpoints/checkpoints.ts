@@ -160,12 +160,13 @@ export class Checkpoints {
     if (!rest) return { ...entry, changes: [], confined: false, missed: missed ?? 'a file has grown too large' };
     if (!only && after) call.hide([...rest.keys()]);
     const present = new Map([...(after?.versions ?? []), ...rest]);
-    for (const { name, after: version, shared } of call.changesByOthers()) {
+    const byOthers = call.changesByOthers();
+    for (const { name, after: version, shared } of byOthers) {
       if (shared || (only && !only.includes(name))) continue;
       if (version === undefined) before.versions.delete(name);
       else before.versions.set(name, version);
     }
-    const doubtful = new Set(call.changesByOthers().flatMap(({ name, shared }) => (shared ? [name] : [])));
+    const doubtful = new Set(byOthers.flatMap(({ name, shared }) => (shared ? [name] : [])));
     const net = combine(difference(before, present));
     const isRename = net.some((change) => change.after === undefined);
     // A file that is older than the call was moved here from where no checkpoint has it, and may be the only copy.

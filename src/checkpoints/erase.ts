@@ -1,16 +1,15 @@
-import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { withLock } from '../settings/lock.js';
 import type { EffectLog } from '../store/ports.js';
 import { partsOf, type Version } from './changes.js';
-import { Journal, type Owner } from './journal.js';
+import { isSameTask, Journal, type Owner } from './journal.js';
 import { Objects } from './objects.js';
-import { eraseTask, hasUsed, OpenCall, tasksIn } from './open-calls.js';
+import { eraseTask, hasUsed, namesIn, OpenCall, tasksIn } from './open-calls.js';
 
 /** The folders of a home's checkpoints, one for each workspace. */
 export function checkpointFolders(home: string): string[] {
   const all = join(home, 'checkpoints');
-  return existsSync(all) ? readdirSync(all).map((name) => join(all, name)) : [];
+  return namesIn(all).map((name) => join(all, name));
 }
 
 async function versionsIn(journal: Journal): Promise<(Version | undefined)[]> {
@@ -26,7 +25,7 @@ async function eraseIn(folder: string, log: EffectLog, journal: Journal): Promis
   const { owner } = journal;
   const calls = OpenCall.list(folder);
   for (const call of calls) if (call.belongsTo(owner)) call.close();
-  const others = tasksIn(folder, 'all').filter(({ taskId, seed }) => taskId !== owner.taskId || seed !== owner.seed);
+  const others = tasksIn(folder, 'all').filter((other) => !isSameTask(other, owner));
   const objects = new Objects(folder);
   if (others.length === 0) objects.removeAll();
   else {

@@ -10,6 +10,14 @@ export interface Owner {
   seed: string;
 }
 
+export function keyOf({ taskId, seed }: Owner): string {
+  return hash(JSON.stringify([seed, taskId]));
+}
+
+export function isSameTask(a: Owner, b: Owner): boolean {
+  return a.taskId === b.taskId && a.seed === b.seed;
+}
+
 /** A workspace, and the folder that has its checkpoints. */
 export interface Site {
   root: string;
@@ -100,7 +108,7 @@ export class Journal {
   }
 
   private nameOf(list: string): string {
-    return `${list} ${hash(JSON.stringify([this.owner.seed, this.owner.taskId]))}`;
+    return `${list} ${keyOf(this.owner)}`;
   }
 }
 

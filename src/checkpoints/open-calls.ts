@@ -12,9 +12,8 @@ import {
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { isRunning } from '../settings/is-running.js';
-import { hash } from '../store/artifacts.js';
 import type { Name, PathChange, Version } from './changes.js';
-import type { CallEntry, Owner } from './journal.js';
+import { type CallEntry, isSameTask, keyOf, type Owner } from './journal.js';
 import { replaceFile } from './objects.js';
 import type { Checkpoint } from './scanner.js';
 
@@ -34,7 +33,7 @@ export interface CallNote {
   began: number;
 }
 
-function namesIn(folder: string): string[] {
+export function namesIn(folder: string): string[] {
   return existsSync(folder) ? readdirSync(folder) : [];
 }
 
@@ -78,8 +77,8 @@ export class OpenCall {
     return pid !== undefined && Date.now() - this.lastSeen < SILENT_MS && (host !== hostname() || isRunning(pid));
   }
 
-  belongsTo({ taskId, seed }: Owner): boolean {
-    return this.note.owner.taskId === taskId && this.note.owner.seed === seed;
+  belongsTo(owner: Owner): boolean {
+    return isSameTask(this.note.owner, owner);
   }
 
   saveBefore({ versions, ignored }: Checkpoint): void {
@@ -145,8 +144,8 @@ export class OpenCall {
   }
 }
 
-function taskFile(folder: string, { taskId, seed }: Owner): string {
-  return join(folder, 'tasks', hash(JSON.stringify([seed, taskId])));
+function taskFile(folder: string, owner: Owner): string {
+  return join(folder, 'tasks', keyOf(owner));
 }
 
 /** The tasks that have made a call in the workspace: all, or those that have not been found to have ended since. */

@@ -5,13 +5,13 @@ import { eraseEffects, eraseLeft, listsLeft } from '../effects/erase.js';
 import { homeOf } from '../settings/env.js';
 import type { LongTermMemory, Store, TaskRecord, TaskRegistry } from '../store/ports.js';
 import { tenantKey } from '../store/tenants.js';
-import { codeOf, UsageError } from '../task/errors.js';
+import { UsageError } from '../task/errors.js';
 import { line, plural, someOf } from '../task/text.js';
 import { type Backend, recordOf } from './launch.js';
 import { findTasks, listRuns } from './listing.js';
 import { describe, RecordedRun } from './recorded-run.js';
 import { listSchedules, removeSchedule } from './schedules.js';
-import { isNotFound, unknownTask } from './temporal.js';
+import { isNotFound, unknownTask, unlessGone } from './temporal.js';
 
 /** Temporal deletes in the background, and a stock server only a minute or so after a run's end. */
 const PATIENCE_MS: number = 180_000;
@@ -45,10 +45,6 @@ function registryOf({ tasks, artifacts, effects }: Store): TaskRegistry {
 function stillRunning(ids: string[]): UsageError {
   const what = ids.length === 1 ? `Task ${ids[0]} has` : `${plural(ids.length, 'task')} (${someOf(ids, 10)}) have`;
   return new UsageError(`${what} not ended. Cancel first, which needs a worker, or wait for the end.`, 'conflict');
-}
-
-function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
-  return work.catch((error: unknown) => (codeOf(error) === 'not_found' ? undefined : Promise.reject(error)));
 }
 
 async function scopesOf(memories: LongTermMemory, tenant: string): Promise<string[]> {

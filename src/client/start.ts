@@ -1,7 +1,7 @@
 import { offload } from '../store/artifacts.js';
 import { artifactsFor } from '../store/registry.js';
 import { parse, type TaskOptions, taskInputSchema } from '../task/config.js';
-import { codeOf, UsageError } from '../task/errors.js';
+import { UsageError } from '../task/errors.js';
 import { admit } from '../task/input.js';
 import { isObject, type JsonObject, jsonBytes } from '../task/json.js';
 import { isStandard, type StandardSchema, validate } from '../task/standard-schema.js';
@@ -12,6 +12,7 @@ import { lendSchema, outputJsonOf } from '../tools/output-schemas.js';
 import { following } from './follows.js';
 import { type Backend, idInUse, newTaskId } from './launch.js';
 import { describe } from './recorded-run.js';
+import { unlessGone } from './temporal.js';
 
 /** A task's own settings over the defaults. `metadata` is merged key by key. */
 export function withDefaults<Options extends TaskOptions>(defaults: TaskOptions, options: Options): Options {
@@ -36,12 +37,7 @@ export function forTenant<Options extends { tenant?: string }>(tenant: string | 
 
 /** What is stored for a task is noted under its id, so that must be free first: also of what another tenant's task has left. */
 export async function assertFree({ temporal, store }: Backend, { id, tenant }: TaskMemory): Promise<void> {
-  const [taken, left = []] = await Promise.all([
-    describe(temporal, id).catch((error: unknown) =>
-      codeOf(error) === 'not_found' ? undefined : Promise.reject(error),
-    ),
-    store.tasks?.find({ taskId: id }),
-  ]);
+  const [taken, left = []] = await Promise.all([unlessGone(describe(temporal, id)), store.tasks?.find({ taskId: id })]);
   if (taken || left.some((record) => record.tenant !== tenant)) throw idInUse(id);
 }
 

@@ -74,6 +74,11 @@ export function isNotFound(error: unknown): boolean {
   );
 }
 
+/** Nothing when what the work is about does not exist. */
+export function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => (codeOf(error) === 'not_found' ? undefined : Promise.reject(error)));
+}
+
 export function unknownTask(id: string, tenant?: string): UsageError {
   const whose = tenant === undefined ? '' : ` of the tenant ${tenant}`;
   return new UsageError(
