@@ -5,6 +5,7 @@ import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
+import { responseSchemas } from './response-schemas.mjs';
 
 const root = join(import.meta.dirname, '..');
 process.chdir(root);
@@ -12,6 +13,7 @@ rmSync('dist', { recursive: true, force: true });
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 if (spawnSync(process.execPath, [tsc], { stdio: 'inherit' }).status !== 0) process.exit(1);
 chmodSync('dist/cli/main.js', 0o755);
+writeFileSync('dist/http/responses.json', JSON.stringify(responseSchemas('dist/http/responses.d.ts')));
 
 await build({
   entryPoints: ['src/console/console.tsx', 'src/console/console.css'],

@@ -20,6 +20,6 @@ if (changed('package-lock.json') > changed('node_modules/.package-lock.json')) {
   step('Installing dependencies', 'npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error');
 }
 const sources = readdirSync(join(root, 'src'), { recursive: true }).map((file) => join('src', String(file)));
-const inputs = [...sources, 'node_modules/.package-lock.json', 'scripts/build.mjs'];
+const inputs = [...sources, 'node_modules/.package-lock.json', 'scripts/build.mjs', 'scripts/response-schemas.mjs'];
 if (inputs.some((path) => changed(path) > changed('dist/workflow-bundle.js')))
   step('Building', 'node scripts/build.mjs');

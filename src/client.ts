@@ -18,6 +18,8 @@ import type {
 } from './client/options.js';
 import { type SendOptions, sendEvent } from './client/outside-events.js';
 import { rowsOf, toPast } from './client/past-effects.js';
+import { RecentRuns } from './client/recent-runs.js';
+import { RecordReader } from './client/record-reader.js';
 import { chainOf, RecordedRun } from './client/recorded-run.js';
 import { resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
 import { FileRestorer, type Restored, type UndoOptions } from './client/restore-files.js';
@@ -57,6 +59,7 @@ import { findTarget, watchEmbedded } from './temporal/target.js';
 /** What a client and those for its tenants have in common. */
 interface Shared extends Backend, Pick<ClientOptions, 'worker'> {
   defaults: TaskOptions;
+  recent: RecentRuns;
   closed: AbortSignal;
   close(): Promise<void>;
 }
@@ -84,7 +87,8 @@ export class TaskClient implements AsyncDisposable {
       await temporal.connection.close();
       await ownStore?.close();
     };
-    return new TaskClient({ temporal, store, env, defaults, worker, closed: closing.signal, close }, queue);
+    const recent = new RecentRuns(temporal);
+    return new TaskClient({ temporal, store, env, defaults, worker, recent, closed: closing.signal, close }, queue);
   }
 
   /** This client for one tenant: it starts that tenant's tasks, and no others exist for it. Closing it does nothing. */
@@ -125,6 +129,12 @@ export class TaskClient implements AsyncDisposable {
       queue,
       origin,
     };
+  }
+
+  /** @internal What a page shows of a task. */
+  get records(): RecordReader {
+    const { recent } = this.shared;
+    return new RecordReader(this.backend, recent, (id, run) => this.read(id, run, recent));
   }
 
   /** Newest first. */
@@ -408,10 +418,10 @@ export class TaskClient implements AsyncDisposable {
   }
 
   /** Every way to a task leads through here, so another tenant's is just as if it did not exist. */
-  private async read(id: string, runId?: string): Promise<RecordedRun> {
+  private async read(id: string, runId?: string, recent?: RecentRuns): Promise<RecordedRun> {
     if (runId !== undefined && !/^[0-9a-f-]{36}$/.test(runId))
       throw new UsageError('A run id looks like those that `task-agent history` lists.');
-    const run = await reaching(this.temporal, RecordedRun.read(this.temporal, id, runId));
+    const run = await reaching(this.temporal, recent?.read(id, runId) ?? RecordedRun.read(this.temporal, id, runId));
     if (this.tenant !== undefined && run.memory.tenant !== this.tenant)
       throw unknownTask(runId ? `${id}, run ${runId}` : id);
     return run;

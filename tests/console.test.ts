@@ -37,7 +37,7 @@ browserTest(
     const page = await newPage();
     const trouble = watch(page, url);
     const press = (name, within = page) => within.getByRole('button', { name, exact: true }).click();
-    const request = (name) => page.getByRole('region', { name });
+    const request = (name) => page.getByRole('region', { name }).and(page.locator(':not(.closed)'));
 
     await page.goto(url);
     await page.getByRole('link', { name: 'New task' }).click();
@@ -51,10 +51,10 @@ browserTest(
     await press('Approve', request('Call write_file?'));
     await request('Run step 2?').waitFor();
 
-    await press('Rewind to here: step 1');
-    await page.getByRole('dialog').getByText('write_file').waitFor();
+    await press('Rewind to before step 1');
+    await page.getByRole('dialog').getByText('write_file', { exact: true }).waitFor();
     await page.getByLabel('Do this instead').fill('second thoughts');
-    await press('Rewind');
+    await press('Rewind', page.getByRole('dialog'));
     await request('Run step 1?').getByText('second thoughts').waitFor();
     await press('Approve', request('Run step 1?'));
     await press('Skip', request('Call write_file?'));
@@ -93,6 +93,13 @@ browserTest(
     await page.keyboard.press('Tab');
     await page.keyboard.press('Enter');
     expect((await running.exited).stderr).toContain('Approved by console');
-    await page.getByLabel('New step limit').waitFor();
+    await page.getByLabel('Step limit').waitFor();
+
+    await page.getByRole('button', { name: 'Sign out' }).click();
+    await page.reload();
+    await page.getByLabel('Access token').fill('a-wrong-token');
+    await page.keyboard.press('Enter');
+    await page.getByText('That token was not accepted.').waitFor();
+    expect(await page.getByText(goal).count()).toBe(0);
   },
 );

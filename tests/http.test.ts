@@ -149,7 +149,7 @@ test('an SSE client that reconnects across a restart of serve and across a rewin
 
   const { url } = await startServe(flags);
   const reconnect = () =>
-    fetch(`${url}/api/agent-tasks/${id}/events`, { headers: { 'Last-Event-ID': seen.at(-1).id } });
+    fetch(`${url}/api/agent-tasks/${id}/events`, { headers: { 'Last-Event-ID': seen.at(-1).messageId } });
   await client.approve(id);
   seen.push(...(await readEvents(await reconnect(), ({ phase }) => phase === 'opened')));
   expect(seen.map(({ seq }) => seq)).toEqual(seen.map((_, index) => index + 1));

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { API, ROUTES } from '../src/http/routes.js';
+import { API } from '../src/http/route.js';
+import { ROUTES } from '../src/http/routes.js';
 import { createApp } from '../src/index.js';
 import { artifactId } from '../src/store/artifacts.js';
 import { cli } from './support/cli.js';
@@ -45,7 +46,7 @@ test("to one tenant, another's task is on every route just as a task that does n
   const attempts = (id) => [
     ...ROUTES.filter(({ path }) => path.includes(':id')).map(({ method, path, action }) => [
       method.toUpperCase(),
-      path.replace(':id', id),
+      path.replace(':id', id).replace(':seq', '1') + (method === 'get' ? '?to=1' : ''),
       method === 'post' ? (bodies[action] ?? {}) : undefined,
     ]),
     ['GET', `/history?id=${id}`],

@@ -36,6 +36,7 @@ export interface Bill {
   inputPrice?: number;
   /** How often the call was sent before, by a worker that then went silent. `usage` has an estimate for those. */
   resent?: number;
+  ms?: number;
 }
 
 export interface Answered<T> extends Bill {
@@ -86,6 +87,7 @@ class Exchange<T> {
   private used: ReplyUsage | undefined;
   private streamed: string = '';
   private sent: number = 0;
+  private sentAt: number = 0;
   private offered: string[] = [];
   private reply: Reply | undefined;
   private writer: DraftWriter | undefined;
@@ -169,7 +171,8 @@ class Exchange<T> {
       withTimeout(signal, attempt.timeoutMs, late, async (signal) => {
         signal.throwIfAborted();
         this.used = { inputTokens: 0, outputTokens: 0 };
-        const made = { start: Date.now(), label: model.label, provider, request };
+        this.sentAt = Date.now();
+        const made = { start: this.sentAt, label: model.label, provider, request };
         this.report = (error) =>
           deps.tracer.report(modelSpan(attempt.trace, { ...made, usage: this.bill().usage, reply: this.reply, error }));
         return unlessAborted(Promise.resolve(model({ ...request, signal, onText })), signal);
@@ -220,6 +223,7 @@ class Exchange<T> {
       },
       model: model.label ?? (served && line(served, 100)),
       inputPrice: thousand === undefined ? undefined : thousand / 1000,
+      ms: Date.now() - this.sentAt,
     };
   }
 }

@@ -1,8 +1,6 @@
-import { isOwnQueue } from '../client/launch.js';
 import type { ClientOptions, TaskSnapshot } from '../client/options.js';
 import { TaskClient } from '../client.js';
 import { isObject } from '../task/json.js';
-import { SHARED_QUEUE } from '../task/protocol.js';
 import { type ConfigFlag, loadConfig } from './config-file.js';
 import { note } from './render/terminal.js';
 
@@ -31,17 +29,4 @@ export async function withTask<T>(
   const { config } = isObject(inspection.origin?.flags) ? inspection.origin.flags : {};
   if (flags.config !== undefined || typeof config !== 'string') return await work(client, inspection);
   return await withTask(id, { config }, work);
-}
-
-/** What to run so that somebody works on the task. */
-export function howToGetAWorker({
-  task,
-  queue,
-  origin,
-}: Pick<TaskSnapshot, 'queue' | 'origin'> & { task: { id: string } }): string {
-  if (origin) return `Run: task-agent resume ${task.id}`;
-  if (isOwnQueue(queue)) return `The program that started it can go on with agent.resume('${task.id}').`;
-  return queue === SHARED_QUEUE
-    ? 'Run: task-agent worker'
-    : `Start a worker of the queue "${queue}", such as: task-agent worker --queue ${queue}`;
 }

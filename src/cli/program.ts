@@ -109,6 +109,7 @@ export function createProgram(): Command {
   command('list', 'list tasks, newest first', addJsonFlag)
     .addOption(new Option('--status <status>', 'only those with this status').choices(TASK_STATUSES))
     .option('--inbox', 'only those that wait for a person')
+    .option('--search <words>', 'only those with all of these words in their id, name, goal or metadata')
     .option(...TENANT)
     .option('--queue <name>', 'only those of this queue')
     .option('--limit <n>', 'at most this many (default: 100)', toNumber)

@@ -2,14 +2,13 @@ import { optionalTsToMs } from '@temporalio/common/time';
 import type { temporal } from '@temporalio/proto';
 import { configSchema } from '../task/config.js';
 import { readSignal } from '../task/decisions.js';
-import type { TaskEvent } from '../task/events.js';
+import type { EventBody, TaskEvent } from '../task/events.js';
 import { assembleAnswer, underWay } from '../task/fallbacks.js';
 import { admit } from '../task/input.js';
 import { isObject, type JsonObject, parseJson } from '../task/json.js';
 import { apply, createMemory } from '../task/memory.js';
 import { isLaunch, LEDGER_MEMO } from '../task/protocol.js';
 import { textsIn, unpack } from '../task/references.js';
-import { SIGNALS } from '../task/signals.js';
 import type { TaskMemory } from '../task/state.js';
 import { decode } from '../temporal/payloads.js';
 import { endingIn } from './endings.js';
@@ -57,8 +56,8 @@ export class FoldedRun {
   lastEventId: number = 0;
   /** The large texts of the run's history, which its ledger names by key. */
   private readonly texts: Map<string, string> = new Map();
-  /** The `event` signals that no workflow task has taken in yet, and how many of them the one under way has. */
-  private unread: { payload: unknown; time: number }[] = [];
+  /** The signals that no workflow task has taken in yet, and how many of them the one under way has. */
+  private unread: { name: string; payload: unknown; time: number }[] = [];
   private beingRead: number = 0;
   private lastEnd: number = 0;
 
@@ -70,17 +69,23 @@ export class FoldedRun {
     return this.memoryAfter(this.entries.length);
   }
 
-  /** The memory as it will be once a worker has read the events that were sent. */
-  get memoryWithPending(): TaskMemory {
-    const { seq, updatedAt: at } = this.memory;
-    return this.unread.reduce(
-      (memory, { payload, time }) =>
-        readSignal(memory, SIGNALS.event.name, payload, time).reduce(
-          (next, body) => apply(next, { ...body, seq, at }),
-          memory,
-        ),
-      this.memory,
-    );
+  /** What a worker will make of the signals that are stored: the events, and the memory after them. */
+  get foreseen(): { events: EventBody[]; memory: TaskMemory } {
+    let { memory } = this;
+    const events: EventBody[] = [];
+    for (const { name, payload, time } of memory.reason ? [] : this.unread) {
+      for (const body of readSignal(memory, name, payload, time)) {
+        events.push(body);
+        memory = apply(memory, { ...body, seq: memory.seq, at: memory.updatedAt });
+      }
+    }
+    return { events, memory };
+  }
+
+  /** The last reset, while no worker has taken it up. */
+  get resetInTransit(): Reset | undefined {
+    const reset = this.resets.at(-1);
+    return reset && !this.entries.slice(reset.kept).some(({ event }) => event.kind === 'rewound') ? reset : undefined;
   }
 
   memoryAfter(entries: number): TaskMemory {
@@ -130,9 +135,10 @@ export class FoldedRun {
       this.unread.splice(0, this.beingRead);
     } else if (event.workflowTaskStartedEventAttributes) {
       this.beingRead = this.unread.length;
-    } else if (event.workflowExecutionSignaledEventAttributes?.signalName === SIGNALS.event.name) {
-      const [payload] = event.workflowExecutionSignaledEventAttributes.input?.payloads ?? [];
-      this.unread.push({ time, payload: parseJson(new TextDecoder().decode(payload?.data ?? undefined)) });
+    } else if (event.workflowExecutionSignaledEventAttributes) {
+      const { signalName: name, input } = event.workflowExecutionSignaledEventAttributes;
+      const payload = parseJson(new TextDecoder().decode(input?.payloads?.[0]?.data ?? undefined));
+      this.unread.push({ name: name ?? '', time, payload });
     } else if (event.workflowExecutionCancelRequestedEventAttributes) {
       this.cancelRequested = true;
     }

@@ -1,4 +1,4 @@
-import type { Reason, StepStatus, TaskStatus } from '../task/state.js';
+import type { Reason, StepStatus, TaskMemory, TaskStatus } from '../task/state.js';
 import { clip, line } from '../task/text.js';
 import type { Entry } from './folded-run.js';
 import type { Backend } from './launch.js';
@@ -69,8 +69,13 @@ function ownEntries(runs: RecordedRun[], current: Entry[]): Entry[][] {
   );
 }
 
-export async function readHistory({ temporal, store }: Backend, current: RecordedRun): Promise<TaskHistory> {
-  const { taskId: id } = current;
+/** The current branch with its effects from any point on, and the branches that were left with theirs. */
+export async function readBranches(
+  { temporal, store }: Backend,
+  current: RecordedRun,
+): Promise<
+  Pick<TaskHistory, 'branches' | 'abandonedEffects'> & { entries: Entry[]; since(point: TaskMemory): PastEffect[] }
+> {
   const chain = await chainOf(temporal, current);
   const entries = chain.flatMap((run) => run.entries);
   const rows = await rowsOf(store.effects, current.memory);
@@ -79,11 +84,24 @@ export async function readHistory({ temporal, store }: Backend, current: Recorde
   const isLeftBehind = (row: LoggedRow): boolean =>
     row.position >= current.memory.effects.position && Date.parse(row.at) < lastReset;
   const left = rows.filter((row) => isLeftBehind(row) || (row.abandoned && Date.parse(row.at) < lastReset));
-  const since = effectsAlong(
+  const abandoned = await abandonedRuns(temporal, chain, current.taskId);
+  const alsoLeft = ownEntries(abandoned, entries).flatMap((own) => unlogged(own, rows));
+  return {
     entries,
-    rows.filter((row) => !left.includes(row)),
-  );
+    since: effectsAlong(
+      entries,
+      rows.filter((row) => !left.includes(row)),
+    ),
+    branches: abandoned.map(toBranch),
+    abandonedEffects: [
+      ...left.filter(({ isUndone }) => !isUndone).map(toPast),
+      ...alsoLeft.map(({ effect }) => effect),
+    ],
+  };
+}
 
+export async function readHistory(backend: Backend, current: RecordedRun): Promise<TaskHistory> {
+  const { entries, since, ...left } = await readBranches(backend, current);
   const steps = new Map<number, PastStep>();
   for (const { event, memory } of entries) {
     if (event.kind === 'round') {
@@ -106,15 +124,5 @@ export async function readHistory({ temporal, store }: Backend, current: Recorde
       if (past) Object.assign(past, { action: line(action, 500), status, result: result && clip(result, 500) });
     }
   }
-  const abandoned = await abandonedRuns(temporal, chain, id);
-  const alsoLeft = ownEntries(abandoned, entries).flatMap((own) => unlogged(own, rows));
-  return {
-    id,
-    steps: [...steps.values()],
-    branches: abandoned.map(toBranch),
-    abandonedEffects: [
-      ...left.filter(({ isUndone }) => !isUndone).map(toPast),
-      ...alsoLeft.map(({ effect }) => effect),
-    ],
-  };
+  return { id: current.taskId, steps: [...steps.values()], ...left };
 }

@@ -5,6 +5,7 @@ import type { Store, TaskRecord } from '../store/ports.js';
 import { artifactsFor } from '../store/registry.js';
 import { indexedTenant } from '../store/tenants.js';
 import { UsageError } from '../task/errors.js';
+import type { JsonObject } from '../task/json.js';
 import { fitForLaunch, fitsALaunch, textsInProgress } from '../task/launch-size.js';
 import {
   ABOUT_MEMO,
@@ -12,6 +13,7 @@ import {
   type Launch,
   OWN_QUEUE_PREFIX,
   RUN_VERSION,
+  SHARED_QUEUE,
   SUMMARY_MEMO,
   WORKFLOW_TYPE,
 } from '../task/protocol.js';
@@ -37,6 +39,15 @@ export function newOwnQueue(): string {
 
 export function isOwnQueue(queue: string): boolean {
   return queue.startsWith(OWN_QUEUE_PREFIX);
+}
+
+/** What to run so that somebody works on the task. */
+export function howToGetAWorker(id: string, { queue, origin }: { queue: string; origin?: JsonObject }): string {
+  if (origin) return `Run: task-agent resume ${id}`;
+  if (isOwnQueue(queue)) return `The program that started it can go on with agent.resume('${id}').`;
+  return queue === SHARED_QUEUE
+    ? 'Run: task-agent worker'
+    : `Start a worker of the queue "${queue}", such as: task-agent worker --queue ${queue}`;
 }
 
 export function idInUse(id: string): UsageError {

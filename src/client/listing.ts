@@ -30,12 +30,15 @@ export interface ListedRun {
   /** Its metadata is too large for a memo, and is not in `summary`. */
   lacksMetadata: boolean;
   indexedTenant: unknown;
+  /** The start of its goal, unless its name has it all. */
+  goal?: string;
   summary: TaskSummary;
 }
 
 export const listSchema = z.object({
   status: z.enum(TASK_STATUSES, `must be one of ${TASK_STATUSES.join(', ')}`).optional(),
   inbox: onOff.optional().describe('only tasks that wait for a person'),
+  search: label.optional().describe('only tasks with all of these words in their id, name, goal or metadata'),
   tenant: label.optional(),
   queue: label.optional(),
   limit: count(1).default(100),
@@ -67,7 +70,7 @@ async function toListed(
           : 'processing';
     return [{ status, error: messageOf(error) }];
   });
-  const { tenant, metadata = {}, isLarge = false }: About = isObject(about) ? about : {};
+  const { tenant, metadata = {}, isLarge = false, goal }: About = isObject(about) ? about : {};
   const startedAt = optionalTsToMs(info.startTime) ?? 0;
   const bare = {
     name: id,
@@ -79,7 +82,7 @@ async function toListed(
   };
   const row = { ...bare, ...(isObject(memo) && memo), id, tenant, metadata, queue: info.taskQueue ?? '' };
   return {
-    ...{ runId: info.execution?.runId ?? '', startedAt, closedAt, lacksMetadata: isLarge },
+    ...{ runId: info.execution?.runId ?? '', startedAt, closedAt, lacksMetadata: isLarge, goal },
     indexedTenant: decode(id, info.searchAttributes?.indexedFields?.[INDEX.tenant.name]),
     continued: info.status === Status.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW,
     isCutOff: ENDED_BY_TEMPORAL.includes(info.status ?? 0) && !hasEnded(row.status),
@@ -193,13 +196,27 @@ async function clausesOf({ client }: Temporal, { status, inbox, tenant, queue, a
   return [narrowed, queue === undefined ? '' : queryOf({ TaskQueue: queue })];
 }
 
+/** Letter case and accents do not count. */
+function searchable(text: string): string {
+  return text
+    .normalize('NFKD')
+    .replace(/[\u0300-\u036f]/g, '')
+    .toLowerCase();
+}
+
+function hasWords({ goal = '', summary: { id, name, metadata } }: ListedRun, words: string[]): boolean {
+  const text = searchable([id, name, goal, JSON.stringify(Object.values(metadata))].join('\n'));
+  return words.every((word) => text.includes(word));
+}
+
 /** One row for each task that fits, the newest first. */
 export async function* findTasks(temporal: Temporal, filter: Filter): AsyncGenerator<TaskSummary> {
   const { status, inbox, tenant } = filter;
   const place = placeOf(filter.after);
+  const words = filter.search && searchable(filter.search).split(/\s+/);
   const openOnly = inbox === true || (status !== undefined && !hasEnded(status));
   for await (const run of newestFirst(temporal, await clausesOf(temporal, filter), openOnly)) {
-    if (place && order(run.summary, place) <= 0) continue;
+    if ((place && order(run.summary, place) <= 0) || (words && !hasWords(run, words))) continue;
     if (
       tenant !== undefined &&
       (run.summary.error ? run.indexedTenant !== indexedTenant(tenant) : run.summary.tenant !== tenant)

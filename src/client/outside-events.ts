@@ -32,7 +32,7 @@ export async function sendEvent(
   if (Buffer.byteLength(json) > MAX_DATA_BYTES)
     throw new UsageError("An event's data can have at most 256 KB. Send an id by which a tool can fetch the rest.");
   // Nothing is stored for an event that would be refused.
-  const foreseen = readEvent(run.memoryWithPending, { name, id }, '');
+  const foreseen = readEvent(run.foreseen.memory, { name, id }, '');
   if (foreseen === 'duplicate') return { accepted: true, duplicate: true };
   assertOpen(run);
   if ('why' in foreseen) throw new UsageError(`The event is refused. ${foreseen.why}`);

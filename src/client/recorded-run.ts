@@ -50,9 +50,12 @@ export class RecordedRun extends FoldedRun {
   /** Reads a run as far as it has got; by default, the task's current one. */
   static async read(temporal: Temporal, taskId: string, runId?: string): Promise<RecordedRun> {
     const info = await describe(temporal, taskId, runId);
-    const run = new RecordedRun(temporal, taskId, info.runId);
-    while (!run.closed && run.lastEventId < info.length) await run.pull();
-    return run;
+    return new RecordedRun(temporal, taskId, info.runId).readUpTo(info.length);
+  }
+
+  async readUpTo(historyLength: number): Promise<this> {
+    while (!this.closed && this.lastEventId < historyLength) await this.pull();
+    return this;
   }
 
   /** Waits for the next events, and takes them in. */

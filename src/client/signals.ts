@@ -111,10 +111,19 @@ export async function send<Name extends SignalName>(
   const decisionId = randomUUID();
   const payload = { ...fields, by: fields.by ?? currentUser(), decisionId, sentAt: new Date().toISOString() };
   // The workflow's own rules, tried here first, refuse a hopeless signal even when no worker is running.
-  const foreseen = readSignal(run.memoryWithPending, name, payload, Date.now());
-  const hopeless = refusal(foreseen.at(-1));
-  if (hopeless)
-    throw new UsageError(`The ${name} is refused. ${hopeless}`, foreseen.length > 1 ? 'conflict' : 'invalid');
+  const refusalBy = (state: TaskMemory): [why: string | undefined, isLate: boolean] => {
+    const events = readSignal(state, name, payload, Date.now());
+    return [refusal(events.at(-1)), events.length > 1];
+  };
+  const [hopeless, isLate] = refusalBy(run.foreseen.memory);
+  if (hopeless) {
+    const isOvertaken = isLate || refusalBy(memory)[0] === undefined;
+    throw new UsageError(
+      `The ${name} is refused. ${hopeless}`,
+      isOvertaken && name !== 'event' ? 'conflict' : 'invalid',
+    );
+  }
+  const isOwn = (event: EventBody): boolean => 'decisionId' in event && event.decisionId === decisionId;
 
   // If the task has ended meanwhile, its ledger says below who was quicker.
   await temporal.client.workflow
@@ -123,13 +132,13 @@ export async function send<Name extends SignalName>(
     .catch((error: unknown) => {
       if (!isNotFound(error)) throw error;
     });
-  const outcome = await awaitEvent(
-    temporal,
-    run,
-    memory,
-    (event) => 'decisionId' in event && event.decisionId === decisionId,
-  );
-  if (outcome === 'unattended') return { accepted: false };
+  const outcome = await awaitEvent(temporal, run, memory, isOwn);
+  if (outcome === 'unattended') {
+    // Another signal may have been stored just before this one.
+    const overtaken = refusal(run.foreseen.events.find(isOwn));
+    if (overtaken) throw new UsageError(overtaken, 'conflict');
+    return { accepted: false };
+  }
   const late =
     name !== 'event' && 'id' in fields && fields.id
       ? whyNotOpen(run.memory, fields.id)

@@ -76,16 +76,15 @@ function eventsAfter(chain: RecordedRun[], point: Entry): OutsideEvent[] {
     }),
   );
   const last = chain.at(-1);
-  return [...recorded, ...(last?.memoryWithPending.inbox?.slice(last.memory.inbox?.length ?? 0) ?? [])];
+  return [...recorded, ...(last?.foreseen.memory.inbox?.slice(last.memory.inbox?.length ?? 0) ?? [])];
 }
 
 /** The events of a rewind that no worker has taken up yet. */
 async function eventsInTransit(
   { temporal, store }: Omit<Backend, 'env'>,
-  { resets, entries, taskId }: RecordedRun,
+  { resetInTransit: reset, taskId }: RecordedRun,
 ): Promise<OutsideEvent[]> {
-  const reset = resets.at(-1);
-  if (!reset || entries.slice(reset.kept).some(({ event }) => event.kind === 'rewound')) return [];
+  if (!reset) return [];
   return resolveEvents(store.artifacts, (await readReason(temporal.client, taskId, reset.reason))?.events);
 }
 

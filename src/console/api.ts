@@ -1,62 +1,89 @@
 import { createParser } from 'eventsource-parser';
-import type { LiveText, TaskEvent } from '../task/events.js';
+import type { Responses } from '../http/responses.js';
+import { LOCKED, session } from './session.js';
 
 /** Relative to this script, so that the console works wherever it is mounted. */
 const API: string = new URL('api/agent-tasks', import.meta.url).pathname;
-const TOKEN: string = 'task-agent token';
-const NAME: string = 'task-agent name';
 
-/** Dispatched on the window when the server asks for a token. */
-export const LOCKED: string = 'task-agent:locked';
+/** Dispatched on the window whenever the server has answered. */
+export const ANSWERED: string = 'task-agent:answered';
 
-export const settings = {
-  hasToken: (): boolean => sessionStorage.getItem(TOKEN) !== null,
-  setToken: (token: string): void => sessionStorage.setItem(TOKEN, token),
-  name: (): string => localStorage.getItem(NAME) ?? '',
-  setName: (name: string): void => localStorage.setItem(NAME, name),
-};
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    readonly code: Responses['Error']['code'] | 'no_reply',
+  ) {
+    super(message);
+  }
+}
+
+function noReply(): never {
+  throw new ApiError('The server did not answer.', 'no_reply');
+}
 
 async function send(path: string, init: RequestInit = {}): Promise<Response> {
-  const token = sessionStorage.getItem(TOKEN);
+  const token = session.token();
   const headers = { 'Content-Type': 'application/json', ...(token && { Authorization: `Bearer ${token}` }) };
-  const response = await fetch(API + path, { ...init, headers }).catch(() =>
-    Promise.reject(new Error('The server cannot be reached.')),
-  );
-  if (response.status === 401) dispatchEvent(new Event(LOCKED));
-  if (response.ok) return response;
-  const { error }: { error?: string } = await response.json().catch(() => ({}));
-  throw new Error(error ?? `The server answered ${response.status}.`);
+  const response = await fetch(API + path, { ...init, headers, cache: 'no-store' }).catch(noReply);
+  if (response.ok) {
+    dispatchEvent(new Event(ANSWERED));
+    return response;
+  }
+  if (response.status === 401 && response.headers.get('WWW-Authenticate') === 'Bearer')
+    dispatchEvent(new Event(LOCKED));
+  // An answer that is not ours is a proxy's, and says nothing about what the server did.
+  const { error, code }: Partial<Responses['Error']> = await response.json().catch(() => ({}));
+  throw new ApiError(error ?? `The server answered ${response.status}.`, code ?? 'no_reply');
 }
 
 export async function get<T>(path: string): Promise<T> {
-  return (await send(path)).json();
+  return (await send(path)).json().catch(noReply);
+}
+
+export async function getText(path: string): Promise<string> {
+  // `text()` would drop a byte order mark.
+  const bytes = await (await send(path)).arrayBuffer().catch(noReply);
+  return new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes);
 }
 
 export async function post<T>(path: string, body: object): Promise<T> {
-  return (await send(path, { method: 'POST', body: JSON.stringify(body) })).json();
+  return (await send(path, { method: 'POST', body: JSON.stringify(body) })).json().catch(noReply);
 }
 
-/** Does something to a task, in this person's name. Gives a notice if no worker has taken it up yet. */
-export async function act(path: string, body: object = {}): Promise<string | undefined> {
-  const { accepted } = await post<{ accepted?: boolean }>(path, { ...body, by: settings.name().trim() || 'console' });
-  return accepted === false ? 'Sent. It takes effect when a worker is running.' : undefined;
+/** Does something to a task in this person's name. */
+export function act<T = Responses['Receipt']>(path: string, body: object = {}): Promise<T> {
+  return post(path, { ...body, by: session.name().trim() || 'console' });
 }
 
-export function taskPath(id: string, rest: string = ''): string {
-  return `/${encodeURIComponent(id)}${rest}`;
+export async function remove(path: string): Promise<void> {
+  await send(path, { method: 'DELETE' });
 }
 
-/** Reads a task's events and live text until its stream ends. EventSource cannot send a token, so this uses fetch. */
-export async function stream(
-  id: string,
-  after: string,
+export type Query = Record<string, string | number | undefined>;
+
+export function queryOf(query: Query): string {
+  const given = Object.entries(query).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
+  return given.length > 0 ? `?${new URLSearchParams(given)}` : '';
+}
+
+export function taskPath(id: string, rest: string = '', query: Query = {}): string {
+  return `/${encodeURIComponent(id)}${rest}${queryOf(query)}`;
+}
+
+/** Reads a stream of events until it ends. EventSource cannot send a token, so this uses fetch. */
+export async function readStream(
+  path: string,
   signal: AbortSignal,
-  onOpen: () => void,
-  onEvent: (event: TaskEvent | LiveText, cursor: string) => void,
+  onItem: (item: Responses['StreamedEvent']) => void,
 ): Promise<void> {
-  const { body } = await send(taskPath(id, `/events?after=${after}&deltas=1`), { signal });
-  onOpen();
+  const { body } = await send(path, { signal });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
-  const parser = createParser({ onEvent: ({ data, id: cursor = after }) => onEvent(JSON.parse(data), cursor) });
+  const parser = createParser({ onEvent: ({ data }) => signal.aborted || onItem(JSON.parse(data)) });
   for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) parser.feed(chunk.value);
+}
+
+/** An id that the page chooses, so that a request which is sent twice makes one task. */
+export function newTaskId(): string {
+  const bytes = [...crypto.getRandomValues(new Uint8Array(5))];
+  return `task-${bytes.map((byte) => byte.toString(16).padStart(2, '0')).join('')}`;
 }

@@ -1,47 +1,69 @@
 import { render, type VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { TaskSummary } from '../task/view.js';
-import { LOCKED, settings } from './api.js';
-import { usePolled } from './hooks.js';
-import { Inbox, TaskList } from './lists.js';
-import { NewTask } from './new-task.js';
-import { Form, Problem } from './parts.js';
-import { TaskPage } from './task-page.js';
+import { type Address, readAddress } from './address.js';
+import { keepFocus } from './focus.js';
+import type { Loaded } from './hooks/loading.js';
+import { useWindowEvent } from './hooks/window.js';
+import { Inbox, useInbox, type Waiting } from './pages/inbox.js';
+import { NewTask } from './pages/new-task.js';
+import { SignIn } from './pages/sign-in.js';
+import { TaskPage } from './pages/task.js';
+import { TaskList } from './pages/task-list.js';
+import { Button } from './parts/basics.js';
+import { LOCKED, session } from './session.js';
 
-function useWindowEvent(name: string, listener: () => void): void {
-  useEffect(() => {
-    addEventListener(name, listener);
-    return () => removeEventListener(name, listener);
-  }, [name]);
+/** Addresses with one key are one page, which keeps its state. */
+function keyOf(address: Address): string {
+  const { page, query } = address;
+  return [page, 'id' in address && address.id, query.get('run'), query.get('follows')].join(' ');
 }
 
-function Pages(): VNode {
-  const [route, setRoute] = useState(location.hash);
+function Page({ address, inbox }: { address: Address; inbox: Loaded<Waiting[]> }): VNode {
+  const { query } = address;
+  switch (address.page) {
+    case 'inbox':
+      return <Inbox inbox={inbox} />;
+    case 'tasks':
+      return <TaskList query={query} />;
+    case 'new':
+      return <NewTask follows={query.get('follows') || undefined} />;
+    case 'task':
+      return <TaskPage id={address.id} query={query} />;
+    case 'unknown':
+      return (
+        <p class="empty">
+          There is no page at this address. <a href="#/tasks">See the tasks.</a>
+        </p>
+      );
+  }
+}
+
+function Pages({ onSignOut }: { onSignOut(): void }): VNode {
+  const [address, setAddress] = useState(() => readAddress(location.hash));
   const main = useRef<HTMLElement>(null);
   useWindowEvent('hashchange', () => {
-    setRoute(location.hash);
+    const next = readAddress(location.hash);
+    setAddress(next);
+    if (keyOf(next) === keyOf(address)) return;
     main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
   });
-  const waiting = usePolled<TaskSummary[]>('?inbox=1&limit=1000');
-  const paused = usePolled<TaskSummary[]>('?status=paused&limit=1000');
-  // What has waited longest comes first.
-  const inbox =
-    waiting.data && [...waiting.data, ...(paused.data ?? [])].filter(({ requests }) => requests.length > 0).reverse();
-  const count = inbox?.reduce((sum, { requests }) => sum + requests.length, 0) ?? 0;
+  const inbox = useInbox();
+  const count = inbox.data?.length ?? 0;
   useEffect(() => {
     document.title = count > 0 ? `(${count}) task-agent` : 'task-agent';
   }, [count]);
 
-  const [, page = '', id] = route.split('/');
-  const current = (name: string): 'page' | undefined => (name === page ? 'page' : undefined);
+  const current = (...pages: Address['page'][]): 'page' | undefined =>
+    pages.includes(address.page) ? 'page' : undefined;
   return (
     <>
-      <nav>
+      <nav class="top">
         <b>task-agent</b>
-        <a href="#/" aria-current={current('')}>
+        <a href="#/" aria-current={current('inbox')}>
           Inbox{count > 0 && <span class="count">{count}</span>}
         </a>
-        <a href="#/tasks" aria-current={current('tasks')}>
+        <a href="#/tasks" aria-current={current('tasks', 'task')}>
           Tasks
         </a>
         <a href="#/new" aria-current={current('new')}>
@@ -50,20 +72,18 @@ function Pages(): VNode {
         <input
           aria-label="Your name, for the record"
           placeholder="Your name"
-          defaultValue={settings.name()}
-          onInput={(event) => settings.setName(event.currentTarget.value)}
+          maxLength={200}
+          defaultValue={session.name()}
+          onInput={(event) => session.setName(event.currentTarget.value)}
         />
+        {session.token() !== null && (
+          <Button class="plain" onClick={onSignOut}>
+            Sign out
+          </Button>
+        )}
       </nav>
       <main ref={main} tabIndex={-1}>
-        {id ? (
-          <TaskPage key={id} id={decodeURIComponent(id)} />
-        ) : page === 'tasks' ? (
-          <TaskList />
-        ) : page === 'new' ? (
-          <NewTask />
-        ) : (
-          <Inbox tasks={inbox} problem={waiting.problem} />
-        )}
+        <Page key={keyOf(address)} address={address} inbox={inbox} />
       </main>
     </>
   );
@@ -72,30 +92,14 @@ function Pages(): VNode {
 function Console(): VNode {
   const [locked, setLocked] = useState(false);
   useWindowEvent(LOCKED, () => setLocked(true));
-  if (!locked) return <Pages />;
-  return (
-    <main class="narrow">
-      <h1>task-agent</h1>
-      <Form
-        class="card"
-        onSubmit={(field) => {
-          settings.setToken(field('token'));
-          setLocked(false);
-        }}
-      >
-        <label>
-          Access token
-          <input name="token" type="password" pattern="[ -~]+" required autoComplete="current-password" />
-        </label>
-        <Problem text={settings.hasToken() ? 'That token was not accepted.' : undefined} />
-        <div class="buttons">
-          <button type="submit" class="primary">
-            Open
-          </button>
-        </div>
-      </Form>
-    </main>
-  );
+  const signOut = (): void => {
+    session.forget();
+    setLocked(true);
+  };
+  return locked ? <SignIn onOpen={() => setLocked(false)} /> : <Pages onSignOut={signOut} />;
 }
 
+// A page's content comes after the browser would have scrolled.
+history.scrollRestoration = 'manual';
 render(<Console />, document.body);
+keepFocus();

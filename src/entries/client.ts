@@ -13,7 +13,7 @@ export type { Schedule, ScheduleOptions } from '../client/schedules.js';
 export type { Choice, DecisionOptions, Receipt, Sender } from '../client/signals.js';
 export { TaskClient } from '../client.js';
 export { type AppOptions, type Attempt, createApp } from '../http/app.js';
-export type { Action } from '../http/routes.js';
+export type { Action } from '../http/route.js';
 export type { Env } from '../settings/env.js';
 export type * from '../store/ports.js';
 export { memoryStore, postgresStore, type SqlStore, type StoreOptions, sqliteStore } from '../store/store.js';

@@ -7,7 +7,8 @@ import { isObject } from '../task/json.js';
 import { addConsole } from './console-page.js';
 import { guard } from './guard.js';
 import { openApiDocument } from './openapi.js';
-import { type Action, API, ROUTES } from './routes.js';
+import { type Action, API } from './route.js';
+import { ROUTES } from './routes.js';
 
 /** Room for the largest goal with every character escaped as JSON may. */
 const MAX_BODY_BYTES: number = 4_000_000;
@@ -94,7 +95,7 @@ export function createApp(options: AppOptions): Hono {
       return handle({ c, client, id: c.req.param('id') ?? '', who, mayRead: (id) => may('read', id) }, input);
     });
   }
-  app.get('/openapi.json', (c) => c.json(openApiDocument()));
+  app.get('/openapi.json', async (c) => c.json(await openApiDocument()));
   app.get('/health', async (c) =>
     (await options.client.isReachable())
       ? c.json({ status: 'ok' })

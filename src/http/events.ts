@@ -7,17 +7,17 @@ import { isLiveText } from '../task/events.js';
 /** Proxies drop a connection that is silent for long. */
 const KEEP_ALIVE_MS: number = 15_000;
 
-/** A task's events as SSE, to its end. A client that leaves stops only its own stream. */
+/** A task's events as SSE, to its end or, without `follow`, to the present. A client that leaves stops only its own stream. */
 export async function streamEvents(
   c: Context,
   client: TaskClient,
   id: string,
-  { after = '0', deltas }: { after?: string; deltas?: boolean },
+  { after = '0', deltas, follow = true }: { after?: string; deltas?: boolean; follow?: boolean },
 ): Promise<Response> {
   const { seq } = parseCursor(after);
-  const { task, cursor } = await client.inspect(id);
+  const { memory, cursor } = await client.records.memory(id);
   // This status is how an EventSource is told to stop reconnecting.
-  if (task.reason && (after === cursor || (/^\d+$/.test(after) && seq >= task.seq))) return c.body(null, 204);
+  if (memory.reason && (after === cursor || (/^\d+$/.test(after) && seq >= memory.seq))) return c.body(null, 204);
 
   c.header('X-Accel-Buffering', 'no');
   return streamSSE(c, async (stream) => {
@@ -26,8 +26,8 @@ export async function streamEvents(
     const timer = setInterval(() => void stream.write(': still here\n\n'), KEEP_ALIVE_MS);
     try {
       await stream.write(': connected\n\n');
-      const options = { after, follow: true, signal: left.signal };
-      for await (const item of deltas ? client.stream(id, options) : client.events(id, options)) {
+      const options = { after, follow, signal: left.signal };
+      for await (const item of deltas && follow ? client.stream(id, options) : client.events(id, options)) {
         // Live text has no place in the ledger, so it leaves the client's cursor where it is.
         await stream.writeSSE({
           id: isLiveText(item) ? undefined : item.cursor,

@@ -1,27 +1,45 @@
+import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { VERSION } from '../settings/version.js';
 import type { JsonObject } from '../task/json.js';
-import { API, ROUTES, type Route } from './routes.js';
+import type { Responses } from './responses.js';
+import { API, type Route } from './route.js';
+import { ROUTES } from './routes.js';
 
-const ERRORS = {
-  400: 'Bad input',
-  401: 'The token is missing or wrong',
-  403: 'The Host or Origin is not allowed, or the user may not do this',
-  404: 'No such task',
-  409: 'Refused: the id is in use, the request is no longer open, or the task has ended',
-  413: 'The body is too large',
-  503: 'Temporal or the store cannot be reached',
+const SCHEMAS: URL = new URL('../../dist/http/responses.json', import.meta.url);
+const MEDIA_TYPES: Partial<Record<keyof Responses, string>> = {
+  StreamedEvent: 'text/event-stream',
+  Artifact: 'text/plain',
 };
 
-function operation({ method, path, summary, input, gives, streams }: Route): JsonObject {
+function response(description: string, body: keyof Responses): JsonObject {
+  const schema = { $ref: `#/components/schemas/${body}` };
+  return { description, content: { [MEDIA_TYPES[body] ?? 'application/json']: { schema } } };
+}
+
+const ERRORS = {
+  400: response('Bad input', 'Error'),
+  401: response('The token is missing or wrong', 'Error'),
+  403: response('The Host or Origin is not allowed, or the user may not do this', 'Error'),
+  404: response('No such task, step, event or artifact', 'Error'),
+  409: response('Refused: the id is in use, the request is no longer open, or the task has ended', 'Error'),
+  413: response('The body is too large', 'Error'),
+  500: response("A fault of the server's, which its log names", 'Error'),
+  503: response('Temporal or the store cannot be reached', 'Error'),
+};
+
+function operation({ method, path, summary, input, gives, statuses = { 200: summary } }: Route): JsonObject {
   const { $schema: _, ...schema } = z.toJSONSchema(input, { io: 'input', unrepresentable: 'any' });
+  const inPath = [...path.matchAll(/:(\w+)/g)].map(([, name]) => name);
   const inQuery = Object.entries(method !== 'post' ? (schema.properties ?? {}) : {});
-  const type = streams ? 'text/event-stream' : 'application/json';
-  const failure = { 'application/json': { schema: { $ref: '#/components/schemas/Error' } } };
+  const successes = Object.entries(statuses).map(([status, description]) => [
+    status,
+    status === '204' ? { description } : response(description, gives),
+  ]);
   return {
     summary,
     parameters: [
-      ...(path.includes(':id') ? [{ name: 'id', in: 'path', required: true, schema: { type: 'string' } }] : []),
+      ...inPath.map((name) => ({ name, in: 'path', required: true, schema: { type: 'string' } })),
       ...inQuery.map(([name, field]) => ({
         name,
         in: 'query',
@@ -32,32 +50,26 @@ function operation({ method, path, summary, input, gives, streams }: Route): Jso
     ...(method === 'post' && {
       requestBody: { required: schema.required !== undefined, content: { 'application/json': { schema } } },
     }),
-    responses: Object.fromEntries([
-      ...Object.entries(gives).map(([status, description]) => [
-        status,
-        { description, content: status === '204' ? undefined : { [type]: {} } },
-      ]),
-      ...Object.entries(ERRORS).map(([status, description]) => [status, { description, content: failure }]),
-    ]),
+    responses: { ...Object.fromEntries(successes), ...ERRORS },
   };
 }
 
-export function openApiDocument(): JsonObject {
-  const text = { type: 'string' };
+export async function openApiDocument(): Promise<JsonObject> {
   const paths: Record<string, JsonObject> = {};
   for (const route of ROUTES) {
-    const path = API + route.path.replace(':id', '{id}');
+    const path = API + route.path.replace(/:(\w+)/g, '{$1}');
     paths[path] = { ...paths[path], [route.method]: operation(route) };
   }
+  const health = { 200: response('It does', 'Health'), 503: ERRORS[503] };
   return {
     openapi: '3.1.0',
     info: { title: 'task-agent', version: VERSION },
     servers: [{ url: '.' }],
     security: [{}, { token: [] }],
-    paths,
+    paths: { ...paths, '/health': { get: { summary: 'Whether Temporal answers', security: [], responses: health } } },
     components: {
       securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
-      schemas: { Error: { type: 'object', properties: { error: text, code: text }, required: ['error', 'code'] } },
+      schemas: JSON.parse(await readFile(SCHEMAS, 'utf8')),
     },
   };
 }

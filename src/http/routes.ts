@@ -1,13 +1,12 @@
 import type { Context } from 'hono';
 import { z } from 'zod';
 import type { Choice, Receipt } from '../client/signals.js';
-import type { TaskClient } from '../client.js';
-import { parse, type TaskInput } from '../task/config.js';
+import { count, parse, type TaskInput } from '../task/config.js';
 import { codeOf, UsageError } from '../task/errors.js';
-import { isObject } from '../task/json.js';
 import { rewindSchema, undoSchema } from '../task/revision.js';
 import type { Task } from '../task/view.js';
 import { streamEvents } from './events.js';
+import { type Route, type RouteContext, route } from './route.js';
 import {
   bareBody,
   confirmBody,
@@ -18,74 +17,12 @@ import {
   historyQuery,
   listQuery,
   resumeBody,
+  rewindQuery,
   runBody,
+  runQuery,
   sendBody,
-  statusQuery,
   steerBody,
 } from './schemas.js';
-
-export const API: string = '/api/agent-tasks';
-
-export interface RouteContext {
-  c: Context;
-  client: TaskClient;
-  /** The `:id` of the path. */
-  id: string;
-  /** Who to record: the host's logged-in user, or else whom the request claims. */
-  who(claimed: string | undefined): string;
-  mayRead(taskId: string): Promise<boolean>;
-}
-
-/** What a request does, for the host's `authorize`. */
-export type Action =
-  | 'start'
-  | 'list'
-  | 'read'
-  | 'decide'
-  | 'steer'
-  | 'send'
-  | 'pause'
-  | 'resume'
-  | 'cancel'
-  | 'rewind'
-  | 'fork'
-  | 'undo'
-  | 'delete';
-
-/** One route: the server and the OpenAPI document are both made from these. */
-export interface Route {
-  method: 'get' | 'post' | 'delete';
-  path: string;
-  action: Action;
-  summary: string;
-  /** The body of a POST, or else the query. */
-  input: z.ZodObject;
-  gives: Partial<Record<200 | 202 | 204, string>>;
-  streams?: boolean;
-  handle(call: RouteContext, input: unknown): Promise<Response>;
-}
-
-/** Without the schema's defaults, which would override the client's own. */
-function given<T extends object>(parsed: T, raw: unknown): T {
-  for (const key of Object.keys(parsed)) if (isObject(raw) && !(key in raw)) Reflect.deleteProperty(parsed, key);
-  return parsed;
-}
-
-function route<S extends z.ZodObject>(
-  line: `${'GET' | 'POST' | 'DELETE'} /${string}`,
-  about: Pick<Route, 'action' | 'summary' | 'gives' | 'streams'>,
-  input: S,
-  handle: (call: RouteContext, input: z.output<S>) => Promise<Response>,
-): Route {
-  const [method, path = ''] = line.split(' ');
-  return {
-    ...about,
-    method: method === 'GET' ? 'get' : method === 'POST' ? 'post' : 'delete',
-    path: path === '/' ? '' : path,
-    input,
-    handle: (call, raw) => handle(call, given(parse(input, raw), raw)),
-  };
-}
 
 /** A request that is sent again gets the task that the first one started. */
 async function startOnce({ client, mayRead }: RouteContext, { goal, ...options }: TaskInput): Promise<Task> {
@@ -115,13 +52,30 @@ async function acknowledge(c: Context, sending: Promise<Receipt>): Promise<Respo
   return c.json(receipt, receipt.accepted ? 200 : 202);
 }
 
-const RECEIPT: Route['gives'] = { 200: '{accepted: true}', 202: '{accepted: false}: stored, but no worker is running' };
-const WENT_BACK: Route['gives'] = { 200: '{id, cannotUndo, filesKept?, restored?}' };
+const RECEIPT: Pick<Route, 'gives' | 'statuses'> = {
+  gives: 'Receipt',
+  statuses: { 200: 'Accepted', 202: 'Stored, but no worker is running' },
+};
+const STREAM: Pick<Route, 'gives' | 'statuses'> = {
+  gives: 'StreamedEvent',
+  statuses: { 200: 'Events', 204: 'It has ended, and nothing is left' },
+};
+/** An artifact is a model's or a tool's text, so a browser must never run it. */
+const AS_A_FILE: Record<string, string> = {
+  'Content-Disposition': 'attachment',
+  'Content-Security-Policy': "default-src 'none'; sandbox",
+  'X-Content-Type-Options': 'nosniff',
+};
 
 export const ROUTES: Route[] = [
   route(
     'POST /run',
-    { action: 'start', summary: 'Start a task', gives: { 202: 'The task', 200: 'With "wait", the ended task' } },
+    {
+      action: 'start',
+      summary: 'Start a task',
+      gives: 'Task',
+      statuses: { 202: 'The task', 200: 'With "wait", the ended task' },
+    },
     runBody,
     async (call, { wait, ...input }) => {
       const { c, client } = call;
@@ -134,8 +88,7 @@ export const ROUTES: Route[] = [
     {
       action: 'start',
       summary: 'Start a task and stream its events; ?deltas=1 adds live text',
-      gives: { 200: 'Events' },
-      streams: true,
+      ...STREAM,
     },
     runBody,
     async (call, { wait: _, ...input }) => {
@@ -149,28 +102,28 @@ export const ROUTES: Route[] = [
     {
       action: 'read',
       summary: 'The steps to go back to, and earlier branches',
-      gives: { 200: '{id, steps, branches, abandonedEffects}' },
+      gives: 'TaskHistory',
     },
     historyQuery,
     async ({ c, client }, { id }) => c.json(await client.history(id)),
   ),
   route(
     'POST /confirm',
-    { action: 'decide', summary: 'Decide an open request', gives: RECEIPT },
+    { action: 'decide', summary: 'Decide an open request', ...RECEIPT },
     confirmBody,
     ({ c, client, who }, body) =>
       acknowledge(c, client.decide(body.taskId, { ...toChoice(body), request: body.requestId, by: who(body.by) })),
   ),
   route(
     'GET /',
-    { action: 'list', summary: 'List tasks, newest first', gives: { 200: 'A list of summaries' } },
+    { action: 'list', summary: 'List tasks, newest first', gives: 'TaskList' },
     listQuery,
     async ({ c, client }, query) => c.json(await client.list(query)),
   ),
   route(
     'GET /:id',
-    { action: 'read', summary: 'Read a task', gives: { 200: 'The task' } },
-    statusQuery,
+    { action: 'read', summary: 'Read a task', gives: 'Task' },
+    runQuery,
     async ({ c, client, id }, query) => c.json(await client.status(id, query)),
   ),
   route(
@@ -178,32 +131,69 @@ export const ROUTES: Route[] = [
     {
       action: 'read',
       summary: "The task's TaskMemory, for folding later events",
-      gives: { 200: '{memory, cursor, link}' },
+      gives: 'MemorySnapshot',
     },
+    runQuery,
+    async ({ c, client, id }, { run }) =>
+      c.json({
+        ...(await client.records.memory(id, run)),
+        link: client.tenant === undefined ? client.link(id) : undefined,
+      }),
+  ),
+  route(
+    'GET /:id/ledger',
+    { action: 'read', summary: 'The newest part of the ledger, with long texts cut', gives: 'LedgerPart' },
+    runQuery,
+    async ({ c, client, id }, { run }) => c.json(await client.records.ledger(id, run)),
+  ),
+  route(
+    'GET /:id/ledger/:seq',
+    { action: 'read', summary: 'One event, whole', gives: 'TaskEvent' },
+    runQuery,
+    async ({ c, client, id }, { run }) => {
+      const { seq } = parse(z.object({ seq: count(1, 1e12) }), { seq: Number(c.req.param('seq')) });
+      return c.json(await client.records.event(id, seq, run));
+    },
+  ),
+  route(
+    'GET /:id/artifacts/:artifact',
+    { action: 'read', summary: "One of a task's large texts, whole", gives: 'Artifact' },
+    runQuery,
+    async ({ c, client, id }, { run }) => {
+      const artifact = c.req.param('artifact') ?? '';
+      await client.records.assertHasArtifact(id, artifact, run);
+      return c.text(await client.artifact(artifact), 200, AS_A_FILE);
+    },
+  ),
+  route(
+    'GET /:id/pending',
+    { action: 'read', summary: 'Whether a worker is there, and what waits for one', gives: 'Pending' },
     z.object({}),
-    async ({ c, client, id }) => {
-      const { memory, cursor } = await client.inspect(id);
-      return c.json({ memory, cursor, link: client.tenant === undefined ? client.link(id) : undefined });
-    },
+    async ({ c, client, id }) => c.json(await client.records.pending(id)),
+  ),
+  route(
+    'GET /:id/rewind',
+    { action: 'read', summary: 'What going back to a step would mean', gives: 'RewindPreview' },
+    rewindQuery,
+    async ({ c, client, id }, { to }) => c.json(await client.records.previewRewind(id, to)),
   ),
   route(
     'GET /:id/events',
     {
       action: 'read',
       summary: "Stream a task's events to its end",
-      gives: { 200: 'Events', 204: 'It has ended, and nothing is left' },
-      streams: true,
+      ...STREAM,
     },
     eventsQuery,
-    ({ c, client, id }, { after, deltas }) =>
-      streamEvents(c, client, id, { after: c.req.header('Last-Event-ID') || after, deltas }),
+    ({ c, client, id }, { after, ...query }) =>
+      streamEvents(c, client, id, { ...query, after: c.req.header('Last-Event-ID') || after }),
   ),
   route(
     'GET /:id/diff',
     {
       action: 'read',
       summary: 'What a task has changed in its workspace',
-      gives: { 200: '{id, files, patch, warnings}' },
+      gives: 'TaskDiff',
     },
     diffQuery,
     async ({ c, client, id }, query) => c.json(await client.diff(id, query)),
@@ -213,57 +203,54 @@ export const ROUTES: Route[] = [
     {
       action: 'undo',
       summary: "Put the workspace's files back",
-      gives: { 200: '{id, restored, warnings, cannotUndo}' },
+      gives: 'Undone',
     },
     undoSchema,
     async ({ c, client, id }, body) => c.json(await client.undo(id, body)),
   ),
   route(
     'POST /:id/steer',
-    { action: 'steer', summary: 'Add to the goal', gives: RECEIPT },
+    { action: 'steer', summary: 'Add to the goal', ...RECEIPT },
     steerBody,
     ({ c, client, id, who }, { text, by }) => acknowledge(c, client.steer(id, text, { by: who(by) })),
   ),
   route(
     'POST /:id/send',
-    { action: 'send', summary: 'Send an outside event', gives: RECEIPT },
+    { action: 'send', summary: 'Send an outside event', ...RECEIPT },
     sendBody,
     ({ c, client, id, who }, { name, data, ...event }) =>
       acknowledge(c, client.send(id, name, data, { id: event.id, by: who(event.by) })),
   ),
   route(
     'DELETE /:id',
-    { action: 'delete', summary: 'Delete an ended task, for good', gives: { 200: '{tasks, schedules}' } },
+    { action: 'delete', summary: 'Delete an ended task, for good', gives: 'Deleted' },
     z.object({}),
     async ({ c, client, id }) => c.json(await client.delete(id)),
   ),
   route(
     'POST /:id/pause',
-    { action: 'pause', summary: 'Stop before the next call', gives: RECEIPT },
+    { action: 'pause', summary: 'Stop before the next call', ...RECEIPT },
     bareBody,
     ({ c, client, id, who }, { by }) => acknowledge(c, client.pause(id, { by: who(by) })),
   ),
   route(
     'POST /:id/resume',
-    { action: 'resume', summary: 'Lift a pause, or continue a failed task', gives: RECEIPT },
+    { action: 'resume', summary: 'Lift a pause, or continue a failed task', ...RECEIPT },
     resumeBody,
     ({ c, client, id, who }, body) => acknowledge(c, client.resume(id, { ...body, by: who(body.by) })),
   ),
-  route(
-    'POST /:id/cancel',
-    { action: 'cancel', summary: 'End a task', gives: RECEIPT },
-    bareBody,
-    ({ c, client, id }) => acknowledge(c, client.cancel(id)),
+  route('POST /:id/cancel', { action: 'cancel', summary: 'End a task', ...RECEIPT }, bareBody, ({ c, client, id }) =>
+    acknowledge(c, client.cancel(id)),
   ),
   route(
     'POST /:id/rewind',
-    { action: 'rewind', summary: 'Go back to just before a step', gives: WENT_BACK },
+    { action: 'rewind', summary: 'Go back to just before a step', gives: 'Rewound' },
     rewindSchema,
     async ({ c, client, id, who }, body) => c.json(await client.rewind(id, { ...body, by: who(body.by) })),
   ),
   route(
     'POST /:id/fork',
-    { action: 'fork', summary: 'Start a new task from the state before a step', gives: WENT_BACK },
+    { action: 'fork', summary: 'Start a new task from the state before a step', gives: 'Rewound' },
     forkBody,
     async ({ c, client, id, who }, body) => c.json(await client.fork(id, { ...body, by: who(body.by) })),
   ),

@@ -4,6 +4,7 @@ import { count, jsonObject, label, limitsSchema, shortText, taskId, taskInputSch
 import { goBackSchema } from '../task/revision.js';
 
 const by = label.optional().describe('who does it, for the record');
+const stepNumber = z.coerce.number('must be a number').pipe(count(1));
 
 export const runBody = taskInputSchema.extend({
   wait: z.boolean('must be true or false').optional().describe("answer at the task's end"),
@@ -40,13 +41,17 @@ export const listQuery = listSchema.extend({
   limit: z.coerce.number('must be a number').pipe(count(1, 10_000)).optional(),
 });
 export const historyQuery = z.object({ id: z.string("must be a task's id") });
-export const statusQuery = z.object({ run: z.string().optional().describe('an earlier branch') });
+export const runQuery = z.object({
+  run: z.string().optional().describe('an earlier branch, or an earlier part of the ledger'),
+});
+export const rewindQuery = z.object({ to: stepNumber.describe('the step to go back to') });
 export const diffQuery = z.object({
-  step: z.coerce.number('must be a number').pipe(count(1)).optional().describe('only what this step changed'),
+  step: stepNumber.optional().describe('only what this step changed'),
 });
 export const deltasQuery = z.object({
   deltas: z.stringbool('must be 1 or 0').optional().describe("1 adds the models' text as it is written"),
 });
 export const eventsQuery = deltasQuery.extend({
   after: z.string().optional().describe("an event's seq or cursor; Last-Event-ID wins"),
+  follow: z.stringbool('must be 1 or 0').optional().describe('0 ends the stream at the newest event'),
 });

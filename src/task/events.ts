@@ -80,6 +80,8 @@ export type EventBody =
       usage: Usage;
       /** Times that it was sent before, by a worker that went silent. `usage` counts them. */
       resent?: number;
+      /** How long the model took. Absent for a call that never reported back, and from 0.1.0. */
+      ms?: number;
     }
   /** What the task's worker has, when that is news. */
   | ({ kind: 'worker' } & NonNullable<TaskMemory['worker']>)

@@ -205,7 +205,8 @@ function applyCheck(before: TaskMemory, event: EventOf<'check'>): TaskMemory {
 
 function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
   if (event.phase === 'refused') return memory;
-  if (event.phase === 'opened') return { ...memory, requests: [...memory.requests, event.request] };
+  if (event.phase === 'opened')
+    return { ...memory, requests: [...memory.requests, { ...event.request, openedAt: event.at }] };
 
   const request = memory.requests.find(({ id }) => id === event.id);
   const closed: TaskMemory = {

@@ -222,7 +222,7 @@ export type RequestBody = { summary: string } & (
 );
 
 /** Something that waits for a person. */
-export type TaskRequest = RequestBody & { id: string; expiresAt?: string };
+export type TaskRequest = RequestBody & { id: string; openedAt?: string; expiresAt?: string };
 
 /** How a request closed: by a person, by its time limit, or because it no longer applies. */
 export type Verdict = 'approve' | 'edit' | 'skip' | 'answer' | 'timeout' | 'withdrawn';

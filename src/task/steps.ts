@@ -1,6 +1,7 @@
 import { UsageError } from './errors.js';
 import type { EventOf } from './events.js';
 import { fingerprint } from './fingerprint.js';
+import type { JsonObject } from './json.js';
 import { newest } from './lists.js';
 import { openError, resolveErrors } from './notes.js';
 import { withChange, withDoneStep } from './record.js';
@@ -191,6 +192,10 @@ export function applyVerify(memory: TaskMemory, { step: id, retry, advice }: Eve
     failure: undefined,
     retryOf: { failure: clip(failure, 2000), advice },
   }));
+}
+
+export function summarizeCall(tool: string, args: JsonObject): string {
+  return `${tool} ${line(JSON.stringify(args), 200)}`;
 }
 
 /** A call and what came of it, on one line. */

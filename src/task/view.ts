@@ -81,7 +81,7 @@ export interface TaskProgress {
   status: TaskStatus;
   reason?: Reason;
   stepCount: number;
-  requests: Pick<TaskRequest, 'id' | 'kind' | 'summary'>[];
+  requests: Pick<TaskRequest, 'id' | 'kind' | 'summary' | 'openedAt'>[];
   waits: Wait[];
   createdAt: string;
 }
@@ -102,9 +102,12 @@ export interface About {
   tenant?: string;
   metadata?: Metadata;
   isLarge?: boolean;
+  /** The start of the goal, for a search, unless the name has it all. */
+  goal?: string;
 }
 
 const MEMO_METADATA_BYTES: number = 2000;
+const MEMO_GOAL_CHARS: number = 1000;
 
 function nextAction(memory: TaskMemory): string {
   if (hasEnded(memory.status)) return '';
@@ -168,12 +171,19 @@ export function viewOf(memory: TaskMemory): Task {
 
 export function summaryOf(memory: TaskMemory): TaskProgress {
   const { id, name, status, reason, stepCount, requests, createdAt } = memory;
-  const brief = requests.slice(0, 32).map(({ id, kind, summary }) => ({ id, kind, summary: line(summary, 160) }));
+  const brief = requests
+    .slice(0, 32)
+    .map(({ id, kind, summary, openedAt }) => ({ id, kind, summary: line(summary, 160), openedAt }));
   return { id, name, status, reason, stepCount, requests: brief, waits: waitsOf(memory).slice(0, 4), createdAt };
 }
 
-export function aboutOf({ tenant, metadata }: TaskMemory): About {
-  return jsonBytes(metadata) > MEMO_METADATA_BYTES ? { tenant, isLarge: true } : { tenant, metadata };
+export function aboutOf({ tenant, metadata, goal, name }: TaskMemory): About {
+  const start = line(goal.text, MEMO_GOAL_CHARS);
+  return {
+    tenant,
+    ...(jsonBytes(metadata) > MEMO_METADATA_BYTES ? { isLarge: true } : { metadata }),
+    ...(start !== name && { goal: start }),
+  };
 }
 
 /** An open task's state in the search index. It is coarse, since each change is one more event in history. */

@@ -8,7 +8,6 @@ import {
 import proto, { type temporal } from '@temporalio/proto';
 import { messageOf, UsageError } from '../task/errors.js';
 import { isObject } from '../task/json.js';
-import { SIGNALS } from '../task/signals.js';
 import { line } from '../task/text.js';
 
 type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
@@ -94,9 +93,8 @@ export class Payloads {
     await all(
       event.workflowExecutionStartedEventAttributes?.input ?? event.workflowExecutionCompletedEventAttributes?.result,
     );
-    const signal = event.workflowExecutionSignaledEventAttributes;
     // Anybody can send a signal, so one that cannot be read is the workflow's to refuse.
-    if (signal?.signalName === SIGNALS.event.name) await all(signal.input).catch(() => undefined);
+    await all(event.workflowExecutionSignaledEventAttributes?.input).catch(() => undefined);
     const memo = event.workflowPropertiesModifiedEventAttributes?.upsertedMemo?.fields ?? {};
     for (const [key, payload] of Object.entries(memo)) memo[key] = await plain(payload);
     const failure = (event.workflowExecutionFailedEventAttributes ?? event.workflowTaskFailedEventAttributes)?.failure;

@@ -4,9 +4,9 @@ import type { ToolInput } from '../activities/runners.js';
 import type { Repeat } from '../effects/claim.js';
 import { allowance, whyDeclined } from '../task/decisions.js';
 import type { Decision, EventOf } from '../task/events.js';
-import type { JsonObject } from '../task/json.js';
 import type { Arguments, Effect } from '../task/state.js';
-import { clip, line } from '../task/text.js';
+import { summarizeCall } from '../task/steps.js';
+import { clip } from '../task/text.js';
 import { type Goal, unlessGoalChanged } from './goal.js';
 import type { Vet } from './requests.js';
 import type { Run } from './run.js';
@@ -49,10 +49,6 @@ export interface Runner {
   record(call: CallState, ending: CallEnding): void;
   /** See `turns` in versions.ts. */
   exitTurns: number;
-}
-
-export function describeCall(tool: string, args: JsonObject): string {
-  return `${tool} ${line(JSON.stringify(args), 200)}`;
 }
 
 const WRONG_STORE: string =
@@ -168,7 +164,7 @@ export class PendingCall {
       args,
       argsArtifact,
       ...shown,
-      summary: describeCall(tool, args),
+      summary: summarizeCall(tool, args),
     } as const;
     const decision = await run.requests.ask(request, this.vet());
     if (decision.verdict === 'approve' || decision.verdict === 'edit') this.accept(decision, { basis });
@@ -184,7 +180,7 @@ export class PendingCall {
         ? 'an earlier call was interrupted, and may have taken effect'
         : 'it was called before';
     const shown = { ...earlier, result: earlier.result && clip(earlier.result, 1500) };
-    const summary = `Call again? ${describeCall(tool, args)}: ${why}`;
+    const summary = `Call again? ${summarizeCall(tool, args)}: ${why}`;
     const decision = await this.run.requests.ask(
       {
         kind: 'repeat',
@@ -244,7 +240,7 @@ export class PendingCall {
 /** What the model is told in place of a result, when a person did not have a call made again. */
 function notRepeated(tool: string, { earlier, satisfied }: Repeat, decision: Decision): CallEnding {
   const head = `This call was not made, as it may repeat an earlier one. ${whyDeclined(decision)}`;
-  const before = `The earlier call, ${describeCall(tool, earlier.args)},`;
+  const before = `The earlier call, ${summarizeCall(tool, earlier.args)},`;
   if (earlier.result === undefined)
     return { outcome: 'unknown', result: `${head}\n${before} was interrupted, and its outcome is unknown.` };
   const outcome = satisfied ? 'ok' : 'skipped';

@@ -29,10 +29,10 @@ export class ModelAccounts {
   open(call: ModelCall, step: number | undefined, tokens: () => number): (bill: Bill) => void {
     const flight = { call, tokens };
     this.inFlight.add(flight);
-    return ({ usage, model, inputPrice, resent }) => {
+    return ({ usage, model, inputPrice, resent, ms }) => {
       if (model !== undefined) this.known[call] = { ...this.known[call], name: model, inputPrice };
       if (this.inFlight.delete(flight) && usage.modelCalls > 0)
-        this.record({ kind: 'model', call, step, model, usage, resent });
+        this.record({ kind: 'model', call, step, model, usage, resent, ms });
     };
   }
 

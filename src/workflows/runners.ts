@@ -5,10 +5,10 @@ import type { LookingCall } from '../task/events.js';
 import { fingerprint } from '../task/fingerprint.js';
 import { NOT_A_LOOK } from '../task/protocol.js';
 import type { CallResult } from '../task/state.js';
-import { progressOf, stepOf } from '../task/steps.js';
+import { progressOf, stepOf, summarizeCall } from '../task/steps.js';
 import { clip, line } from '../task/text.js';
 import { inside } from '../task/trace.js';
-import { type CallEnding, type CallState, describeCall, type Runner } from './call-pipeline.js';
+import type { CallEnding, CallState, Runner } from './call-pipeline.js';
 import type { Goal } from './goal.js';
 import { hostCalls, whyFailed } from './proxies.js';
 import type { Run } from './run.js';
@@ -52,7 +52,7 @@ export function toolRunner(
       },
     send({ edited: _, ...call }, clearance) {
       const { metadata, allowed } = run.memory;
-      const summary = describeCall(tool, call.args);
+      const summary = summarizeCall(tool, call.args);
       run.record({
         kind: 'call',
         step,
@@ -95,12 +95,12 @@ export function lookRunner(
         allowed: [],
         trace: inside(run.memory),
       };
-      const response = await hostCalls(run, describeCall(tool, state.args)).callTool(run.pack(input));
+      const response = await hostCalls(run, summarizeCall(tool, state.args)).callTool(run.pack(input));
       return response.kind === 'reconsider' ? { kind: 'ran', ok: false, logged: false, text: NOT_A_LOOK } : response;
     },
     fail: (_, error) => ({ outcome: 'error', result: `The call gave no result: ${clip(whyFailed(error), 1000)}` }),
     record({ args }, { outcome, result, artifact }) {
-      run.record({ kind: 'look', call, tool, summary: describeCall(tool, args), outcome, result: line(result, 150) });
+      run.record({ kind: 'look', call, tool, summary: summarizeCall(tool, args), outcome, result: line(result, 150) });
       onEnd({ call: id, text: result, artifact });
     },
   };

@@ -8,15 +8,18 @@ const executablePath =
 /** Skipped, visibly, where there is no Chromium; CI must have one. */
 export const browserTest = executablePath || process.env.CI ? test : test.skip;
 
-/** A page in real Chromium that can reach loopback and nothing else. */
+let browser;
+afterAll(async () => (await browser)?.close());
+
+/** A page in real Chromium that can reach loopback and nothing else. Each is another person's browser. */
 export async function newPage(options = {}) {
   const args = ['--disable-background-networking', '--disable-component-update', '--disable-sync', '--disable-quic'];
-  const browser = await chromium.launch({
+  browser ??= chromium.launch({
     executablePath,
     args: [...args, '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
   });
-  afterTest(() => browser.close());
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
-  page.setDefaultTimeout(20_000);
-  return page;
+  const context = await (await browser).newContext({ viewport: { width: 1280, height: 900 }, ...options });
+  afterTest(() => context.close());
+  context.setDefaultTimeout(20_000);
+  return context.newPage();
 }

@@ -1,10 +1,11 @@
+import { howToGetAWorker } from '../../client/launch.js';
 import type { TaskSnapshot } from '../../client/options.js';
 import type { TaskClient } from '../../client.js';
 import { type Limits, limitsSchema, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';
 import type { TaskMemory } from '../../task/state.js';
 import { createWorker, type TaskWorker } from '../../worker.js';
-import { howToGetAWorker, withTask } from '../connect.js';
+import { withTask } from '../connect.js';
 import { flagName, type OutputFlags, pickWorkerFlags } from '../flags.js';
 import { note } from '../render/terminal.js';
 import { reportEnd, watchInTerminal } from '../watch-in-terminal.js';
@@ -31,7 +32,7 @@ export async function carryOn(
   const [workerFlag] = Object.keys(pickWorkerFlags(flags));
   if (!origin && workerFlag) {
     throw new UsageError(
-      `${flagName(workerFlag)} has no effect, since other workers serve this task. ${howToGetAWorker(inspection)}`,
+      `${flagName(workerFlag)} has no effect, since other workers serve this task. ${howToGetAWorker(inspection.task.id, inspection)}`,
     );
   }
   const setup = origin && (await setUpAgain(origin, flags));
@@ -42,7 +43,7 @@ export async function carryOn(
     note(`Task ${from.id}`, 'bold');
     if (setup && worker) announce(setup, worker);
     else if (!(await client.isAttended(from.id)))
-      note(`Nobody is working on it, so this waits. ${howToGetAWorker(inspection)}`, 'yellow');
+      note(`Nobody is working on it, so this waits. ${howToGetAWorker(from.id, inspection)}`, 'yellow');
     return await watchInTerminal(client, from, worker, flags);
   } finally {
     await worker?.close(0);

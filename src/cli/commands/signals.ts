@@ -1,3 +1,4 @@
+import { howToGetAWorker } from '../../client/launch.js';
 import type { DecisionOptions, Receipt } from '../../client/signals.js';
 import type { TaskClient } from '../../client.js';
 import { parseUserJson } from '../../settings/files.js';
@@ -5,7 +6,7 @@ import { UsageError } from '../../task/errors.js';
 import { assertExactText } from '../../task/exact-numbers.js';
 import type { TaskMemory } from '../../task/state.js';
 import { waitsOf } from '../../task/waits.js';
-import { howToGetAWorker, withClient } from '../connect.js';
+import { withClient } from '../connect.js';
 import type { OutputFlags } from '../flags.js';
 import { parseArgs } from '../prompts.js';
 import { note, print, printJson } from '../render/terminal.js';
@@ -25,7 +26,7 @@ function tell(
     const inspection = await client.inspect(id);
     const message = receipt.accepted
       ? `${receipt.duplicate ? 'Ignored, since an event with this id has already come' : done}: ${receipt.request ? `request ${receipt.request} of ` : ''}task ${id}.`
-      : `Sent, but not yet accepted: nobody is working on task ${id}. ${howToGetAWorker(inspection)}`;
+      : `Sent, but not yet accepted: nobody is working on task ${id}. ${howToGetAWorker(id, inspection)}`;
     if (json) printJson({ id, ...receipt, status: inspection.task.status });
     (json ? note : print)(message);
     const more = receipt.accepted && !receipt.duplicate && remark?.(inspection.memory);

@@ -1,4 +1,5 @@
-import { howToGetAWorker, withClient } from '../connect.js';
+import { howToGetAWorker } from '../../client/launch.js';
+import { withClient } from '../connect.js';
 import type { OutputFlags } from '../flags.js';
 import { renderTask } from '../render/task.js';
 import { note, print, printJson } from '../render/terminal.js';
@@ -11,6 +12,6 @@ export function status(id: string, { json, run, config }: OutputFlags & { run?: 
     if (json) printJson(task);
     else print(renderTask(task) + (link ? `\n\n${link}` : ''));
     if (run || task.reason || (await client.isAttended(id))) return;
-    (json ? note : print)(`\nNobody is working on this task. ${howToGetAWorker(inspection)}`);
+    (json ? note : print)(`\nNobody is working on this task. ${howToGetAWorker(id, inspection)}`);
   });
 }

@@ -1,0 +1,105 @@
+import { Fragment, type VNode } from 'preact';
+import type { JsonObject } from '../../task/json.js';
+import { line, plural } from '../../task/text.js';
+import { Button } from './basics.js';
+
+/** More lines than this scroll in their box, so their number is given. */
+const LINES_IN_VIEW: number = 20;
+/** A browser takes seconds to lay out more. A download has it all. */
+const MAX_SHOWN_CHARS: number = 1_000_000;
+
+/** Marks that reorder or hide text are spelled out, so that what is approved reads as it will run. */
+export function literal(text: string): string {
+  return text.replace(
+    /\r(?!\n)|[^\P{Cc}\n\r\t]|[\u200b\u202a-\u202e\u2066-\u2069]/gu,
+    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+function LineCount({ count }: { count: number }): VNode | null {
+  return count > LINES_IN_VIEW ? <small class="quiet">{plural(count, 'line')}</small> : null;
+}
+
+export function Lines({ text }: { text: string }): VNode {
+  return (
+    <>
+      <pre>{literal(text)}</pre>
+      <LineCount count={text.trimEnd().split('\n').length} />
+    </>
+  );
+}
+
+export function Json({ value }: { value: unknown }): VNode {
+  return <Lines text={JSON.stringify(value, null, 2)} />;
+}
+
+/** Each argument under its name. A text is shown as its lines, and anything else as JSON. */
+export function Arguments({ args }: { args: JsonObject }): VNode {
+  const entries = Object.entries(args);
+  if (entries.length === 0) return <p class="quiet">No arguments.</p>;
+  return (
+    <dl class="arguments">
+      {entries.map(([name, value]) => (
+        <Fragment key={name}>
+          <dt>{literal(name)}</dt>
+          <dd class={typeof value === 'string' && value.trim() ? undefined : 'json'}>
+            {typeof value === 'string' && value.trim() ? <Lines text={value} /> : <Json value={value} />}
+          </dd>
+        </Fragment>
+      ))}
+    </dl>
+  );
+}
+
+/** The arguments' values on one line. */
+export function gistOf(args: JsonObject): string {
+  const values = Object.values(args).map((value) => (typeof value === 'string' ? value : JSON.stringify(value)));
+  return literal(line(values.join(', '), 90));
+}
+
+/** A patch in colour. Any other text is shown as it is. */
+export function Diff({ text }: { text: string }): VNode {
+  const lines = literal(text).replace(/\n$/, '').split('\n');
+  const firstHunk = lines.findIndex((one) => one.startsWith('@@'));
+  if (firstHunk < 0) return <Lines text={text} />;
+  const classOf = (one: string, index: number): string =>
+    index < firstHunk || one.startsWith('@@') ? 'quiet' : ({ '+': 'added', '-': 'removed' }[one[0] ?? ''] ?? '');
+  return (
+    <>
+      <pre class="diff">
+        {lines.map((one, index) => (
+          <span key={index} class={classOf(one, index)}>{`${one}\n`}</span>
+        ))}
+      </pre>
+      <LineCount count={lines.length} />
+    </>
+  );
+}
+
+export function Download({ text, file }: { text: string; file: string }): VNode {
+  const save = (): void => {
+    const href = URL.createObjectURL(new Blob([text], { type: 'text/plain' }));
+    Object.assign(document.createElement('a'), { href, download: file }).click();
+    URL.revokeObjectURL(href);
+  };
+  return (
+    <Button class="plain" onClick={save}>
+      Download
+    </Button>
+  );
+}
+
+/** A result, to read and, when it is long, to download. */
+export function Output({ text, file }: { text: string; file: string }): VNode {
+  return (
+    <>
+      <pre>{literal(text.slice(0, MAX_SHOWN_CHARS))}</pre>
+      {text.length > 1000 && (
+        <p class="quiet small">
+          {text.length > MAX_SHOWN_CHARS && `The first ${MAX_SHOWN_CHARS.toLocaleString('en-US')} of `}
+          {plural(text.length, 'character')} · <Download text={text} file={file} />
+        </p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,174 @@
+import type { VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import type { Limits } from '../../task/config.js';
+import { spentBudget } from '../../task/limits.js';
+import { plural } from '../../task/text.js';
+import type { Task } from '../../task/view.js';
+import { act, queryOf, remove, taskPath } from '../api.js';
+import { type Action, useAction } from '../hooks/action.js';
+import { Badge, Button, Dialog, Problem, Said } from '../parts/basics.js';
+import { Form, LimitField, limitsIn } from '../parts/form.js';
+import { useFeed } from './context.js';
+
+const DONE = {
+  steer: 'Added to the goal.',
+  pause: 'Paused. A call that has begun runs to its end.',
+  resume: 'Resumed.',
+  cancel: 'Cancelled.',
+} as const;
+
+type Send = (verb: keyof typeof DONE, body?: object) => Promise<string>;
+
+interface ConfirmProps {
+  title: string;
+  text: string;
+  yes: string;
+  no: string;
+  work(): Promise<unknown>;
+  onClose(): void;
+}
+
+function Confirm({ title, text, yes, no, work, onClose }: ConfirmProps): VNode {
+  const action = useAction();
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <p>{text}</p>
+      <Said action={action} />
+      <div class="buttons">
+        <Button onClick={onClose}>{no}</Button>
+        <Button class="danger" inert={action.busy} onClick={() => action.run(() => work().then(() => void onClose()))}>
+          {yes}
+        </Button>
+      </div>
+    </Dialog>
+  );
+}
+
+function WhileOpen({ task, action, send }: { task: Task; action: Action; send: Send }): VNode {
+  const [isAsking, setAsking] = useState(false);
+  const { stored = [] } = useFeed().state.pending ?? {};
+  const last = stored.findLast(({ kind }) => kind === 'pause' || kind === 'resume')?.kind;
+  const isPaused = last ? last === 'pause' : task.status === 'paused';
+  const cancel = async (): Promise<void> => {
+    const confirmation = await send('cancel');
+    action.run(async () => confirmation);
+  };
+  return (
+    <>
+      <Form
+        class="inline grow"
+        action={action}
+        draft={`steer ${task.id}`}
+        onSubmit={async ({ text = '' }, form) => {
+          const confirmation = await send('steer', { text });
+          form.reset();
+          return confirmation;
+        }}
+      >
+        <input name="text" aria-label="Add to the goal" placeholder="Add to the goal…" required />
+        <Button inert={action.busy}>Steer</Button>
+      </Form>
+      <Button inert={action.busy} onClick={() => action.run(() => send(isPaused ? 'resume' : 'pause'))}>
+        {isPaused ? 'Resume' : 'Pause'}
+      </Button>
+      <Button class="danger" onClick={() => setAsking(true)}>
+        Cancel
+      </Button>
+      {isAsking && (
+        <Confirm
+          title="Cancel this task?"
+          text="Calls under way are stopped, and what was found is delivered."
+          yes="Cancel the task"
+          no="Keep going"
+          work={cancel}
+          onClose={() => setAsking(false)}
+        />
+      )}
+    </>
+  );
+}
+
+function limitThatEnded(task: Task): keyof Limits | undefined {
+  return task.reason === 'max_steps' ? 'maxSteps' : task.reason === 'budget' ? spentBudget(task)?.limit : undefined;
+}
+
+function OnceEnded({ task, action, send }: { task: Task; action: Action; send: Send }): VNode {
+  const [isAsking, setAsking] = useState(false);
+  const limit = limitThatEnded(task);
+  const erase = async (): Promise<void> => {
+    await remove(taskPath(task.id));
+    location.replace('#/tasks?deleted');
+  };
+  return (
+    <>
+      {task.status === 'failed' && task.reason !== 'invalid_input' && (
+        <Form class="inline" action={action} onSubmit={(values) => send('resume', limitsIn(values))}>
+          {limit && <LimitField name={limit} value={(task.config[limit] ?? 0) * 2} />}
+          <Button class="primary" inert={action.busy}>
+            Resume
+          </Button>
+        </Form>
+      )}
+      <a class="button" href={`#/new${queryOf({ follows: task.id })}`}>
+        Follow up
+      </a>
+      <Button class="danger" onClick={() => setAsking(true)}>
+        Delete
+      </Button>
+      {isAsking && (
+        <Confirm
+          title="Delete this task?"
+          text="Its record, its answer and its checkpoints are removed for good. What it did stays done."
+          yes="Delete the task"
+          no="Keep it"
+          work={erase}
+          onClose={() => setAsking(false)}
+        />
+      )}
+    </>
+  );
+}
+
+function showRequests(): void {
+  const card = document.querySelector<HTMLElement>('.request.open');
+  card?.focus({ preventScroll: true });
+  card?.scrollIntoView({ block: 'nearest' });
+}
+
+export interface ControlsProps {
+  task: Task;
+  status: string;
+  /** The page's, since a rewind is confirmed here too. */
+  action: Action;
+  /** Why the page cannot keep up with the task. */
+  problem?: string;
+}
+
+/** A bar that stays at the window's lower edge. */
+export function Controls({ task, status, action, problem }: ControlsProps): VNode {
+  const feed = useFeed();
+  useEffect(action.clearError, [task.status]);
+  const send: Send = async (verb, body) => {
+    const { accepted } = await act(taskPath(task.id, `/${verb}`), body).finally(() => feed.wake());
+    return accepted ? DONE[verb] : 'Stored. It takes effect when a worker takes it up.';
+  };
+  return (
+    <section class="controls" aria-label="Controls" tabIndex={-1}>
+      <Problem text={problem && `This page may be out of date. ${problem} Trying again…`} />
+      <Said action={action} />
+      <span class="where">
+        <Badge status={status} />
+        {task.requests.length > 0 && (
+          <Button class="plain" onClick={showRequests}>
+            {plural(task.requests.length, 'request')}
+          </Button>
+        )}
+      </span>
+      {task.reason ? (
+        <OnceEnded task={task} action={action} send={send} />
+      ) : (
+        <WhileOpen task={task} action={action} send={send} />
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,30 @@
+import type { VNode } from 'preact';
+import type { PastEffect } from '../../client/past-effects.js';
+import { Badge, Fold, Time } from '../parts/basics.js';
+import { Arguments, gistOf } from '../parts/text.js';
+
+/** Calls that changed something, or may have. */
+export function Effects({ effects, label }: { effects: PastEffect[]; label: string }): VNode {
+  return (
+    <ul class="effects scroll" aria-label={label}>
+      {effects.map(({ step, tool, args, at, outcome, filesRestored }, index) => (
+        <li key={index}>
+          <Fold
+            class="entry"
+            summary={
+              <>
+                Step {step}: <code>{tool}</code> {gistOf(args)} {outcome !== 'ok' && <Badge status={outcome} />}{' '}
+                {filesRestored && <Badge status="files put back" />}{' '}
+                <small class="quiet">
+                  <Time at={at} />
+                </small>
+              </>
+            }
+          >
+            <Arguments args={args} />
+          </Fold>
+        </li>
+      ))}
+    </ul>
+  );
+}

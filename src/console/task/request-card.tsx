@@ -1,0 +1,149 @@
+import type { VNode } from 'preact';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { codeOf } from '../../task/errors.js';
+import type { Decision } from '../../task/events.js';
+import type { TaskRequest } from '../../task/state.js';
+import { act } from '../api.js';
+import { useAction } from '../hooks/action.js';
+import { useIsSteady } from '../hooks/window.js';
+import { Button, Problem, Said, Since, Time } from '../parts/basics.js';
+import { Form } from '../parts/form.js';
+import { useFeed } from './context.js';
+import { ChoiceButtons, ChoiceField, choiceOf, firstMode, type Mode } from './request-choices.js';
+import { describeDecision, Subject, titleOf, useWholeRequest } from './request-subject.js';
+
+/** How long a decided card stays once no request is open: after one's own decision, and after somebody else's. */
+const STAYS_MS = { own: 3000, other: 30_000 } as const;
+
+/** Where a request stands. One that is `closed` with no decision went with its branch, or with the task's end. */
+export type Standing =
+  | { state: 'open'; refusal?: string }
+  | { state: 'stored'; decision: Decision }
+  | { state: 'closed'; decision?: Decision };
+
+export interface CardProps {
+  request: TaskRequest;
+  standing: Standing;
+  /** The address names this request. */
+  isWanted: boolean;
+  /** Its going would move no card that can be decided. */
+  mayLeave: boolean;
+  onLeave(): void;
+}
+
+/** What became of this page's own decision. */
+type Sent = 'accepted' | 'stored' | 'late';
+
+function Outcome({ standing, sent }: { standing: Exclude<Standing, { state: 'open' }>; sent?: Sent }): VNode {
+  const { state, decision } = standing;
+  const tone = sent === 'late' ? 'bad' : state === 'closed' && sent ? 'good' : '';
+  return (
+    <p class={`notice ${tone}`} role="status">
+      <strong>{decision ? describeDecision(decision) : 'Closed, since the task was rewound or has ended'}.</strong>
+      {decision?.text && <span class="text"> “{decision.text}”</span>}
+      {state === 'stored' && ' This decision is stored, and takes effect when a worker takes it up.'}
+      {sent === 'late' && ' Your decision came too late, and was not used.'}
+    </p>
+  );
+}
+
+/** One request. Once it is decided it keeps its place and its size, so that no other card comes under the pointer. */
+export function RequestCard({ request, standing, isWanted, mayLeave, onLeave }: CardProps): VNode {
+  const feed = useFeed();
+  const action = useAction();
+  const whole = useWholeRequest(request);
+  const [mode, setMode] = useState<Mode>(firstMode(request));
+  const [sent, setSent] = useState<Sent>();
+  const [hasTyped, setTyped] = useState(false);
+  const card = useRef<HTMLElement>(null);
+  const choices = useRef<HTMLDivElement>(null);
+  const isSteady = useIsSteady(choices);
+  const isOpen = standing.state === 'open';
+
+  useLayoutEffect(() => {
+    if (!isWanted) return;
+    card.current?.focus({ preventScroll: true });
+    card.current?.scrollIntoView({ block: 'nearest' });
+  }, [isWanted]);
+  const height = useRef(0);
+  useLayoutEffect(() => {
+    if (isOpen) height.current = card.current?.getBoundingClientRect().height ?? 0;
+  });
+  const isOwn = sent === 'accepted' || sent === 'stored';
+  const leaves = standing.state === 'closed' && mayLeave && (isOwn || (!sent && !hasTyped));
+  useEffect(() => {
+    const leave = (): void => void ((isOwn || !card.current?.matches(':hover')) && onLeave());
+    const timer = leaves ? setInterval(leave, isOwn ? STAYS_MS.own : STAYS_MS.other) : undefined;
+    return () => clearInterval(timer);
+  }, [leaves, isOwn]);
+
+  const decide = async (choice: object): Promise<string | undefined> => {
+    try {
+      const { accepted } = await act('/confirm', { taskId: feed.id, requestId: request.id, ...choice });
+      setSent(accepted ? 'accepted' : 'stored');
+      return accepted ? undefined : 'Stored. It takes effect when a worker takes it up.';
+    } catch (error) {
+      if (codeOf(error) === 'conflict') setSent('late');
+      throw error;
+    } finally {
+      feed.wake();
+    }
+  };
+  return (
+    <section
+      ref={card}
+      class={`card request ${standing.state}${isWanted ? ' wanted' : ''}`}
+      style={{ minHeight: isOpen ? undefined : `${height.current}px` }}
+      aria-label={titleOf(request)}
+      tabIndex={-1}
+      onInput={() => setTyped(true)}
+    >
+      <header>
+        <h2>{titleOf(request)}</h2>
+        {standing.state === 'closed' ? (
+          <Button class="plain" onClick={onLeave}>
+            Dismiss
+          </Button>
+        ) : (
+          request.openedAt && (
+            <small class="quiet">
+              waiting <Since at={request.openedAt} />
+            </small>
+          )
+        )}
+      </header>
+      <Subject request={whole.data ?? request} />
+      <Problem text={whole.problem && `Only a part of it can be shown, so it cannot be approved. ${whole.problem}`} />
+      {request.expiresAt && (
+        <p class="quiet">
+          It is skipped if nobody decides by <Time at={request.expiresAt} />.
+        </p>
+      )}
+      <div ref={choices}>
+        <Form action={action} onSubmit={async (values) => decide(choiceOf(mode, values))}>
+          <ChoiceField request={whole.data ?? request} mode={mode} readOnly={!isOpen} />
+          {standing.state === 'open' ? (
+            <>
+              <ChoiceButtons
+                request={request}
+                isWhole={whole.data !== undefined}
+                mode={mode}
+                inert={action.busy || sent === 'accepted'}
+                moving={!isSteady}
+                onMode={(next) => {
+                  action.clearError();
+                  setMode(next);
+                }}
+                onAlways={(always) => action.run(() => decide({ decision: 'approve', always }))}
+              />
+              <Said action={action} />
+              {sent === 'stored' && <Problem text={standing.refusal} />}
+            </>
+          ) : (
+            <Outcome standing={standing} sent={sent} />
+          )}
+        </Form>
+      </div>
+    </section>
+  );
+}

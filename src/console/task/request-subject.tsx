@@ -1,0 +1,76 @@
+import type { VNode } from 'preact';
+import type { Decision } from '../../task/events.js';
+import type { TaskRequest } from '../../task/state.js';
+import type { Loaded } from '../hooks/loading.js';
+import { Time } from '../parts/basics.js';
+import { Arguments, Diff, literal } from '../parts/text.js';
+import { useWholeArguments, useWholeText } from './context.js';
+
+export function titleOf(request: TaskRequest): string {
+  if (request.kind === 'question') return 'The planner asks';
+  if (request.kind === 'step') return `Run step ${request.step}?`;
+  return request.kind === 'tool' ? `Call ${request.tool}?` : `Call ${request.tool} again?`;
+}
+
+export function describeDecision({ verdict, by, always }: Decision): string {
+  const who = by ? ` by ${by}` : '';
+  const allowed =
+    always === 'subject' ? ', with every call just like it' : always ? ', with every call of this tool' : '';
+  return {
+    approve: `Approved${who}${allowed}`,
+    edit: `Edited and approved${who}`,
+    skip: `Skipped${who}`,
+    answer: `Answered${who}`,
+    timeout: 'Skipped, since nobody decided in time',
+    withdrawn: 'Withdrawn, since it no longer applies',
+  }[verdict];
+}
+
+/** The request with its arguments and preview whole, since an approval is bound to all of them. */
+export function useWholeRequest(request: TaskRequest | undefined, seq?: number): Loaded<TaskRequest> {
+  const call = request && 'args' in request ? request : undefined;
+  const args = useWholeArguments(call, seq);
+  const preview = useWholeText(call?.preview, call?.previewArtifact, seq);
+  if (!call) return { data: request };
+  const isWhole = args.data && (preview.data !== undefined || !call.previewArtifact);
+  return {
+    data: isWhole ? { ...call, args: args.data ?? {}, preview: preview.data } : undefined,
+    problem: args.problem ?? preview.problem,
+  };
+}
+
+/** What a request asks about. */
+export function Subject({ request }: { request: TaskRequest }): VNode {
+  if (request.kind === 'question') return <p class="text">{request.question}</p>;
+  if (request.kind === 'step') return <p class="text">{literal(request.action)}</p>;
+  const { why, preview, args } = request;
+  const earlier = request.kind === 'repeat' ? request.earlier : undefined;
+  return (
+    <>
+      {why && <p>{why}</p>}
+      {preview ? (
+        <>
+          <Diff text={preview} />
+          <details class="small">
+            <summary>Arguments</summary>
+            <Arguments args={args} />
+          </details>
+        </>
+      ) : (
+        <Arguments args={args} />
+      )}
+      {earlier && (
+        <>
+          <p class="text">
+            It was called at <Time at={earlier.at} />
+            {earlier.made && `, ${earlier.made},`} with {earlier.same ? 'the same arguments' : 'the arguments below'}.{' '}
+            {earlier.result === undefined
+              ? 'That call was interrupted, so it may or may not have taken effect.'
+              : `It gave: ${earlier.result}`}
+          </p>
+          {!earlier.same && <Arguments args={earlier.args} />}
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,33 @@
+import type { Deleted } from '../client/deletion.js';
+import type { TaskDiff } from '../client/files.js';
+import type { TaskHistory } from '../client/history.js';
+import type { Rewound } from '../client/options.js';
+import type { LedgerPart, Pending, RewindPreview } from '../client/record-reader.js';
+import type { Restored } from '../client/restore-files.js';
+import type { Receipt } from '../client/signals.js';
+import type { UsageErrorCode } from '../task/errors.js';
+import type { LiveText, TaskEvent } from '../task/events.js';
+import type { TaskMemory } from '../task/state.js';
+import type { Task, TaskSummary } from '../task/view.js';
+
+/** The bodies that the API answers with. The build derives the OpenAPI document's schemas from this type. */
+export interface Responses {
+  Task: Task;
+  TaskList: TaskSummary[];
+  TaskHistory: TaskHistory;
+  MemorySnapshot: { memory: TaskMemory; cursor: string; link?: string };
+  LedgerPart: LedgerPart;
+  TaskEvent: TaskEvent;
+  /** The `data` of one message. */
+  StreamedEvent: ((TaskEvent & { cursor: string }) | LiveText) & { taskId: string };
+  Artifact: string;
+  Pending: Pending;
+  Receipt: Receipt;
+  RewindPreview: RewindPreview;
+  Rewound: Rewound;
+  TaskDiff: TaskDiff;
+  Undone: Restored & Pick<Rewound, 'cannotUndo'>;
+  Deleted: Deleted;
+  Health: { status: 'ok' };
+  Error: { error: string; code: UsageErrorCode | 'unauthorized' | 'forbidden' | 'too_large' | 'internal' };
+}
