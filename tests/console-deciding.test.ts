@@ -34,6 +34,7 @@ const decisions = async (client, id) =>
 browserTest("a second click, or a click just after a colleague's approval, approves nothing else", async () => {
   const { client, id, at, open, send } = await mailing('first@x.test', 'second@x.test', 'third@x.test');
   const [ann, bob] = [await open(at, { name: 'Ann' }), await open(at, { name: 'Bob' })];
+  await button(cardOf(ann, 'first@'), 'Always allow send_email, and approve 2 other waiting calls').waitFor();
   const annClicks = await aimAt(button(cardOf(ann, 'first@'), 'Approve'));
   await annClicks();
   await ann.waitForTimeout(300);

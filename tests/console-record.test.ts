@@ -26,7 +26,7 @@ browserTest(
     expect(steps.map((text) => text.replace(/\s+/g, ' '))).toEqual(
       Array.from(
         { length: 150 },
-        (_, index) => `${index + 1} job ${index + 1} done Rewind Fork read ${index + 1} did job ${index + 1}`,
+        (_, index) => `${index + 1} job ${index + 1} done Rewind Fork read page ${index + 1} did job ${index + 1}`,
       ),
     );
     expect(
@@ -37,6 +37,19 @@ browserTest(
       await sees(stepOf(page, step), 'line 50');
       expect(await stepOf(page, step).locator('pre').last().textContent()).toBe(pageOf(step, 100));
     }
+
+    // A ledger that is far longer still is loaded part by part.
+    const lengthen = async (request) => {
+      const part = await (await request.fetch()).json();
+      const filler = Array(5000).fill({ ...part.events[0], kind: 'started' });
+      await request.fulfill({ json: { ...part, events: [...filler, ...part.events] } });
+    };
+    await page.route('**/ledger', lengthen);
+    await page.reload();
+    await stepOf(page, 150).waitFor();
+    expect(await stepOf(page, 1).count()).toBe(0);
+    await button(page, 'Show earlier steps').click();
+    await sees(stepOf(page, 1), 'did job 1');
 
     await stepOf(page, 75).scrollIntoViewIfNeeded();
     const { y, height } = await region(page, 'Controls').boundingBox();

@@ -1,7 +1,6 @@
 import type { TaskEvent } from './events.js';
 import type { JsonObject } from './json.js';
 import { summarizeCall } from './steps.js';
-import { clip } from './text.js';
 
 /** An event as a list shows it, so that a ledger of any size can be loaded. */
 export type BriefEvent = TaskEvent & {
@@ -11,13 +10,14 @@ export type BriefEvent = TaskEvent & {
   summary?: string;
 };
 
-const TEXT_CHARS: number = 600;
+const TEXT_CHARS: number = 400;
 
 export function briefOf(event: TaskEvent): BriefEvent {
   let isCut = false;
   const cut = (text: string, max: number = TEXT_CHARS): string => {
-    isCut ||= text.length > max;
-    return clip(text, max);
+    if (text.length <= max) return text;
+    isCut = true;
+    return `${text.slice(0, max).replace(/[\ud800-\udbff]$/, '')}…`;
   };
   const cutArguments = (args: JsonObject): JsonObject =>
     Object.fromEntries(

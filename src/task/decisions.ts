@@ -70,7 +70,7 @@ export function allowance(tool: string, subject: string): string {
 }
 
 /** Whether an approval of one request, with its `always`, settles another. */
-function isCovered(other: TaskRequest, approved: TaskRequest, always: Always | undefined): boolean {
+export function isCovered(other: TaskRequest, approved: TaskRequest, always: Always | undefined): boolean {
   if (!always || other.kind !== 'tool' || approved.kind !== 'tool' || other.insists) return false;
   return other.tool === approved.tool && (always === true || other.subject === approved.subject);
 }

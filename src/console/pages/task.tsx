@@ -4,6 +4,7 @@ import { parseJson } from '../../task/json.js';
 import type { LiveReply } from '../../task/replies.js';
 import type { TaskMemory } from '../../task/state.js';
 import { line } from '../../task/text.js';
+import { formatCost } from '../../task/usage.js';
 import { type Task, viewOf } from '../../task/view.js';
 import { taskLink } from '../address.js';
 import { useAction } from '../hooks/action.js';
@@ -90,6 +91,7 @@ function Loaded({ snapshot: { memory, cursor, link }, query }: { snapshot: Snaps
       </p>
       <div class="columns">
         <div>
+          {!branch && <Rewinds memory={memory} pending={state.pending} />}
           {branch ? (
             <p class="notice">
               This is an earlier branch, which a rewind has left.{' '}
@@ -109,7 +111,6 @@ function Loaded({ snapshot: { memory, cursor, link }, query }: { snapshot: Snaps
               {warning}
             </p>
           ))}
-          {!branch && <Rewinds memory={memory} pending={state.pending} />}
           {!isAbandoned && <Answer memory={memory} replies={replies.all} />}
           <UnderWay record={record} waits={task.waits} />
           <nav class="views" aria-label="Views">
@@ -122,6 +123,9 @@ function Loaded({ snapshot: { memory, cursor, link }, query }: { snapshot: Snaps
                 {label}
               </a>
             ))}
+            {task.usage.cost !== undefined && (
+              <span class="quiet cost">{formatCost(task.spent ?? task.usage.cost)}</span>
+            )}
           </nav>
           {view === 'steps' && (
             <Steps record={record} replies={replies.all} onGoBack={branch ? undefined : setGoingBack} />

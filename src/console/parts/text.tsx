@@ -51,9 +51,11 @@ export function Arguments({ args }: { args: JsonObject }): VNode {
   );
 }
 
-/** The arguments' values on one line. */
+/** The arguments on one line. A text says enough without its name. */
 export function gistOf(args: JsonObject): string {
-  const values = Object.values(args).map((value) => (typeof value === 'string' ? value : JSON.stringify(value)));
+  const values = Object.entries(args).map(([name, value]) =>
+    typeof value === 'string' ? value.trim().replace(/\s*\n\s*/g, ' ⏎ ') : `${name} ${JSON.stringify(value)}`,
+  );
   return literal(line(values.join(', '), 90));
 }
 

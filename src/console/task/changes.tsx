@@ -19,6 +19,12 @@ function patchesOf({ files, patch }: TaskDiff): string[] {
   });
 }
 
+/** The file's name is in the line above. A change of its mode stays. */
+function withoutHead(patch: string): string {
+  const [head = '', ...hunks] = patch.replace(/^GIT binary patch\n.*/ms, '').split(/^(?=@@)/m);
+  return head.replace(/^(diff --git|index|---|\+\+\+) .*\n/gm, '') + hunks.join('') || 'It is not text.';
+}
+
 /** What the task has changed in its workspace, on any branch. */
 export function Changes({ version }: { version: string }): VNode {
   const { id } = useFeed();
@@ -53,7 +59,7 @@ export function Changes({ version }: { version: string }): VNode {
             </>
           }
         >
-          <Diff text={(patches[index] ?? '').replace(/^GIT binary patch\n.*/ms, '')} />
+          <Diff text={withoutHead(patches[index] ?? '')} />
         </Fold>
       ))}
     </section>

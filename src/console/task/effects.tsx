@@ -1,7 +1,11 @@
 import type { VNode } from 'preact';
 import type { PastEffect } from '../../client/past-effects.js';
 import { Badge, Fold, Time } from '../parts/basics.js';
-import { Arguments, gistOf } from '../parts/text.js';
+import { Arguments, gistOf, Lines } from '../parts/text.js';
+
+function linesOf({ command }: PastEffect['args']): VNode | undefined {
+  return typeof command === 'string' && command.trim().includes('\n') ? <Lines text={command} /> : undefined;
+}
 
 /** Calls that changed something, or may have. */
 export function Effects({ effects, label }: { effects: PastEffect[]; label: string }): VNode {
@@ -13,11 +17,12 @@ export function Effects({ effects, label }: { effects: PastEffect[]; label: stri
             class="entry"
             summary={
               <>
-                Step {step}: <code>{tool}</code> {gistOf(args)} {outcome !== 'ok' && <Badge status={outcome} />}{' '}
-                {filesRestored && <Badge status="files put back" />}{' '}
+                Step {step}: <code>{tool}</code> {!linesOf(args) && gistOf(args)}{' '}
+                {outcome !== 'ok' && <Badge status={outcome} />} {filesRestored && <Badge status="files put back" />}{' '}
                 <small class="quiet">
                   <Time at={at} />
                 </small>
+                {linesOf(args)}
               </>
             }
           >

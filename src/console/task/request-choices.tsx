@@ -1,13 +1,15 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { isCovered } from '../../task/decisions.js';
 import { messageOf } from '../../task/errors.js';
 import type { Always } from '../../task/events.js';
 import { assertExactText } from '../../task/exact-numbers.js';
 import type { TaskRequest } from '../../task/state.js';
-import { line } from '../../task/text.js';
+import { line, plural } from '../../task/text.js';
 import { Button, type ButtonProps } from '../parts/basics.js';
 import { Field, type Values } from '../parts/form.js';
 import { literal } from '../parts/text.js';
+import { useFeed } from './context.js';
 
 /** Which decision the card's form makes. */
 export type Mode = 'approve' | 'answer' | 'edit' | 'skip';
@@ -80,6 +82,11 @@ export interface ChoicesProps extends Pick<ButtonProps, 'inert' | 'moving'> {
 export function ChoiceButtons({ request, isWhole, mode, onMode, onAlways, inert, moving }: ChoicesProps): VNode {
   const declines = { inert, moving };
   const accepts = { inert: inert || !isWhole, moving };
+  const { requests = [] } = useFeed().state.snapshot?.memory ?? {};
+  const alsoApproves = (always: Always): string => {
+    const count = requests.filter((other) => other.id !== request.id && isCovered(other, request, always)).length;
+    return count > 0 ? `, and approve ${plural(count, 'other waiting call')}` : '';
+  };
   const isFirst = mode === firstMode(request);
   const isRepeat = request.kind === 'repeat';
   const submit = {
@@ -105,11 +112,13 @@ export function ChoiceButtons({ request, isWhole, mode, onMode, onAlways, inert,
       {call?.subject !== undefined && (
         <Button {...accepts} onClick={() => onAlways('subject')}>
           Always allow {call.subject === call.args.command ? 'this command' : `for ${literal(line(call.subject, 60))}`}
+          {alsoApproves('subject')}
         </Button>
       )}
       {call && !call.insists && (
         <Button {...accepts} onClick={() => onAlways(true)}>
           Always allow {call.tool}
+          {alsoApproves(true)}
         </Button>
       )}
     </div>

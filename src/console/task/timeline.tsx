@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
-import { addUsage, formatCost, NO_USAGE, totalTokens, type Usage } from '../../task/usage.js';
+import { addUsage, NO_USAGE, totalTokens, type Usage } from '../../task/usage.js';
 import { useNow } from '../hooks/window.js';
 import { formatDuration } from '../parts/basics.js';
 import { useFeed } from './context.js';
@@ -14,9 +14,12 @@ const KIND_NAMES: Record<SpanKind, string> = {
   wait: 'Waits and retries',
 };
 
-function priceOf(usage: Usage, isPriced: boolean): string {
+/** Its share of the `total`: in dollars where all prices are known, with the same digits in every line, or else in tokens. */
+function priceOf(usage: Usage, total: Usage): string {
   if (usage.modelCalls === 0) return '';
-  return isPriced ? formatCost(usage.cost ?? 0) : totalTokens(usage).toLocaleString('en-US');
+  if (total.cost === undefined) return totalTokens(usage).toLocaleString('en-US');
+  const digits = total.cost < 1 ? 4 : total.cost < 100 ? 3 : 2;
+  return `$${(usage.cost ?? 0).toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
 function Bar({
@@ -34,17 +37,7 @@ function Bar({
   return <i class={className} title={title} style={{ left: `${left * 100}%`, width: `${(right - left) * 100}%` }} />;
 }
 
-function Row({
-  lane,
-  action,
-  scale,
-  isPriced,
-}: {
-  lane: Lane;
-  action?: string;
-  scale: Scale;
-  isPriced: boolean;
-}): VNode {
+function Row({ lane, action, scale, total }: { lane: Lane; action?: string; scale: Scale; total: Usage }): VNode {
   return (
     <tr>
       <th scope="row" title={action}>
@@ -62,7 +55,7 @@ function Row({
         ))}
       </td>
       <td>{formatDuration(timeIn(lane.spans))}</td>
-      <td>{priceOf(lane.usage, isPriced)}</td>
+      <td>{priceOf(lane.usage, total)}</td>
     </tr>
   );
 }
@@ -78,7 +71,6 @@ function Chart({ record, end }: { record: TaskRecord; end: number }): VNode {
   };
   const scale = scaleOf(spans, whole);
   const usage = lanes.reduce((sum, lane) => addUsage(sum, lane.usage), NO_USAGE);
-  const isPriced = usage.cost !== undefined;
   const actions = new Map(record.rows.flatMap((row) => (row.type === 'step' ? [[row.id, row.action] as const] : [])));
   return (
     <>
@@ -101,7 +93,7 @@ function Chart({ record, end }: { record: TaskRecord; end: number }): VNode {
             <td />
             <td />
             <th scope="col">Time</th>
-            <th scope="col">{isPriced ? 'Cost' : 'Tokens'}</th>
+            <th scope="col">{usage.cost === undefined ? 'Tokens' : 'Cost'}</th>
           </tr>
         </thead>
         <tbody>
@@ -119,10 +111,10 @@ function Chart({ record, end }: { record: TaskRecord; end: number }): VNode {
               ))}
             </td>
             <td>{formatDuration(whole.to - whole.from)}</td>
-            <td>{priceOf(usage, isPriced)}</td>
+            <td>{priceOf(usage, usage)}</td>
           </tr>
           {lanes.map((lane) => (
-            <Row key={lane.name} lane={lane} action={actions.get(lane.step ?? 0)} scale={scale} isPriced={isPriced} />
+            <Row key={lane.name} lane={lane} action={actions.get(lane.step ?? 0)} scale={scale} total={usage} />
           ))}
         </tbody>
       </table>
