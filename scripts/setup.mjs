@@ -21,5 +21,5 @@ if (changed('package-lock.json') > changed('node_modules/.package-lock.json')) {
 }
 const sources = readdirSync(join(root, 'src'), { recursive: true }).map((file) => join('src', String(file)));
 const inputs = [...sources, 'node_modules/.package-lock.json', 'scripts/build.mjs', 'scripts/response-schemas.mjs'];
-if (inputs.some((path) => changed(path) > changed('dist/workflow-bundle.js')))
+if (!process.argv.includes('--no-build') && inputs.some((path) => changed(path) > changed('dist/workflow-bundle.js')))
   step('Building', 'node scripts/build.mjs');

@@ -1,12 +1,12 @@
-import { readFileSync } from 'node:fs';
 import { checkShape, planShape } from '../src/context/replies.js';
 import { openaiModel } from '../src/index.js';
 import { readArguments } from '../src/model/json-reply.js';
 import { withoutThinking } from '../src/model/thinking.js';
 import { findEndpoint } from '../src/settings/endpoint.js';
+import { CHAT_REPLIES } from './cases/replies.js';
 import { endpoint } from './support/cli.js';
 import { completion } from './support/endpoint.js';
-import { dataFile, testWithData } from './support/harness.js';
+import { readData, testWithData } from './support/files.js';
 
 const request = (fields = {}) => ({
   call: 'execute',
@@ -24,11 +24,7 @@ async function modelFor(handler, options = {}) {
   };
 }
 
-testWithData('endpoint-replies.jsonl')('every recorded reply is read rightly', async () => {
-  const records = readFileSync(dataFile('endpoint-replies.jsonl'), 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
+async function expectToRead(records) {
   let record;
   const { model } = await modelFor(
     (_, { response }) =>
@@ -61,7 +57,14 @@ testWithData('endpoint-replies.jsonl')('every recorded reply is read rightly', a
         : undefined;
     expect({ model: record.model, ...read }).toEqual({ model: record.model, ...record.expect, usage });
   }
+}
+
+test('replies of every shape are read rightly', () => expectToRead(CHAT_REPLIES));
+
+testWithData('endpoint-replies.jsonl')('every recorded reply is read rightly', async () => {
+  const records = readData('endpoint-replies.jsonl');
   expect(records).toHaveLength(70);
+  await expectToRead(records);
 });
 
 test('a request names its call, and has no temperature, tool_choice or made-up key', async () => {

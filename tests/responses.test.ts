@@ -4,10 +4,12 @@ import { checkShape } from '../src/context/replies.js';
 import { openaiModel } from '../src/index.js';
 import { readArguments } from '../src/model/json-reply.js';
 import { findEndpoint } from '../src/settings/endpoint.js';
+import { RESPONSES_REPLIES } from './cases/replies.js';
 import { cli, endpoint } from './support/cli.js';
 import { currentOpenAI, MODEL, streamResponse } from './support/current-openai.js';
 import { sendEvents, stepReply, wireCall } from './support/endpoint.js';
-import { dataFile, folder, testWithData } from './support/harness.js';
+import { readData, testWithData } from './support/files.js';
+import { folder } from './support/harness.js';
 import { manyTools, mcpFile, rawServer } from './support/mcp.js';
 
 const tools = [{ name: 't', description: 'A tool', parameters: { type: 'object' } }];
@@ -19,8 +21,7 @@ const request = (fields = {}) => ({
 });
 const routes = ({ requests }) => requests.map(({ path }) => path.split('/').at(-1));
 
-testWithData('responses-replies.jsonl')('every recorded response is read rightly, with its usage', async () => {
-  const records = readFileSync(dataFile('responses-replies.jsonl'), 'utf8').trim().split('\n').map(JSON.parse);
+async function expectToRead(records) {
   let record;
   const server = await endpoint(
     (_, { response }) =>
@@ -42,7 +43,14 @@ testWithData('responses-replies.jsonl')('every recorded response is read rightly
     expect({ model: record.model, ...read }).toEqual({ model: record.model, ...record.expect });
     if (record.contentType.includes('stream')) expect(streamed).toBe(record.expect.text ?? '');
   }
+}
+
+test('responses of every shape are read rightly, with their usage', () => expectToRead(RESPONSES_REPLIES));
+
+testWithData('responses-replies.jsonl')('every recorded response is read rightly, with its usage', async () => {
+  const records = readData('responses-replies.jsonl');
   expect(records).toHaveLength(52);
+  await expectToRead(records);
 });
 
 test('with only a key and a URL, a repair completes on an endpoint that refuses what OpenAI does, among 500 tools', async () => {

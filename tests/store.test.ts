@@ -1,22 +1,21 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { memoryStore, postgresStore, sqliteStore } from '../src/index.js';
 import { openPostgres } from '../src/store/postgres.js';
 import { openSqlite } from '../src/store/sqlite.js';
+import { MEMORIES } from './cases/memories.js';
 import { cli, launch } from './support/cli.js';
+import { readData, testWithData } from './support/files.js';
 import {
   afterTest,
   agentWith,
   call,
   callingOnce,
-  dataFile,
   env,
   folder,
   root,
   spyTool,
   stepper,
-  testWithData,
   unique,
 } from './support/harness.js';
 import { startPostgres, wantPostgres } from './support/postgres.js';
@@ -156,9 +155,18 @@ for (const [name, group, open] of [
       );
     });
 
+    test('ranks first the memory that answers a question, among others with the same words', async () => {
+      const scope = unique();
+      for (const [text] of MEMORIES) await store.memories.add({ text, scope });
+      const found = [];
+      for (const [, question] of MEMORIES)
+        found.push([(await store.memories.search(question, { scope }))[0]?.text, question]);
+      expect(found).toEqual(MEMORIES);
+    });
+
     for (const file of ['recall.en.json', 'recall.zh.json']) {
       testWithData(file)(`has a recall@5 of at least 97% on ${file}`, async () => {
-        const { passages, questions } = JSON.parse(readFileSync(dataFile(file), 'utf8'));
+        const { passages, questions } = readData(file);
         const ids = [];
         for (const text of passages) ids.push((await store.memories.add({ text, scope: file })).id);
         let hits = 0;

@@ -98,7 +98,7 @@ export async function makeCall(deps: Dependencies, runner: Runner, signal: Abort
   const id = `${runId}/${activityId}`;
   const logged = effect !== 'read';
 
-  // That the log has no row for a call proves nothing, unless it is the log that the task has used all along.
+  // Another store's log lacks the task's earlier calls, so it would let one be repeated.
   const store = logged && clearance.store !== undefined ? await identityOf(log) : undefined;
   if (store && store !== clearance.store) return { kind: 'store', store, resumes: attempt > 1 ? id : undefined };
 

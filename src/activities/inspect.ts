@@ -66,7 +66,7 @@ export async function inspect(
   name: string,
   raw: JsonObject,
   { allowed, ...context }: TaskContext & { allowed: string[] },
-  /** After a call that changes something, a preview is `early`, and its failure proves nothing. `forced` makes one always. */
+  /** `early`: an earlier call of the turn has yet to change things, so a preview that fails is no error. `forced`: always make one. */
   previewing: 'trusted' | 'early' | 'forced',
 ): Promise<Inspection> {
   const refuse = (problem: string): Inspection => ({ problem: clip(deps.redact(problem), 4000) });

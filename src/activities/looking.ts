@@ -38,7 +38,7 @@ export interface LookingInput {
   looks?: Pick<StepProgress, 'turns' | 'results'> & { left: number };
 }
 
-/** What the task did to files. The project's instructions come with it if the task has changed them: it must not brief its own check. */
+/** What the task did to files. If it changed AGENTS.md, the check gets the old text, so that no task can instruct its own check. */
 async function gatherFiles(
   deps: Dependencies,
   card: Card,

@@ -108,7 +108,7 @@ const ATTRIBUTION: Set<string> = new Set(
   ),
 );
 
-/** Whether an answer only repeats what was recalled. In doubt it does not: a double costs less than a lost fact. */
+/** Whether an answer only repeats what was recalled. In doubt it says no: storing a fact twice is better than losing one. */
 function restates(goal: string, answer: string, recalled: Memory[]): boolean {
   const words = (text: string): string[] =>
     termsOf(text).filter((term) => !term.startsWith('+') && !ATTRIBUTION.has(term));

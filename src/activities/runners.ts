@@ -28,7 +28,7 @@ export interface ToolInput extends Arguments, Common {
   effect: Effect;
   seed: string;
   allowed: string[];
-  /** A person approved the call, having seen a preview of this basis. If they `edited` it, that was of other arguments. */
+  /** A person approved the call, having seen a preview of this basis. If they `edited` it, the preview was of the old arguments. */
   approved?: { basis?: string; edited?: boolean };
 }
 
@@ -137,7 +137,7 @@ export function toolRunner(deps: Dependencies, input: ToolInput): Runner {
   return { step, name, effect, seed, clearance, trace, prepare };
 }
 
-/** Has the host's executor carry out a step. `once` is what the workflow took it to be, where it says. */
+/** Has the host's executor carry out a step. `once` says whether the workflow expects the executor's effect to be `once`. */
 export function executorRunner(deps: Dependencies, input: ExecutorStepInput & { once?: boolean }): Runner {
   const { executor } = deps;
   const { step, attempt, advice, metadata, clearance, trace, once } = input;

@@ -5,7 +5,7 @@ import { pack, referencesIn, textsIn, unpack } from '../task/references.js';
 import { Payloads } from '../temporal/payloads.js';
 import { execution } from './execution.js';
 
-/** The worker's side of references: it finds a text by its key on its shelf, or else in the task's history. */
+/** The worker's side of references: it finds a text by its key in its cache or the store, or else in the task's history. */
 export class Texts {
   constructor(private readonly shelf: Shelf) {}
 

@@ -87,7 +87,7 @@ export class Checkpoints {
     const note = { owner: journal.owner, entry, only, began: Date.now() };
     let [call, waited]: [OpenCall | undefined, boolean] = [undefined, false];
     try {
-      // A restore takes its lock and then looks for calls, and a call does the reverse, so one sees the other.
+      // A restore takes its lock and then looks for calls, and a call does the reverse, so the two never run together.
       for (call = OpenCall.open(note); await isLocked(this.site.folder); waited = true) {
         call.close();
         await untilUnlocked(this.site.folder, signal);

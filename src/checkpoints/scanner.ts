@@ -17,7 +17,7 @@ import { git } from './git.js';
 import { type Objects, replaceFile, SMALL_BYTES } from './objects.js';
 
 const LIMITS = { entries: 100_000, bytes: 1_000_000_000, fileBytes: 200_000_000 } as const;
-/** Reading this many files again costs a new worker less than saving the whole list would cost this one. */
+/** The list of known files is saved only after this many changes. A new worker reads that few again quickly. */
 const MAX_UNSAVED: number = 200;
 const ASCII: RegExp = /^[ -~]*$/;
 const SLICE_MS: number = 20;

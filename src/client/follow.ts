@@ -63,7 +63,7 @@ async function rejoin(chain: RecordedRun[], current: RecordedRun, { time = 0 }: 
   while (reset && !run.closed && run.entries.length === kept && !patience.aborted) {
     await run.pull(patience).catch(() => sleep(50));
   }
-  // The workflow's own event says more, and the events before it in its workflow task only redo what was seen.
+  // Prefer the workflow's own `rewound` event, which has the details. The events just before it repeat ones that the reader has.
   const redone = run.entries[kept]?.workflowTask;
   const own = run.entries
     .slice(kept)

@@ -173,7 +173,7 @@ export class FileRestorer {
   }
 }
 
-/** A restore also answers for what the tries before it did, so that a redo brings back all that they replaced. */
+/** The entry includes what earlier, interrupted restores changed, so that `undo --redo` takes back those too. */
 function toRestoreEntry(
   { root, folder, entries }: Scope[number],
   steps: PathChange[],

@@ -17,7 +17,7 @@ import { cursorOf, follow } from './follow.js';
 import type { RecordedRun } from './recorded-run.js';
 import { isNotFound, type Temporal } from './temporal.js';
 
-/** A live worker answers a query in milliseconds, and a dead one's sticky queue takes two seconds to give it up. */
+/** A live worker answers a query in milliseconds, but Temporal first waits two seconds for a dead one that had the task. */
 const PING_PATIENCE_MS: number = 3000;
 const ACK_PATIENCE_MS: number = 20_000;
 

@@ -65,7 +65,7 @@ function stepsByHost({ worker, standing }: TaskMemory, effects: PastEffect[]): s
   return clip([...earlier, ...lines].join('\n'), 2000) || undefined;
 }
 
-/** A reset keeps the signals from before its workflow task. It would lose the later ones, and those that nobody has read. */
+/** The outside events that a reset would lose: those after the point, and those that no worker has read yet. */
 function eventsAfter(chain: RecordedRun[], point: Entry): OutsideEvent[] {
   const recorded = chain.flatMap(({ entries }, index) =>
     entries.flatMap(({ event, workflowTask }) => {

@@ -8,7 +8,7 @@ import { belongsTo, hashOf, isEqual, isTwin, likeliest, openRivals, type Rival }
 
 /** What the workflow knows that decides whether a call may run. */
 export interface Clearance extends EffectPosition {
-  /** The rivals that the log held when a person approved a repeat. Any other voids that. From 0.1.0: their number. */
+  /** The rivals that the log held when a person approved a repeat. If another has come since, it asks again. 0.1.0 gave only their number. */
   repeatApproved?: string[] | number;
   /** The row of an earlier activity for this very call, whose outcome was unknown. */
   resumes?: string;
@@ -134,7 +134,7 @@ async function toRepeat(log: EffectLog, claim: Claim, rival: Rival, rivals: Riva
   const { row, clearance } = claim;
   let earlier = rival.row;
   if (!earlier.outcome) {
-    // Whoever finishes it looks at this list afterwards, and we look at its row afterwards, so one sees the other.
+    // The worker that finishes it writes its row and then reads this list. We do the reverse, so a late result is never missed.
     await new SharedList(log, 'asked', earlier.taskId, earlier.id).join(row.taskId);
     earlier = (await log.get(earlier.taskId, earlier.id)) ?? earlier;
   }
@@ -161,13 +161,13 @@ async function toRepeat(log: EffectLog, claim: Claim, rival: Rival, rivals: Riva
   };
 }
 
-/** What to ask about a `once` call that has a row and no outcome. Nothing about the tool matters any more. */
+/** What to ask about a `once` call that has a row and no outcome. It asks even if the tool has changed or is gone. */
 export async function interrupted(log: EffectLog, row: EffectRow, clearance: Clearance): Promise<Repeat> {
   const claim: Claim = { row, effect: 'once', clearance, hasTool: () => true };
   return toRepeat(log, claim, { row, by: 'family' }, (await survey(log, claim)).rivals);
 }
 
-/** The key of an equal abandoned call, unless a call of this branch has it: two calls on one branch are two calls. */
+/** The idempotency key of an equal call of an abandoned branch. Only one call of this branch may reuse it. */
 async function inheritedKey(log: EffectLog, row: EffectRow, open: Rival[]): Promise<string> {
   const equal = open.filter((rival) => rival.by === 'family' && isEqual(rival.row, row));
   if (equal.length === 0) return row.key;
@@ -175,7 +175,7 @@ async function inheritedKey(log: EffectLog, row: EffectRow, open: Rival[]): Prom
   return equal.find((rival) => !live.has(rival.row.key))?.row.key ?? row.key;
 }
 
-/** Gets a call its row in the log, which is its leave to run, or says which earlier call it may be repeating. */
+/** Gets a call its row in the log, without which it may not run, or says which earlier call it may be repeating. */
 export async function claim(log: EffectLog, wanted: Claim): Promise<EffectRow | Repeat> {
   const { row, effect, clearance } = wanted;
   const { settled, repeatApproved = [] } = clearance;

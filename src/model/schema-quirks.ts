@@ -60,7 +60,7 @@ export function relaxSchemas(
   return { ...quirks, format: format.schema ? 'json_object' : 'none' };
 }
 
-/** What stays true of the endpoint after a call that worked. A refusal of the user's output schema says nothing of ours. */
+/** The quirks to remember after a call that worked. One that only the user's output schema needed is forgotten. */
 export function learnSchemas(known: SchemaQuirks, used: SchemaQuirks, { call }: ModelRequest): SchemaQuirks {
   const isNews = call !== 'final' && used.format !== 'json_schema' && known.format !== 'none';
   return { format: isNews ? used.format : known.format, hidesPatterns: known.hidesPatterns || used.hidesPatterns };

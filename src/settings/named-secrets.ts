@@ -1,6 +1,6 @@
 import { passwordsIn } from './secrets.js';
 
-/** Words that make a value secret, and two that do so only when the value looks the part: `SORT_KEY=name` is none. */
+/** Words that make a value secret, and two that do so only when the value looks like a key: `SORT_KEY=name` is no secret. */
 const SECRET_NAME: RegExp =
   /\b((api|access|private|secret|license|master) ?key|token|secret|pass(w\w*|phrase)|pwd|pat|authorization|credentials?|cookie)\b/;
 const MAYBE_SECRET_NAME: RegExp = /\b(key|auth)\b/;

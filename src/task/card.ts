@@ -33,7 +33,7 @@ export interface Card {
   unfolded?: string;
 }
 
-/** The findings. They name their transcripts only if the card's own lines leave something of the calls out. */
+/** The findings. Where the card shows a step's calls only in part, its finding names the artifact with all of them. */
 function findingsOf({ findings, toolCalls }: TaskMemory): Finding[] {
   const isCut = ({ args, result }: ToolCallRecord): boolean =>
     result.length > CALL_CHARS || JSON.stringify(args).length > CALL_CHARS;

@@ -15,7 +15,7 @@ export const UNREADABLE: JsonObject = { unreadable: true };
 class Refusal extends Error {}
 
 /**
- * What a signal does: the events to record. Total: whatever the payload is, the result is the signal's effect or
+ * What a signal does: the events to record. Whatever the payload is, the result is the signal's effect or
  * its refusal, never an exception, because a signal handler that throws would stop the workflow for good.
  */
 export function readSignal(memory: TaskMemory, signal: string, payload: unknown, now: number): EventBody[] {

@@ -101,7 +101,7 @@ function unknownKeys(value: unknown, schemas: unknown[], root: JsonObject, befor
   });
 }
 
-/** Names a key that a person added and the schema does not have. Most schemas would just drop it, unsaid. */
+/** Names a key that a person added and the schema does not have. Most schemas would drop it without a word. */
 export function whyUnknownKeys(args: JsonObject, schema: JsonObject, before: unknown): string | undefined {
   return unknownKeys(args, [schema], schema, before)[0];
 }

@@ -13,7 +13,7 @@ export interface CheckClaim {
 }
 
 /**
- * Holds a claim of "done" against what the steps really did. One that cites nothing rests on every recent done step.
+ * Tests a claim of "done" against what the steps really did. A claim that cites no step is taken to cite all recent done ones.
  * Without `wholeRecord`, only recent steps count, and a change must be in a cited one.
  */
 export function weighEvidence(

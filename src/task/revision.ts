@@ -23,7 +23,7 @@ export const undoSchema = z.strictObject({
   redo: onOff.optional().describe("take back the last undo, or the last rewind's restore"),
 });
 
-/** All that changes at the point gone back to, with what earlier rewinds to the same point changed. */
+/** What a rewind changes at the step that it goes back to. It includes the changes of earlier rewinds to that step. */
 export const revisionSchema = z.object({
   to: z.number(),
   by: z.string().optional(),

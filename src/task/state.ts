@@ -350,7 +350,7 @@ export interface TaskMemory {
   worker?: Pick<WorkerFacts, 'executor' | 'store' | 'workspace'>;
 }
 
-/** What a person said about repeating a row of the effect log. */
+/** A person's decision on a `repeat` request about a row of the effect log. */
 export interface Ruling {
   id: string;
   /** They approved a call with the very same arguments. */

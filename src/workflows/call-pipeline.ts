@@ -110,7 +110,7 @@ export class PendingCall {
         }
       }
     } catch (error) {
-      // Nobody has wanted this call since the goal changed. It has no result, so the model is told that it was not run.
+      // A steer came before this call was approved or begun. It has no result, so the model is told that it was not run.
       unlessGoalChanged(error);
     } finally {
       const took = leave();
@@ -207,7 +207,7 @@ export class PendingCall {
     } else this.end(notRepeated(tool, repeat, decision));
   }
 
-  /** The task's first store is recorded before any call relies on it. Any other is waited out. */
+  /** Records the first worker's store. If this worker has another, the call waits for one with the right store. */
   private async meetStore({ store, resumes }: CallResponse & { kind: 'store' }): Promise<void> {
     const { run } = this;
     if (resumes) this.claimed = { resumes };

@@ -1,7 +1,7 @@
 /** Unwinds work that was begun for a goal which a person has changed since. */
 export class GoalChanged extends Error {}
 
-/** One version of the task's goal. Work holds on to the version that it is for, and is void once that is replaced. */
+/** One version of the task's goal. A plan or a call keeps the version that it was made for, and is dropped if a steer replaces that. */
 export class Goal {
   private isReplaced: boolean = false;
 

@@ -19,7 +19,7 @@ async function summarise(run: Run, older: Text): Promise<Text> {
   return { text: summary ? `Older tasks of this session, in short:\n${summary}` : clip(older.text, SUMMARY_CHARS) };
 }
 
-/** Asks the session and long-term memory, once for the task. A store that is down costs only this. */
+/** Asks the session and long-term memory, once for the task. If the store is down, the task goes on without them. */
 export async function recall(run: Run): Promise<void> {
   const reach = reachOf(run);
   if (!reach || run.memory.background) return;

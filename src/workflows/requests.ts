@@ -91,7 +91,7 @@ export class Requests {
     }
   }
 
-  /** A call of unknown outcome has reported back, so a question about repeating it no longer stands as it was put. */
+  /** A call of unknown outcome has reported back, so the `repeat` request about it is withdrawn. */
   receiveLateResult(payload: unknown): void {
     if (!isObject(payload) || typeof payload.id !== 'string' || payload.id.length > 200) return;
     this.lateResults.add(payload.id);

@@ -97,7 +97,7 @@ export class Run {
     if (!this.state.warnings.includes(message)) this.record({ kind: 'warning', message });
   }
 
-  /** Takes in what a worker says that it has. The task keeps to the first store that it hears of. */
+  /** Records a worker's executor, store and workspace, where they are news. The first store is the task's for good. */
   meet({ executor = this.executing, store, check, workspace }: Partial<WorkerFacts>): void {
     this.executing = executor;
     const known = this.state.worker;

@@ -1,14 +1,14 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
 import { z } from 'zod';
 import { createAgent, scriptedModel, TaskClient } from '../../src/index.js';
 import { EmbeddedServer } from '../../src/temporal/embedded.js';
 
-export const root = fileURLToPath(new URL('../..', import.meta.url));
+export { root } from './files.js';
+
 export const env = { TASK_AGENT_HOME: process.env.TASK_AGENT_HOME };
 export const unique = (prefix = 'test') => `${prefix}-${randomBytes(4).toString('hex')}`;
 
@@ -28,10 +28,6 @@ export function folder(files = {}) {
   }
   return path;
 }
-
-/** Third-party data sets lie beside the repository. A test that needs one is skipped where it is absent. */
-export const dataFile = (name) => join(root, '..', 'shared', 'data', name);
-export const testWithData = (name) => (existsSync(dataFile(name)) ? test : test.skip);
 
 export const plan = (...actions) => ({
   steps: actions.map((action) => (typeof action === 'string' ? { action } : action)),

@@ -18,7 +18,7 @@ export function readLimits({ maxSteps, maxTokens, maxCost, deadline }: ResumeFla
 }
 
 /**
- * Does something to a task and then sees it through. A task that `run` started gets its worker back, before the
+ * Does something to a task and then waits for its end. A task that `run` started gets its worker back, before the
  * change, so that a missing key changes nothing. A shared queue is never served from here.
  */
 export async function carryOn(

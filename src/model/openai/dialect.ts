@@ -66,7 +66,7 @@ export function adapt(
 export function learn(known: Dialect, began: Dialect, used: Dialect, request: ModelRequest): Dialect {
   if (used.api !== known.api) return began.api === known.api ? used : known;
   const refused = new Set([...known.quirks.refused, ...used.quirks.refused]);
-  // Responses refuses reasoning that another key or an older deployment wrote, which says nothing of the next call's.
+  // Responses refuses reasoning that another key or an older deployment wrote, and may well take the next call's.
   if (used.api === 'responses') refused.delete('echo');
   const toolsWithoutReasoning = known.quirks.toolsWithoutReasoning || used.quirks.toolsWithoutReasoning;
   const quirks = { ...learnSchemas(known.quirks, used.quirks, request), refused, toolsWithoutReasoning };

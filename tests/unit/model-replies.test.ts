@@ -1,13 +1,13 @@
 import fc from 'fast-check';
-import { withCorrection } from '../src/context/prompts.js';
-import { classify, EndpointError } from '../src/model/endpoint-error.js';
-import { readArguments } from '../src/model/json-reply.js';
-import { readUsage } from '../src/model/openai/wire.js';
-import { readTextCalls } from '../src/model/text-calls.js';
-import { withoutThinking } from '../src/model/thinking.js';
-import { decode } from '../src/task/decode.js';
-import { isExact, parseExact, whyInexact } from '../src/task/exact-numbers.js';
-import { calculate } from '../src/tools/calculator.js';
+import { withCorrection } from '../../src/context/prompts.js';
+import { classify, EndpointError } from '../../src/model/endpoint-error.js';
+import { readArguments } from '../../src/model/json-reply.js';
+import { readUsage } from '../../src/model/openai/wire.js';
+import { readTextCalls } from '../../src/model/text-calls.js';
+import { withoutThinking } from '../../src/model/thinking.js';
+import { decode } from '../../src/task/decode.js';
+import { isExact, parseExact, whyInexact } from '../../src/task/exact-numbers.js';
+import { calculate } from '../../src/tools/calculator.js';
 
 test.each([
   'It splits on `</think>` too early.',

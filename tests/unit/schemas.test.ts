@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { builtinTools, workspaceTools } from '../src/index.js';
-import { isStrict, portableParameters, portableSchema } from '../src/model/portable-schema.js';
-import { compileSchema } from '../src/task/json-schema.js';
-import { compileArguments } from '../src/tools/arguments.js';
-import { schemaFault } from './support/current-openai.js';
+import { builtinTools, workspaceTools } from '../../src/entries/tools.js';
+import { isStrict, portableParameters, portableSchema } from '../../src/model/portable-schema.js';
+import { compileSchema } from '../../src/task/json-schema.js';
+import { compileArguments } from '../../src/tools/arguments.js';
+import { schemaFault } from '../support/current-openai.js';
 
 const object = (a, rest = {}) => ({ type: 'object', properties: { a }, ...rest });
 const draft = (version, schema) => ({ $schema: `http://json-schema.org/draft-0${version}/schema#`, ...schema });

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import ts from 'typescript';
-import * as api from '../src/index.js';
-import { root } from './support/harness.js';
+import * as api from '../../src/index.js';
+import { root } from '../support/files.js';
 
 /** Lowest first. A part imports from itself and from lower layers only. */
 const LAYERS = [
@@ -17,7 +17,8 @@ const LAYERS = [
   ['watch-task', 'replay'],
   ['followers'],
   ['agent'],
-  ['http', 'eval', 'console'],
+  ['http', 'eval'],
+  ['console'],
   ['entries'],
   ['cli', 'index'],
 ];

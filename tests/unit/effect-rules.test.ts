@@ -2,11 +2,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import fc from 'fast-check';
-import * as effects from '../src/effects/claim.js';
-import { configSchema } from '../src/task/config.js';
-import { apply, createMemory } from '../src/task/memory.js';
-import { WITHOUT, without } from './chaos/rules.js';
-import { root } from './support/harness.js';
+import * as effects from '../../src/effects/claim.js';
+import { configSchema } from '../../src/task/config.js';
+import { apply, createMemory } from '../../src/task/memory.js';
+import { WITHOUT, without } from '../chaos/rules.js';
+import { root } from '../support/files.js';
 
 /** An effect log in memory. Each operation waits for `turn`, so a schedule decides how callers interleave. */
 function memoryLog(turn) {
