@@ -6,8 +6,8 @@ import { sqliteStore } from '../dist/store/store.js';
 import type { Call } from './endpoint.js';
 import { median, type Rig, type Row, readyWorker, rssMb, spread } from './rig.js';
 
-/** The last hundred steps of a thousand, against steps 20 to 120. */
-export async function longTask(rig: Rig, then?: 'continue'): Promise<Row[]> {
+/** The last hundred steps, against the hundred around step 100. */
+export async function longTask(rig: Rig, steps: number, then?: 'continue'): Promise<Row[]> {
   const worker = await readyWorker(rig);
   const client = await rig.client();
   const memory: { step: number; mb: number }[] = [];
@@ -15,9 +15,9 @@ export async function longTask(rig: Rig, then?: 'continue'): Promise<Row[]> {
     if (kind === 'execute' && step % 20 === 0) memory.push({ step, mb: rssMb(worker) });
     return false;
   };
-  const { goal, calls } = rig.endpoint.script({ steps: 1000, delayMs: 0, findingBytes: 2048, then, intercept });
-  const task = await client.result((await client.start(goal, { maxSteps: 1000 })).id);
-  if (task.status !== 'completed' || task.stepCount !== 1000)
+  const { goal, calls } = rig.endpoint.script({ steps, delayMs: 0, findingBytes: 2048, then, intercept });
+  const task = await client.result((await client.start(goal, { maxSteps: steps })).id);
+  if (task.status !== 'completed' || task.stepCount !== steps)
     throw new Error(`The task ended ${task.status}: ${task.detail}`);
 
   const events = (await client.workflowHistories(task.id)).flatMap((history) => history.events ?? []);
@@ -37,9 +37,9 @@ export async function longTask(rig: Rig, then?: 'continue'): Promise<Row[]> {
       median(memory.flatMap(({ step, mb }) => (step >= from && step <= from + 100 ? mb : []))),
   };
   return Object.entries(measures).map(([name, measure]) => ({
-    measure: `1,000 steps${then ? ' that continue' : ''}: ${name}`,
-    figures: `steps 20 to 120: ${measure(20).toFixed(1)}; 450 to 550: ${measure(450).toFixed(1)}; last 100: ${measure(900).toFixed(1)}`,
-    ratio: measure(900) / measure(20),
+    measure: `${steps.toLocaleString('en-US')} steps${then ? ' that continue' : ''}: ${name}`,
+    figures: `steps 50 to 150: ${measure(50).toFixed(1)}; halfway: ${measure(steps / 2).toFixed(1)}; last 100: ${measure(steps - 100).toFixed(1)}`,
+    ratio: measure(steps - 100) / measure(50),
     target: { atMost: 1.2 },
   }));
 }

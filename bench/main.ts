@@ -7,7 +7,7 @@ import { liveText, toolStart } from './models.js';
 import { longJob, ordinaryJobs } from './plain-loop.js';
 import { prepare } from './prepare.js';
 import { Rig, type Row } from './rig.js';
-import { latency, overhead, prompts, startUp, throughput } from './speed.js';
+import { latency, overhead, prompts, startUp, statusTime, throughput } from './speed.js';
 
 const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   plain: ordinaryJobs,
@@ -17,13 +17,14 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   throughput,
   prompts,
   start: startUp,
+  status: statusTime,
   live: liveText,
   tools: toolStart,
   checkpoints: checkpointTimes,
   lists,
   waiting,
-  long: longTask,
-  'long-lean': (rig) => longTask(rig, 'continue'),
+  long: (rig) => longTask(rig, 1000),
+  'long-lean': (rig) => longTask(rig, 10_000, 'continue'),
   recovery,
   recall,
 };

@@ -136,7 +136,7 @@ export async function overhead(rig: Rig): Promise<Row[]> {
     };
   const ms = await interleaved({ ours: perCall(ours), bare: perCall(bare, { waits }), peer: perCall(peer) }, 15, 4);
   return [
-    against('Time a call at 0 ms, against bare Temporal', ms.ours, ms.bare, 'ms', { atMost: 1.4 }),
+    against('Time a call at 0 ms, against bare Temporal', ms.ours, ms.bare, 'ms', { atMost: 1.25 }),
     against('Time a call at 0 ms, against LangGraph', ms.ours, ms.peer, 'ms'),
   ];
 }
@@ -157,17 +157,23 @@ export async function throughput(rig: Rig): Promise<Row[]> {
   const waits = await recordWaits(rig, ours, shape);
   const peaks = new Map<Contender, number>();
   const rate =
-    (contender: Contender, job?: Partial<Job>): Entrant =>
+    (contender: Contender, job?: Partial<Job>, then?: Shape['then']): Entrant =>
     async () => {
-      const { ms, peakMb } = await play(rig, contender, shape, job, 100);
+      const { ms, peakMb } = await play(rig, contender, { ...shape, then }, job, 100);
       peaks.set(contender, Math.round(peakMb));
       return 100_000 / ms;
     };
-  const rates = await interleaved({ ours: rate(ours), bare: rate(bare, { waits }), peer: rate(peer) }, 3);
+  const rates = await interleaved(
+    { ours: rate(ours), lean: rate(ours, {}, 'continue'), bare: rate(bare, { waits }), peer: rate(peer) },
+    3,
+  );
   clearInterval(sampler);
   return [
-    against('100 tasks at once, against bare Temporal', rates.ours, rates.bare, 'tasks/s', { atLeast: 0.65 }),
+    against('100 tasks at once, against bare Temporal', rates.ours, rates.bare, 'tasks/s', { atLeast: 0.8 }),
     against('100 tasks at once, against LangGraph', rates.ours, rates.peer, 'tasks/s'),
+    against('100 tasks at once whose steps continue, against LangGraph', rates.lean, rates.peer, 'tasks/s', {
+      atLeast: 0.35,
+    }),
     {
       measure: "100 tasks at once: the worker's peak memory, in MB",
       figures: `with their clients: bare Temporal ${peaks.get(bare)} MB, LangGraph ${peaks.get(peer)} MB`,
@@ -211,4 +217,22 @@ export async function startUp(rig: Rig): Promise<Row[]> {
     11,
   );
   return [against("`run` to its first model call, against a bare worker's", ms.ours, ms.bare, 'ms', { atMost: 1.2 })];
+}
+
+/** From starting the process to its end, for a five-step task that has ended. */
+export async function statusTime(rig: Rig): Promise<Row[]> {
+  const { ids } = await play(rig, await rig.contender('task-agent'), { steps: 5, delayMs: 0 });
+  const toExit =
+    (...command: string[]): Entrant =>
+    async () => {
+      const start = performance.now();
+      const [code] = await once(rig.start(...command, ids[0] ?? ''), 'exit');
+      if (code !== 0) throw new Error(`${command.join(' ')} exited with ${code}.`);
+      return performance.now() - start;
+    };
+  const ms = await interleaved(
+    { ours: toExit(CLI, 'status'), bare: toExit(join(import.meta.dirname, 'build/describe.js')) },
+    15,
+  );
+  return [against('`status`, against a script that describes the workflow', ms.ours, ms.bare, 'ms', { atMost: 1.3 })];
 }

@@ -1,5 +1,6 @@
 import type { TaskClient } from './client.js';
 import type { LiveText, TaskEvent } from './task/events.js';
+import { dropOldest } from './task/lists.js';
 import type { TaskMemory } from './task/state.js';
 import { type RequestHandler, watchTask } from './watch-task.js';
 
@@ -91,6 +92,6 @@ export class Followers {
     });
     this.endings.delete(taskId);
     this.endings.set(taskId, last);
-    for (const id of [...this.endings.keys()].slice(0, -REMEMBERED_ENDINGS)) this.endings.delete(id);
+    dropOldest(this.endings, REMEMBERED_ENDINGS);
   }
 }

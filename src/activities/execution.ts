@@ -3,20 +3,20 @@ import type { Metadata } from '../task/metadata.js';
 import type { TaskContext } from '../tools/tool.js';
 
 /** Whose task an activity works for. `family` is the seed that the task shares with its forks. */
-export interface Owner {
+export interface TaskOwner {
   tenant?: string;
   family?: string;
 }
 
-const owners: WeakMap<Context, Owner> = new WeakMap();
+const owners: WeakMap<Context, TaskOwner> = new WeakMap();
 
 /** Takes the owner from the current activity's input. One that 0.1.0 scheduled has none. */
-export function noteOwner(owner: Owner = {}): void {
+export function noteOwner(owner: TaskOwner = {}): void {
   owners.set(Context.current(), owner);
 }
 
 /** The task and run of the current activity. */
-export function execution(): Owner & { taskId: string; runId: string } {
+export function execution(): TaskOwner & { taskId: string; runId: string } {
   const context = Context.current();
   const { workflowId = '', runId = '' } = context.info.workflowExecution ?? {};
   return { ...owners.get(context), taskId: workflowId, runId };

@@ -8,7 +8,7 @@ import { check, type HostVerdict, hostCheck } from './check.js';
 import { compress } from './compress.js';
 import type { Dependencies } from './dependencies.js';
 import { execute } from './execute.js';
-import { noteOwner, type Owner } from './execution.js';
+import { noteOwner, type TaskOwner } from './execution.js';
 import { final } from './final.js';
 import { withHeartbeat } from './heartbeat.js';
 import { type EditInput, vetEdit } from './inspect.js';
@@ -64,7 +64,7 @@ export function createActivities(deps: Dependencies): Record<string, Activity> {
   /** Every activity that the server schedules heartbeats, and has its large texts travel by reference. */
   const remote =
     (work: (input: unknown, more: unknown, signal: AbortSignal) => unknown): Activity =>
-    (input: { owner?: Owner }, more: unknown) =>
+    (input: { owner?: TaskOwner }, more: unknown) =>
       withHeartbeat(deps, async (signal) => {
         noteOwner(input.owner);
         deps.ownership.enrol();

@@ -2,6 +2,7 @@ import { Context } from '@temporalio/activity';
 import type { ArtifactStore, Store } from '../store/ports.js';
 import { artifactsFor } from '../store/registry.js';
 import { Shelf } from '../store/shelf.js';
+import { dropOldest } from '../task/lists.js';
 import { execution } from './execution.js';
 
 const KNOWN_RUNS: number = 10_000;
@@ -22,8 +23,7 @@ export class Ownership {
   enrol(): void {
     const { taskId, runId, tenant, family } = execution();
     if (family === undefined || this.enrolled.has(runId)) return;
-    const [oldest = ''] = this.enrolled.add(runId);
-    if (this.enrolled.size > KNOWN_RUNS) this.enrolled.delete(oldest);
+    dropOldest(this.enrolled.add(runId), KNOWN_RUNS);
     const record = {
       taskId,
       family,

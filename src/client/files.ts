@@ -25,6 +25,10 @@ export interface TaskDiff {
   warnings: string[];
 }
 
+function after(time: number, entries: CallEntry[]): CallEntry[] {
+  return entries.filter(({ at }) => Date.parse(at) > time);
+}
+
 /** What one task has done to its workspace. */
 export class TaskFiles {
   readonly journal: Journal;
@@ -38,11 +42,12 @@ export class TaskFiles {
 
   /** The changes that stand, of all branches, from a time on. Nothing when no call had a checkpoint. It needs only the store. */
   async list(since: number = 0): Promise<FileChange[] | undefined> {
-    const entries = await this.standing(since);
+    const { all, standing } = await this.journal.calls();
+    const entries = after(since, standing);
     const isBlind =
       entries.length > 0
         ? entries.every(({ missed, changes }) => missed && changes.length === 0)
-        : (await this.unwatchedCalls()) > 0;
+        : this.unwatchedCalls(all) > 0;
     return isBlind ? undefined : listChanges(bySite(entries));
   }
 
@@ -50,7 +55,8 @@ export class TaskFiles {
   async diff({ step }: DiffOptions, form?: { binary: boolean }): Promise<Omit<TaskDiff, 'patch'> & { patch: Buffer }> {
     const { id, lastStep } = this.memory;
     await this.settle();
-    const entries = (await this.standing()).filter((entry) => step === undefined || entry.step === step);
+    const { all, standing } = await this.journal.calls();
+    const entries = standing.filter((entry) => step === undefined || entry.step === step);
     if (step !== undefined && step > lastStep && entries.length === 0)
       throw new UsageError(
         `Task ${id} has no step ${step}. \`task-agent history ${id}\` lists those that it has.`,
@@ -66,20 +72,20 @@ export class TaskFiles {
       shared ? toPath(name) : [],
     );
     const warnings = [
-      ...(await this.gapsIn(entries)),
+      ...(await this.gapsIn(entries, all)),
       ...(mixed.length > 0 ? [`These hold more than the task's own work: ${someOf(mixed, 30)}.`] : []),
     ];
     return { id, files: files.flat(), patch: Buffer.concat(patches), warnings };
   }
 
   /** Why these entries may not be all that the task did. */
-  async gapsIn(entries: (CallEntry | RestoreEntry)[]): Promise<string[]> {
+  async gapsIn(entries: (CallEntry | RestoreEntry)[], all?: CallEntry[]): Promise<string[]> {
     const gaps = entries.flatMap((entry) =>
       'missed' in entry && entry.missed
         ? [`${entry.step ? `A call of step ${entry.step}` : 'The check'} has no checkpoint: ${entry.missed}.`]
         : [],
     );
-    const unwatched = this.memory.worker?.workspace ? await this.unwatchedCalls() : 0;
+    const unwatched = this.memory.worker?.workspace ? this.unwatchedCalls(all ?? (await this.journal.calls()).all) : 0;
     const older =
       unwatched > 0 ? [`A worker that took no checkpoints made ${plural(unwatched, 'call')} of this task.`] : [];
     return [...older, ...new Set(gaps)].slice(0, 10);
@@ -87,7 +93,7 @@ export class TaskFiles {
 
   /** The entries of its calls from a time on, without those that were put back. */
   async standing(since: number = 0): Promise<CallEntry[]> {
-    return (await this.journal.calls()).standing.filter(({ at }) => Date.parse(at) > since);
+    return after(since, (await this.journal.calls()).standing);
   }
 
   openCalls(): OpenCall[] {
@@ -102,9 +108,9 @@ export class TaskFiles {
       if (!isAlive) await new Checkpoints(note.entry).settle(this.journal);
   }
 
-  private async unwatchedCalls(): Promise<number> {
+  private unwatchedCalls(all: CallEntry[]): number {
     const { position, sources } = this.memory.effects;
     const own = position - (sources.at(-1)?.position ?? 0);
-    return own > 0 ? own - new Set((await this.journal.calls()).all.flatMap(({ call }) => call ?? [])).size : 0;
+    return own > 0 ? own - new Set(all.flatMap(({ call }) => call ?? [])).size : 0;
   }
 }

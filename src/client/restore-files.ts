@@ -14,7 +14,8 @@ import { someOf } from '../task/text.js';
 import type { FileChange } from '../task/view.js';
 import { TaskFiles } from './files.js';
 import type { Backend } from './launch.js';
-import { isNotFound } from './temporal.js';
+import { describe } from './recorded-run.js';
+import { unlessGone } from './temporal.js';
 
 const NAMED: number = 30;
 /** How long a call of an abandoned branch gets to notice that, and end. */
@@ -162,14 +163,8 @@ export class FileRestorer {
     return found;
   }
 
-  private isOpen({ taskId }: Owner): Promise<boolean> {
-    return this.backend.temporal.client.workflow
-      .getHandle(taskId)
-      .describe()
-      .then(
-        ({ status }) => status.name === 'RUNNING',
-        (error: unknown) => (isNotFound(error) ? false : Promise.reject(error)),
-      );
+  private async isOpen({ taskId }: Owner): Promise<boolean> {
+    return (await unlessGone(describe(this.backend.temporal, taskId)))?.isOpen ?? false;
   }
 }
 

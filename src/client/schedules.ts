@@ -13,13 +13,13 @@ import { isObject, withoutBlanks } from '../task/json.js';
 import { ABOUT_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
 import { line } from '../task/text.js';
 import { aboutOf } from '../task/view.js';
+import { GRPC } from '../temporal/grpc-codes.js';
 import { queryOf } from '../temporal/query.js';
 import { isOwnQueue } from './launch.js';
 import type { Temporal } from './temporal.js';
 
 /** Tells our schedules from the host's own, without decoding either. */
 const PREFIX: string = 'task-agent:';
-const INVALID_ARGUMENT: number = 3;
 const CRON_FORM: string = 'Give minute, hour, day of the month, month and day of the week, such as "0 9 * * MON-FRI".';
 
 const OVERLAPS = { skip: 'SKIP', buffer: 'BUFFER_ONE', allow: 'ALLOW_ALL' } as const satisfies Record<
@@ -154,7 +154,7 @@ export async function addSchedule(
     .catch((error: unknown) => {
       if (error instanceof ScheduleAlreadyRunning)
         throw new UsageError(`There is a schedule "${id}" already. Remove it first, or choose another id.`, 'conflict');
-      const isInvalid = error instanceof TypeError || codeOf(rootCause(error)) === INVALID_ARGUMENT;
+      const isInvalid = error instanceof TypeError || codeOf(rootCause(error)) === GRPC.invalidArgument;
       throw isInvalid
         ? badCron(`is not valid: ${line(messageOf(rootCause(error)).replace(/^.*Invalid schedule spec: /i, ''), 200)}`)
         : error;

@@ -8,16 +8,9 @@ import {
 import { codeOf, UsageError } from '../task/errors.js';
 import { line } from '../task/text.js';
 import { channelArgs } from '../temporal/channel.js';
+import { GRPC } from '../temporal/grpc-codes.js';
 import { clientInterceptorsOf, converterOf, type TemporalOptions } from '../temporal/options.js';
 import { type Target, unreachable } from '../temporal/target.js';
-
-/** gRPC's codes. */
-const CANCELLED = 1;
-const DEADLINE_EXCEEDED = 4;
-const NOT_FOUND = 5;
-const RESOURCE_EXHAUSTED = 8;
-const INTERNAL = 13;
-const UNAVAILABLE = 14;
 
 export interface Temporal {
   client: Client;
@@ -45,7 +38,7 @@ export async function connect(target: Target, options: TemporalOptions): Promise
   }
   if (!target.embedded) {
     await connection.workflowService.describeNamespace({ namespace }).catch(async (error: unknown) => {
-      if (codeOf(error) !== NOT_FOUND) return;
+      if (codeOf(error) !== GRPC.notFound) return;
       await connection.close();
       throw new UsageError(`Temporal has no namespace "${namespace}". Create it, or correct TEMPORAL_NAMESPACE.`);
     });
@@ -62,15 +55,15 @@ function grpcError(error: unknown): { code: number; details: string } | undefine
 export function isOutage(error: unknown): boolean {
   const { code = 0, details = '' } = grpcError(error) ?? {};
   // A message that is too large has the code of an overload, but waiting does not help.
-  if (code === RESOURCE_EXHAUSTED) return !details.includes('larger than max');
-  return [CANCELLED, DEADLINE_EXCEEDED, INTERNAL, UNAVAILABLE].includes(code);
+  if (code === GRPC.resourceExhausted) return !details.includes('larger than max');
+  return [GRPC.cancelled, GRPC.deadlineExceeded, GRPC.internal, GRPC.unavailable].some((passing) => passing === code);
 }
 
 export function isNotFound(error: unknown): boolean {
   return (
     error instanceof WorkflowNotFoundError ||
     error instanceof NamespaceNotFoundError ||
-    grpcError(error)?.code === NOT_FOUND
+    grpcError(error)?.code === GRPC.notFound
   );
 }
 

@@ -1,5 +1,6 @@
 import type { Draft } from '../store/ports.js';
 import type { LiveText, TaskEvent } from '../task/events.js';
+import { dropOldest } from '../task/lists.js';
 import type { TaskMemory } from '../task/state.js';
 
 /** A reply that a watcher has been told of, and how much of it. */
@@ -109,11 +110,11 @@ export class Teller {
       const whole = this.told.get(key);
       this.finished.delete(key);
       if (whole?.length) this.finished.set(key, whole.draft);
-      for (const old of [...this.finished.keys()].slice(0, -100)) this.finished.delete(old);
+      dropOldest(this.finished, 100);
       this.told.delete(key);
       this.ended.delete(key);
       this.ended.set(key, event.seq);
-      for (const old of [...this.ended.keys()].slice(0, -100)) this.ended.delete(old);
+      dropOldest(this.ended, 100);
     }
   }
 

@@ -1,4 +1,5 @@
 import { unlessAborted } from '../task/abort.js';
+import { dropOldest } from '../task/lists.js';
 import { artifactId } from './artifacts.js';
 import type { ArtifactStore } from './ports.js';
 
@@ -73,8 +74,7 @@ export class Shelf implements ArtifactStore {
   }
 
   private note(key: string, id: string | null): void {
-    const [oldest = ''] = this.ids.set(`${this.user()} ${key}`, id).keys();
-    if (this.ids.size > KNOWN_IDS) this.ids.delete(oldest);
+    dropOldest(this.ids.set(`${this.user()} ${key}`, id), KNOWN_IDS);
   }
 
   private async ifUp<T>(work: () => Promise<T>): Promise<T | undefined> {

@@ -27,3 +27,11 @@ export function inBatches<T>(items: readonly T[], bytes: number): T[][] {
   }
   return batches;
 }
+
+/** Removes the entries that were added first, until at most `max` are left. */
+export function dropOldest<Key>(entries: Map<Key, unknown> | Set<Key>, max: number): void {
+  for (const key of entries.keys()) {
+    if (entries.size <= max) return;
+    entries.delete(key);
+  }
+}

@@ -1,9 +1,8 @@
 import type { Client } from '@temporalio/client';
 import { codeOf } from '../task/errors.js';
 import { INDEX } from '../task/protocol.js';
+import { GRPC } from './grpc-codes.js';
 
-const INVALID_ARGUMENT: number = 3;
-const PERMISSION_DENIED: number = 7;
 /** An operator may add the attributes while a service runs. */
 const RECHECK_MS: number = 60_000;
 
@@ -18,7 +17,7 @@ export function hasIndex({ workflowService, connection, options: { namespace } }
     () => true,
     (error: unknown) => {
       // A task can start without them, and is then found the slow way.
-      if (codeOf(error) !== INVALID_ARGUMENT && codeOf(error) !== PERMISSION_DENIED) answers.delete(connection);
+      if (codeOf(error) !== GRPC.invalidArgument && codeOf(error) !== GRPC.permissionDenied) answers.delete(connection);
       return false;
     },
   );

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { TaskOptions } from '../task/config.js';
 import { canonicalJson, type JsonObject } from '../task/json.js';
+import { dropOldest } from '../task/lists.js';
 import { isStandard, jsonSchemaOf, type StandardSchema } from '../task/standard-schema.js';
 
 /*
@@ -18,8 +19,7 @@ export function lendSchema(schema: StandardSchema): string {
   const key = keys.get(schema) ?? randomUUID();
   keys.set(schema, key);
   lent.delete(key);
-  const [oldest = ''] = lent.set(key, schema).keys();
-  if (lent.size > MAX_LENT) lent.delete(oldest);
+  dropOldest(lent.set(key, schema), MAX_LENT);
   return key;
 }
 
