@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { browserTest } from './support/browser.js';
 import {
   aimAt,
@@ -15,7 +16,7 @@ import {
   stepOf,
   together,
 } from './support/console.js';
-import { eventsOf, eventually, openRequests } from './support/harness.js';
+import { call, eventsOf, eventually, openRequests } from './support/harness.js';
 
 /** A task whose one step waits for a decision on an email to each of these. */
 async function mailing(...recipients) {
@@ -187,4 +188,52 @@ browserTest('the inbox has the longest wait first, and a row leads to its own re
   await client.skip(newer.id, { request: requests[7].id, by: 'Bob' });
   await page.reload();
   await sees(page.getByRole('alert'), /no longer open. Skipped by Bob: send_email .*person7@/);
+});
+
+browserTest('a card shows what is approved: hidden marks, an edit by a colleague, and what a rewind left', async () => {
+  const send = emailTool({ schema: z.looseObject({ to: z.string() }) });
+  const filler = Object.fromEntries([...'abcdefghijkl'].map((name) => [name, name.repeat(900)]));
+  const turns = () => together(mail('kim\u200f@x.test'), call('send_email', { ...filler, to: 'large@x.test' }));
+  const { client, open } = await consoleWith({ model: planned(1, turns), tools: [send] });
+  const { id } = await client.start('Send them');
+  const [small, large] = await openRequests(client, id, 2);
+  const page = await open('#/');
+  await page.route('**/artifacts/*', (request) => request.abort());
+  await page.getByRole('link', { name: /kim/ }).click();
+  const card = cardOf(page, 'kim\\u200f@x.test').first();
+  await sees(cardOf(page, 'large@x.test'), 'so it cannot be approved');
+  await button(card, 'Edit').click();
+  await card.getByLabel('The arguments').fill('half an edit');
+  await button(card, 'Back').click();
+  expect(await card.getByRole('button', { name: /^Always allow/ }).isEnabled()).toBe(false);
+  await button(card, 'Edit').click();
+  expect(await card.getByLabel('The arguments').inputValue()).toBe('half an edit');
+
+  await client.edit(id, { request: small.id, args: { to: 'lee@x.test' }, by: 'Bob' });
+  await sees(card, 'lee@x.test');
+  await client.approve(id, { request: large.id });
+  await client.result(id);
+  await client.rewind(id, { to: 1 });
+  await sees(card, 'Edited and approved by Bob. That was before a rewind');
+  await region(page, 'Rewound').getByText('send_email').last().click();
+  await sees(region(page, 'Rewound'), /^large@x.test$/);
+  await sees(region(page, 'Rewound'), /more arguments, not shown$/);
+});
+
+browserTest('a page whose stream has died unnoticed catches up, and a double click on Pause only pauses', async () => {
+  const { client, id, at, open, url } = await mailing('kim@x.test');
+  const page = await open('#/');
+  await page.route('**/events?*', () => undefined, { times: 1 });
+  await page.goto(url + at);
+  await button(page, 'Approve').click({ trial: true });
+  await client.pause(id);
+  await button(page, 'Resume').click();
+
+  const clicks = await aimAt(button(page, 'Pause'));
+  await clicks();
+  await button(page, 'Resume').waitFor();
+  await clicks();
+  await button(page, 'Approve').click();
+  await sees(page, 'Approved by console');
+  expect((await client.status(id)).status).toBe('paused');
 });

@@ -149,8 +149,13 @@ browserTest(
 );
 
 browserTest('a task is forked once though a reply is lost, followed up and deleted, each with a way back', async () => {
-  const { client, open } = await consoleWith({ model: planned(2) });
+  const { client, open } = await consoleWith({
+    model: planned(2, (_, { task }) => task.step.action === 'job 2' && mail('kim@x.test')),
+    tools: [emailTool()],
+    allow: ['*'],
+  });
   const { id } = await client.start('The source');
+  await client.result(id);
   const page = await open(`#/tasks/${id}`);
   const dialog = await openDialog(page, 'Fork from before step 2');
   await loseNextReply(page, '**/fork');
@@ -160,6 +165,9 @@ browserTest('a task is forked once though a reply is lost, followed up and delet
   await button(dialog, 'Fork').click();
   await sees(stepOf(page, 2), 'did another way');
   await sees(stepOf(page, 1), 'did job 1');
+  await openDialog(page, 'Rewind to before step 2');
+  expect(await callsIn(dialog.getByLabel('Calls of its source'), 1)).toEqual(['kim@x.test']);
+  await button(dialog, 'Close').click();
   await page.getByRole('complementary').getByRole('link', { name: id }).click();
   await sees(stepOf(page, 2), 'did job 2');
 

@@ -17,7 +17,10 @@ browserTest(
       model: planned(150, (page) => call('read', { page })),
       tools: [read],
     });
-    const { id } = await client.start('Read it all', { maxSteps: 150 });
+    const { id } = await client.start('Read it all', { maxSteps: 100 });
+    // The rest is in a second run, as with any task that is long enough.
+    await client.result(id);
+    await client.resume(id, { maxSteps: 150 });
     expect((await client.result(id)).steps[0].id).toBeGreaterThan(1);
 
     const page = await open(`#/tasks/${id}`);

@@ -21,7 +21,7 @@ export interface PastEffect {
 
 export type LoggedRow = EffectRow & { abandoned: boolean; filesRestored?: true; isUndone?: true };
 
-export function toPast({ step, tool, args, at, outcome, filesRestored }: LoggedRow): PastEffect {
+export function toPast({ step, tool, args, at, outcome, filesRestored }: Omit<LoggedRow, 'abandoned'>): PastEffect {
   return {
     step,
     tool,

@@ -1,3 +1,4 @@
+import { standingRows } from '../effects/standing.js';
 import { type BriefEvent, briefOf } from '../task/brief.js';
 import type { Limits } from '../task/config.js';
 import { UsageError } from '../task/errors.js';
@@ -9,7 +10,7 @@ import { readReason } from '../temporal/reset-reason.js';
 import { cursorOf, formatCursor } from './follow.js';
 import { readBranches } from './history.js';
 import { type Backend, howToGetAWorker } from './launch.js';
-import type { PastEffect } from './past-effects.js';
+import { type PastEffect, toPast } from './past-effects.js';
 import type { RecentRuns } from './recent-runs.js';
 import { chainOf, type RecordedRun } from './recorded-run.js';
 import { reaching } from './temporal.js';
@@ -48,6 +49,8 @@ export interface RewindPreview {
   cannotUndo: PastEffect[];
   /** What earlier branches did, which still stands. */
   abandonedEffects: PastEffect[];
+  /** For a fork: what its sources have done since it left them. */
+  sourceEffects: PastEffect[];
   /** The files that were changed since. Absent without checkpoints. */
   files?: FileChange[];
   /** The limits that held there, and would hold again. */
@@ -130,6 +133,9 @@ export class RecordReader {
       round: (event.kind === 'round' && event.steps[0]) || to,
       cannotUndo: since(memory),
       abandonedEffects,
+      sourceEffects: (await standingRows(backend.store.effects, memory.effects.seed, memory.effects.sources)).map(
+        toPast,
+      ),
       files: await filesSince(backend, point),
       limits: { maxSteps, maxTokens, maxCost, deadline, ...point.revision.limits },
     };

@@ -81,9 +81,3 @@ export async function readStream(
   const parser = createParser({ onEvent: ({ data }) => signal.aborted || onItem(JSON.parse(data)) });
   for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) parser.feed(chunk.value);
 }
-
-/** An id that the page chooses, so that a request which is sent twice makes one task. */
-export function newTaskId(): string {
-  const bytes = [...crypto.getRandomValues(new Uint8Array(5))];
-  return `task-${bytes.map((byte) => byte.toString(16).padStart(2, '0')).join('')}`;
-}

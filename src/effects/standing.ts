@@ -12,22 +12,26 @@ function describe({ step, tool, args, outcome, filesRestored }: Rival['row']): s
   return `- step ${step}: ${tool} ${line(JSON.stringify(args), 240)} -> ${filesRestored ? '(its changes to files were put back) ' : ''}${ending}`;
 }
 
-/**
- * What a branch has no record of, though it happened: the calls beyond its place in the log, those of abandoned
- * branches, and those of its sources since it left them, unless a restore has undone them. `more` has lines for what the log lacks.
- */
+/** The calls of these tasks beyond their places in the log, or on their abandoned branches, that no restore has undone. */
+export async function standingRows(
+  log: EffectLog,
+  seed: string,
+  places: { taskId: string; position: number }[],
+): Promise<Rival['row'][]> {
+  const beyond = async ({ taskId, position }: (typeof places)[number]): Promise<EffectRow[]> =>
+    (await log.list(taskId)).filter((row) => belongsTo(row, seed) && (row.abandoned || row.position >= position));
+  return withoutUndone(log, seed, (await Promise.all(places.map(beyond))).flat());
+}
+
+/** What happened though a branch has no record of it, its sources' later calls too. `more` has lines for what the log lacks. */
 export async function standingEffects(
   { effects: log, artifacts }: { effects: EffectLog; artifacts: ArtifactStore },
   taskId: string,
   { position, seed, sources }: EffectPosition,
   more: string | undefined,
 ): Promise<string | undefined> {
-  const beyond = async (branch: { taskId: string; position: number }): Promise<EffectRow[]> =>
-    (await log.list(branch.taskId)).filter(
-      (row) => belongsTo(row, seed) && (row.abandoned || row.position >= branch.position),
-    );
-  const rows = (await Promise.all([...sources, { taskId, position }].map(beyond))).flat();
-  const text = [...(await withoutUndone(log, seed, rows)).map(describe), more].filter(Boolean).join('\n');
+  const rows = await standingRows(log, seed, [...sources, { taskId, position }]);
+  const text = [...rows.map(describe), more].filter(Boolean).join('\n');
   if (text.length <= MAX_CHARS) return text || undefined;
   return clip(text, MAX_CHARS, cutNote(text.length, await artifacts.put(text)));
 }

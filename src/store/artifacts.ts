@@ -1,10 +1,13 @@
 import { createHash } from 'node:crypto';
 import { UsageError } from '../task/errors.js';
 import { type JsonObject, jsonBytes } from '../task/json.js';
+import { newest } from '../task/lists.js';
 import type { Arguments, OutsideEvent } from '../task/state.js';
-import { clip, cutNote, INLINE_BYTES, line, type Text } from '../task/text.js';
+import { clip, cutNote, INLINE_BYTES, line, plural, type Text } from '../task/text.js';
 import type { Database } from './database.js';
 import type { ArtifactStore } from './ports.js';
+
+const PREVIEW_BYTES: number = 2400;
 
 export function hash(text: string): string {
   return createHash('sha256').update(text).digest('hex').slice(0, 24);
@@ -56,15 +59,24 @@ export async function resolveText(artifacts: ArtifactStore, { text, artifact }: 
   );
 }
 
+/** Long arguments are cut. Where even that leaves too much, the shortest stay, since those are the amounts and the ids. */
+function previewOf(args: JsonObject): JsonObject {
+  const entries = Object.entries(args).map(([name, value]): [string, unknown] => {
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    return [line(name, 60), text.length > 240 ? clip(text, 240) : value];
+  });
+  const longestFirst = entries.toSorted((a, b) => jsonBytes(b) - jsonBytes(a));
+  const kept = new Set(newest(longestFirst, entries.length, PREVIEW_BYTES, jsonBytes));
+  const more = entries.length - kept.size;
+  return {
+    ...Object.fromEntries(entries.filter((entry) => kept.has(entry))),
+    ...(more > 0 && { '…': `${plural(more, 'more argument')}, not shown` }),
+  };
+}
+
 export async function offloadArguments(artifacts: ArtifactStore, args: JsonObject): Promise<Arguments> {
   if (jsonBytes(args) <= INLINE_BYTES / 2) return { args };
-  const preview = Object.entries(args)
-    .slice(0, 8)
-    .map(([name, value]): [string, unknown] => {
-      const text = typeof value === 'string' ? value : JSON.stringify(value);
-      return [line(name, 60), text.length > 240 ? clip(text, 240) : value];
-    });
-  return { args: Object.fromEntries(preview), argsArtifact: await artifacts.put(JSON.stringify(args)) };
+  return { args: previewOf(args), argsArtifact: await artifacts.put(JSON.stringify(args)) };
 }
 
 export async function resolveArguments(

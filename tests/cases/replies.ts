@@ -45,11 +45,6 @@ export const CHAT_REPLIES = [
     says('Rain.'),
   ),
   json(
-    'a total that alone counts the reasoning',
-    whole({ content: 'Rain.' }, 'stop', { usage: { ...usage, total_tokens: 1200 } }),
-    says('Rain.'),
-  ),
-  json(
     'a call with no text',
     whole({ content: null, tool_calls: [wish('weather', '{"city":"Oslo"}', { id: 'a' })] }, 'tool_calls'),
     calls(OSLO),

@@ -34,16 +34,23 @@ export function useKeptPlace(isThere: boolean): void {
   useWindowEvent('scroll', () => isThere && location.hash === hash && keep(`place ${hash}`, scrollY));
 }
 
-/** Whether the element has kept its place in the page for a moment, so that a click on it was meant for it. */
+/** Whether the value has been the same for a moment, so that a click that depends on it was meant for it. */
+export function useHasHeld(value: unknown): boolean {
+  const [held, setHeld] = useState<{ value: unknown }>();
+  useLayoutEffect(() => {
+    setHeld(undefined);
+    const timer = setTimeout(() => setHeld({ value }), SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, [value]);
+  return held !== undefined && held.value === value;
+}
+
+/** Whether the element has kept its place in the page for a moment. */
 export function useIsSteady(element: RefObject<HTMLElement | null>): boolean {
-  const [isSteady, setSteady] = useState(false);
-  const last = useRef<{ top?: number; timer?: ReturnType<typeof setTimeout> }>({});
+  const [top, setTop] = useState(0);
   const measure = (): void => {
-    const top = (element.current?.getBoundingClientRect().top ?? 0) + scrollY;
-    if (Math.abs(top - (last.current.top ?? Number.POSITIVE_INFINITY)) < 2) return;
-    clearTimeout(last.current.timer);
-    last.current = { top, timer: setTimeout(() => setSteady(true), SETTLE_MS) };
-    setSteady(false);
+    const now = (element.current?.getBoundingClientRect().top ?? 0) + scrollY;
+    setTop((last) => (Math.abs(now - last) < 2 ? last : now));
   };
   useLayoutEffect(measure);
   useEffect(() => {
@@ -51,5 +58,5 @@ export function useIsSteady(element: RefObject<HTMLElement | null>): boolean {
     observer.observe(document.body);
     return () => observer.disconnect();
   }, []);
-  return isSteady;
+  return useHasHeld(top);
 }

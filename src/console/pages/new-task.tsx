@@ -1,48 +1,24 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import { codeOf } from '../../task/errors.js';
 import type { Task } from '../../task/view.js';
 import { taskLink } from '../address.js';
-import { get, newTaskId, post, taskPath } from '../api.js';
+import { post, taskPath } from '../api.js';
 import { useAction } from '../hooks/action.js';
 import { useLoaded } from '../hooks/loading.js';
+import { useStartOnce } from '../hooks/start-once.js';
 import { Button, Problem, Said } from '../parts/basics.js';
 import { Checkbox, Field, Form, LIMITS, LimitField, limitsIn, type Values } from '../parts/form.js';
-import { keep, recall } from '../session.js';
-
-/** A start that was sent, and may have been carried out though no reply said so. */
-interface Attempt {
-  id: string;
-  body: string;
-}
-
-function exists(id: string): Promise<boolean> {
-  return get(taskPath(id, '/memory')).then(
-    () => true,
-    (error: unknown) => (codeOf(error) === 'not_found' ? false : Promise.reject(error)),
-  );
-}
 
 export function NewTask({ follows }: { follows?: string }): VNode {
   const action = useAction();
   const source = useLoaded<Task>(follows && taskPath(follows));
-  const [startedBefore, setStartedBefore] = useState<string>();
   const key = `new task ${follows ?? ''}`;
+  const once = useStartOnce(key, 'Start');
 
-  const start = async (values: Values): Promise<undefined> => {
+  const start = (values: Values): Promise<undefined> => {
     // What is left empty is not sent, so that the server's own defaults hold.
     const { goal, mode, session, hitl, memory } = values;
     const body = { goal, follows, mode, session, hitl: hitl && true, memory: memory && true, ...limitsIn(values) };
-    const last = recall<Attempt>(`${key} sent`);
-    if (last && last.body !== JSON.stringify(body) && (await exists(last.id))) {
-      keep(`${key} sent`, undefined);
-      return void setStartedBefore(last.id);
-    }
-    const id = last?.id ?? newTaskId();
-    keep(`${key} sent`, { id, body: JSON.stringify(body) });
-    await post<Task>('/run', { ...body, goal: goal ?? '', id });
-    keep(`${key} sent`, undefined);
-    location.hash = taskLink(id);
+    return once.start(body, (id) => post('/run', { ...body, goal: goal ?? '', id }));
   };
   return (
     <>
@@ -88,12 +64,7 @@ export function NewTask({ follows }: { follows?: string }): VNode {
         {action.said?.code === 'no_reply' && (
           <p class="quiet">You can press Start again: it cannot start the task twice.</p>
         )}
-        {startedBefore && (
-          <p class="notice" role="alert">
-            Nothing was started now, since your earlier try did start <a href={taskLink(startedBefore)}>a task</a>,
-            before you changed the form. To start this one as well, press Start again.
-          </p>
-        )}
+        {once.notice}
       </Form>
     </>
   );

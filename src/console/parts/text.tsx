@@ -3,28 +3,33 @@ import type { JsonObject } from '../../task/json.js';
 import { line, plural } from '../../task/text.js';
 import { Button } from './basics.js';
 
-/** More lines than this scroll in their box, so their number is given. */
-const LINES_IN_VIEW: number = 20;
+/** A longer text may scroll in its box, so its size is given. */
+const IN_VIEW = { lines: 20, characters: 600 } as const;
 /** A browser takes seconds to lay out more. A download has it all. */
 const MAX_SHOWN_CHARS: number = 1_000_000;
 
+/** Control and format characters, but for line ends, tabs, a byte order mark, and the joiners inside emoji and words. */
+const HIDDEN: RegExp = /\r(?!\n)|(?![\n\r\t]|^\ufeff|(?<=\P{ASCII})[\u200c\u200d])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
+
 /** Marks that reorder or hide text are spelled out, so that what is approved reads as it will run. */
 export function literal(text: string): string {
-  return text.replace(
-    /\r(?!\n)|[^\P{Cc}\n\r\t]|[\u200b\u202a-\u202e\u2066-\u2069]/gu,
-    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return text.replace(HIDDEN, (mark) => `\\u${mark.codePointAt(0)?.toString(16).padStart(4, '0')}`);
 }
 
-function LineCount({ count }: { count: number }): VNode | null {
-  return count > LINES_IN_VIEW ? <small class="quiet">{plural(count, 'line')}</small> : null;
+function Size({ text }: { text: string }): VNode | null {
+  const lines = text.trimEnd().split('\n').length;
+  return lines > IN_VIEW.lines || text.length > IN_VIEW.characters ? (
+    <small class="quiet">
+      {plural(lines, 'line')}, {plural(text.length, 'character')}
+    </small>
+  ) : null;
 }
 
 export function Lines({ text }: { text: string }): VNode {
   return (
     <>
       <pre>{literal(text)}</pre>
-      <LineCount count={text.trimEnd().split('\n').length} />
+      <Size text={text} />
     </>
   );
 }
@@ -73,7 +78,7 @@ export function Diff({ text }: { text: string }): VNode {
           <span key={index} class={classOf(one, index)}>{`${one}\n`}</span>
         ))}
       </pre>
-      <LineCount count={lines.length} />
+      <Size text={text} />
     </>
   );
 }

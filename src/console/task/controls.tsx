@@ -6,6 +6,7 @@ import { plural } from '../../task/text.js';
 import type { Task } from '../../task/view.js';
 import { act, queryOf, remove, taskPath } from '../api.js';
 import { type Action, useAction } from '../hooks/action.js';
+import { useHasHeld } from '../hooks/window.js';
 import { Badge, Button, Dialog, Problem, Said } from '../parts/basics.js';
 import { Form, LimitField, limitsIn } from '../parts/form.js';
 import { useFeed } from './context.js';
@@ -49,6 +50,7 @@ function WhileOpen({ task, action, send }: { task: Task; action: Action; send: S
   const { stored = [] } = useFeed().state.pending ?? {};
   const last = stored.findLast(({ kind }) => kind === 'pause' || kind === 'resume')?.kind;
   const isPaused = last ? last === 'pause' : task.status === 'paused';
+  const hasHeld = useHasHeld(isPaused);
   const cancel = async (): Promise<void> => {
     const confirmation = await send('cancel');
     action.run(async () => confirmation);
@@ -61,14 +63,18 @@ function WhileOpen({ task, action, send }: { task: Task; action: Action; send: S
         draft={`steer ${task.id}`}
         onSubmit={async ({ text = '' }, form) => {
           const confirmation = await send('steer', { text });
-          form.reset();
+          if (String(new FormData(form).get('text')).trim() === text) form.reset();
           return confirmation;
         }}
       >
         <input name="text" aria-label="Add to the goal" placeholder="Add to the goal…" required />
         <Button inert={action.busy}>Steer</Button>
       </Form>
-      <Button inert={action.busy} onClick={() => action.run(() => send(isPaused ? 'resume' : 'pause'))}>
+      <Button
+        inert={action.busy}
+        moving={!hasHeld}
+        onClick={() => action.run(() => send(isPaused ? 'resume' : 'pause'))}
+      >
         {isPaused ? 'Resume' : 'Pause'}
       </Button>
       <Button class="danger" onClick={() => setAsking(true)}>

@@ -8,7 +8,7 @@ import { Badge, Button, Fold, formatDuration, Problem, Since, Time } from '../pa
 import { Arguments, Download, gistOf, Lines, literal, Output } from '../parts/text.js';
 import { useFeed, useWholeArguments, useWholeEvent, useWholeText } from './context.js';
 import type { Brief, CallEntry, Entry, NoteEntry, RequestEntry } from './record.js';
-import { describeDecision, Subject, useWholeRequest } from './request-subject.js';
+import { describeDecision, Edit, Subject, useWholeRequest } from './request-subject.js';
 
 function Loading({ parts }: { parts: Loaded<unknown>[] }): VNode {
   const problem = parts.find((part) => part.problem)?.problem;
@@ -74,13 +74,10 @@ export function Call({ entry: { start, end }, isRunning }: { entry: CallEntry; i
 function RequestDetails({ entry: { opened, decided } }: { entry: RequestEntry }): VNode {
   const event = useWholeEvent(opened);
   const request = useWholeRequest(event.data?.request, opened.seq);
-  const edited = useWholeArguments(decided, decided?.seq);
   return (
     <>
       {request.data ? <Subject request={request.data} /> : <Loading parts={[event, request]} />}
-      {decided?.verdict === 'edit' && <p class="quiet">It was changed to:</p>}
-      {decided?.action && <p class="text">{literal(decided.action)}</p>}
-      {edited.data && <Arguments args={edited.data} />}
+      <Edit decision={decided} seq={decided?.seq} />
     </>
   );
 }

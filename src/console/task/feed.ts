@@ -11,6 +11,9 @@ import { StreamTurn } from './stream-turns.js';
 /** Earlier parts of the ledger are loaded unasked until the page has this many events. */
 const ENOUGH_EVENTS: number = 4000;
 
+/** A stream that is behind and silent for this long has died unnoticed, as after a laptop's sleep. */
+const SILENCE_MS: number = 3000;
+
 export type Snapshot = Responses['MemorySnapshot'];
 
 export interface FeedState {
@@ -33,6 +36,8 @@ export class TaskFeed {
   private stream: { stop: AbortController; isLive: boolean } | undefined;
   private endPause: (() => void) | undefined;
   private isAwake: boolean = false;
+  /** Where the stream stood when it was first seen to be behind. */
+  private behind: { cursor: string; since: number } | undefined;
 
   constructor(
     readonly id: string,
@@ -113,7 +118,15 @@ export class TaskFeed {
     const pending = await get<Pending>(taskPath(this.id, '/pending'));
     this.update({ pending, problem: undefined });
     const { snapshot } = this.state;
-    if (!snapshot || this.stream || this.isStale) return;
+    if (!snapshot || this.isStale) return;
+    const { cursor } = snapshot;
+    if (pending.cursor === cursor) this.behind = undefined;
+    else if (this.behind?.cursor !== cursor) this.behind = { cursor, since: Date.now() };
+    else if (this.stream && Date.now() - this.behind.since > SILENCE_MS) {
+      this.behind = undefined;
+      this.stream.stop.abort();
+    }
+    if (this.stream) return;
     if (pending.cursor !== snapshot.cursor || (turn.isMine && !snapshot.memory.reason))
       void this.read(snapshot.cursor, turn.isMine);
   }

@@ -3,13 +3,13 @@ import { useRef, useState } from 'preact/hooks';
 import type { Rewound } from '../../client/options.js';
 import type { RewindPreview } from '../../client/record-reader.js';
 import type { Limits } from '../../task/config.js';
-import { codeOf, messageOf } from '../../task/errors.js';
+import { messageOf } from '../../task/errors.js';
 import { plural } from '../../task/text.js';
 import { describeChanges } from '../../task/view.js';
-import { taskLink } from '../address.js';
-import { act, newTaskId, taskPath } from '../api.js';
+import { act, taskPath } from '../api.js';
 import { useAction } from '../hooks/action.js';
 import { POLL_MS, useLoaded } from '../hooks/loading.js';
+import { useStartOnce } from '../hooks/start-once.js';
 import { useIsSteady } from '../hooks/window.js';
 import { Button, Dialog, formatDuration, Problem, Said } from '../parts/basics.js';
 import { Checkbox, Field, Form, LIMIT_LABELS, LIMITS, LimitField, limitsIn, type Values } from '../parts/form.js';
@@ -32,11 +32,13 @@ interface Props extends GoingBack {
 const FORCE: string = 'Put them back all the same';
 
 function Consequences({ preview, to, isWorking }: { preview: RewindPreview } & Pick<Props, 'to' | 'isWorking'>): VNode {
-  const { round, cannotUndo, abandonedEffects } = preview;
+  const { round, cannotUndo, abandonedEffects, sourceEffects } = preview;
   return (
     <div aria-live="polite">
       {round !== to && <p>It ran together with other steps, so the task goes back to before step {round}.</p>}
-      {cannotUndo.length + abandonedEffects.length === 0 && <p>No call on record has changed anything since.</p>}
+      {cannotUndo.length + abandonedEffects.length + sourceEffects.length === 0 && (
+        <p>No call on record has changed anything since.</p>
+      )}
       {cannotUndo.length > 0 && (
         <>
           <p>Going back does not undo {plural(cannotUndo.length, 'call')} made since:</p>
@@ -47,6 +49,12 @@ function Consequences({ preview, to, isWorking }: { preview: RewindPreview } & P
         <>
           <p>Still standing, from earlier branches: {plural(abandonedEffects.length, 'call')}.</p>
           <Effects effects={abandonedEffects} label="Calls of earlier branches" />
+        </>
+      )}
+      {sourceEffects.length > 0 && (
+        <>
+          <p>Still standing, from the task that this was forked from: {plural(sourceEffects.length, 'call')}.</p>
+          <Effects effects={sourceEffects} label="Calls of its source" />
         </>
       )}
       {isWorking && (
@@ -93,7 +101,7 @@ export function GoBack({ how, to, limits, isWorking, onClose }: Props): VNode {
   const { data: preview, problem } = useLoaded<RewindPreview>(taskPath(feed.id, '/rewind', { to }), {
     everyMs: POLL_MS / 2,
   });
-  const [forkId] = useState(newTaskId);
+  const once = useStartOnce(`fork ${feed.id} ${to}`, 'Fork');
   const [mayForce, setMayForce] = useState(false);
   const buttons = useRef<HTMLDivElement>(null);
   const isSteady = useIsSteady(buttons);
@@ -111,13 +119,8 @@ export function GoBack({ how, to, limits, isWorking, onClose }: Props): VNode {
       throw new Error(`${obstacle} To go on, tick “${FORCE}”.`);
     }
   };
-  const fork = async (body: object): Promise<void> => {
-    await act<Rewound>(taskPath(feed.id, '/fork'), { ...body, id: forkId }).catch((error: unknown) => {
-      // An earlier try, whose reply was lost, has made it.
-      if (codeOf(error) !== 'conflict' || !messageOf(error).includes(forkId)) throw error;
-    });
-    location.hash = taskLink(forkId);
-  };
+  const fork = (body: object): Promise<void> =>
+    once.start(body, (id) => act(taskPath(feed.id, '/fork'), { ...body, id }));
   const submit = async (values: Values): Promise<undefined> => {
     const body = { to, action: values.action, steer: values.steer, ...limitsIn(values) };
     await (how === 'fork' ? fork(body) : rewind(body, values));
@@ -151,6 +154,7 @@ export function GoBack({ how, to, limits, isWorking, onClose }: Props): VNode {
         </Field>
         {preview && <LimitFields then={preview.limits} now={limits} />}
         <Said action={action} />
+        {once.notice}
         <div class="buttons" ref={buttons}>
           <Button class="primary" inert={!preview || problem !== undefined || action.busy} moving={!isSteady}>
             {how === 'fork' ? 'Fork' : 'Rewind'}

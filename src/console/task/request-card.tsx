@@ -10,16 +10,16 @@ import { Button, Problem, Said, Since, Time } from '../parts/basics.js';
 import { Form } from '../parts/form.js';
 import { useFeed } from './context.js';
 import { ChoiceButtons, ChoiceField, choiceOf, firstMode, type Mode } from './request-choices.js';
-import { describeDecision, Subject, titleOf, useWholeRequest } from './request-subject.js';
+import { describeDecision, Edit, Subject, titleOf, useWholeRequest } from './request-subject.js';
 
 /** How long a decided card stays once no request is open: after one's own decision, and after somebody else's. */
-const STAYS_MS = { own: 3000, other: 30_000 } as const;
+const STAYS_MS = { own: 2000, other: 30_000 } as const;
 
 /** Where a request stands. One that is `closed` with no decision went with its branch, or with the task's end. */
 export type Standing =
   | { state: 'open'; refusal?: string }
   | { state: 'stored'; decision: Decision }
-  | { state: 'closed'; decision?: Decision };
+  | { state: 'closed'; decision?: Decision; isRewound: boolean };
 
 export interface CardProps {
   request: TaskRequest;
@@ -28,27 +28,34 @@ export interface CardProps {
   isWanted: boolean;
   /** Its going would move no card that can be decided. */
   mayLeave: boolean;
+  /** The requests that are shown whole. */
+  shown: string[];
+  onShown(): void;
   onLeave(): void;
 }
 
-/** What became of this page's own decision. */
-type Sent = 'accepted' | 'stored' | 'late';
+/** What became of this page's own decision. It is `unsure` when a reply was lost. */
+type Sent = 'accepted' | 'stored' | 'late' | 'unsure';
 
 function Outcome({ standing, sent }: { standing: Exclude<Standing, { state: 'open' }>; sent?: Sent }): VNode {
   const { state, decision } = standing;
-  const tone = sent === 'late' ? 'bad' : state === 'closed' && sent ? 'good' : '';
+  const tone = sent === 'late' ? 'bad' : state === 'closed' && sent && sent !== 'unsure' ? 'good' : '';
   return (
     <p class={`notice ${tone}`} role="status">
-      <strong>{decision ? describeDecision(decision) : 'Closed, since the task was rewound or has ended'}.</strong>
+      <strong>{decision ? describeDecision(decision) : 'Closed with no decision'}.</strong>
       {decision?.text && <span class="text"> “{decision.text}”</span>}
       {state === 'stored' && ' This decision is stored, and takes effect when a worker takes it up.'}
+      {state === 'closed' &&
+        standing.isRewound &&
+        ' That was before a rewind, which does not undo a call that was made.'}
+      {sent === 'unsure' && ' The reply to your own decision was lost. If this is not it, yours was not used.'}
       {sent === 'late' && ' Your decision came too late, and was not used.'}
     </p>
   );
 }
 
 /** One request. Once it is decided it keeps its place and its size, so that no other card comes under the pointer. */
-export function RequestCard({ request, standing, isWanted, mayLeave, onLeave }: CardProps): VNode {
+export function RequestCard({ request, standing, isWanted, mayLeave, shown, onShown, onLeave }: CardProps): VNode {
   const feed = useFeed();
   const action = useAction();
   const whole = useWholeRequest(request);
@@ -65,6 +72,8 @@ export function RequestCard({ request, standing, isWanted, mayLeave, onLeave }: 
     card.current?.focus({ preventScroll: true });
     card.current?.scrollIntoView({ block: 'nearest' });
   }, [isWanted]);
+  const isWhole = whole.data !== undefined;
+  useEffect(() => void (isWhole && onShown()), [isWhole]);
   const height = useRef(0);
   useLayoutEffect(() => {
     if (isOpen) height.current = card.current?.getBoundingClientRect().height ?? 0;
@@ -81,9 +90,10 @@ export function RequestCard({ request, standing, isWanted, mayLeave, onLeave }: 
     try {
       const { accepted } = await act('/confirm', { taskId: feed.id, requestId: request.id, ...choice });
       setSent(accepted ? 'accepted' : 'stored');
-      return accepted ? undefined : 'Stored. It takes effect when a worker takes it up.';
+      return accepted ? 'Your decision was accepted.' : 'Stored. It takes effect when a worker takes it up.';
     } catch (error) {
-      if (codeOf(error) === 'conflict') setSent('late');
+      if (codeOf(error) === 'no_reply') setSent('unsure');
+      if (codeOf(error) === 'conflict') setSent((last) => (last === 'unsure' ? last : 'late'));
       throw error;
     } finally {
       feed.wake();
@@ -126,7 +136,7 @@ export function RequestCard({ request, standing, isWanted, mayLeave, onLeave }: 
             <>
               <ChoiceButtons
                 request={request}
-                isWhole={whole.data !== undefined}
+                shown={shown}
                 mode={mode}
                 inert={action.busy || sent === 'accepted'}
                 moving={!isSteady}
@@ -140,7 +150,10 @@ export function RequestCard({ request, standing, isWanted, mayLeave, onLeave }: 
               {sent === 'stored' && <Problem text={standing.refusal} />}
             </>
           ) : (
-            <Outcome standing={standing} sent={sent} />
+            <>
+              <Outcome standing={standing} sent={sent} />
+              {!(isOwn && mode === 'edit') && <Edit decision={standing.decision} />}
+            </>
           )}
         </Form>
       </div>

@@ -6,6 +6,7 @@ import type { Always } from '../../task/events.js';
 import { assertExactText } from '../../task/exact-numbers.js';
 import type { TaskRequest } from '../../task/state.js';
 import { line, plural } from '../../task/text.js';
+import { useHasHeld } from '../hooks/window.js';
 import { Button, type ButtonProps } from '../parts/basics.js';
 import { Field, type Values } from '../parts/form.js';
 import { literal } from '../parts/text.js';
@@ -36,8 +37,13 @@ export function choiceOf(decision: Mode, { text, action, args }: Values): object
 export function ChoiceField(props: { request: TaskRequest; mode: Mode; readOnly: boolean }): VNode | null {
   const { request, mode, readOnly } = props;
   const ref = useRef<HTMLDivElement>(null);
+  const typed = useRef<Partial<Record<Mode, string>>>({});
   useLayoutEffect(() => {
-    if (mode !== firstMode(request)) ref.current?.querySelector<HTMLElement>('[name]')?.focus();
+    const field = ref.current?.querySelector<HTMLInputElement>('[name]');
+    if (!field) return undefined;
+    field.value = typed.current[mode] ?? field.value;
+    if (mode !== firstMode(request)) field.focus();
+    return () => void Object.assign(typed.current, { [mode]: field.value });
   }, [mode]);
   if (mode === 'approve') return null;
   const [label, control] =
@@ -72,20 +78,35 @@ export function ChoiceField(props: { request: TaskRequest; mode: Mode; readOnly:
 
 export interface ChoicesProps extends Pick<ButtonProps, 'inert' | 'moving'> {
   request: TaskRequest;
-  /** Nobody should approve what they have seen only a part of. */
-  isWhole: boolean;
+  /** The requests that are shown whole. Nobody should approve what they have seen only a part of. */
+  shown: string[];
   mode: Mode;
   onMode(mode: Mode): void;
   onAlways(always: Always): void;
 }
 
-export function ChoiceButtons({ request, isWhole, mode, onMode, onAlways, inert, moving }: ChoicesProps): VNode {
+export function ChoiceButtons({ request, shown, mode, onMode, onAlways, inert, moving }: ChoicesProps): VNode {
   const declines = { inert, moving };
-  const accepts = { inert: inert || !isWhole, moving };
+  const accepts = { inert: inert || !shown.includes(request.id), moving };
   const { requests = [] } = useFeed().state.snapshot?.memory ?? {};
-  const alsoApproves = (always: Always): string => {
-    const count = requests.filter((other) => other.id !== request.id && isCovered(other, request, always)).length;
-    return count > 0 ? `, and approve ${plural(count, 'other waiting call')}` : '';
+  const hasHeld = useHasHeld(requests.at(-1)?.id);
+  const row = useRef<HTMLDivElement>(null);
+  // A label that gets shorter must not pull up the cards below.
+  useLayoutEffect(() =>
+    row.current?.style.setProperty('min-height', `${row.current.getBoundingClientRect().height}px`),
+  );
+  const allowing = (always: Always, label: string): VNode => {
+    const others = requests.filter((other) => other.id !== request.id && isCovered(other, request, always));
+    return (
+      <Button
+        inert={accepts.inert || others.some(({ id }) => !shown.includes(id))}
+        moving={moving || !hasHeld}
+        onClick={() => onAlways(always)}
+      >
+        Always allow {label}
+        {others.length > 0 && `, and approve ${plural(others.length, 'other waiting call')}`}
+      </Button>
+    );
   };
   const isFirst = mode === firstMode(request);
   const isRepeat = request.kind === 'repeat';
@@ -97,7 +118,7 @@ export function ChoiceButtons({ request, isWhole, mode, onMode, onAlways, inert,
   };
   const call = mode === 'approve' && request.kind === 'tool' ? request : undefined;
   return (
-    <div class="buttons" key={mode}>
+    <div class="buttons" key={mode} ref={row}>
       <Button class={isRepeat && mode !== 'skip' ? 'danger' : 'primary'} {...(mode === 'skip' ? declines : accepts)}>
         {submit[mode]}
       </Button>
@@ -109,18 +130,12 @@ export function ChoiceButtons({ request, isWhole, mode, onMode, onAlways, inert,
       <Button {...declines} onClick={() => onMode(isFirst ? 'skip' : firstMode(request))}>
         {isFirst ? 'Skip' : 'Back'}
       </Button>
-      {call?.subject !== undefined && (
-        <Button {...accepts} onClick={() => onAlways('subject')}>
-          Always allow {call.subject === call.args.command ? 'this command' : `for ${literal(line(call.subject, 60))}`}
-          {alsoApproves('subject')}
-        </Button>
-      )}
-      {call && !call.insists && (
-        <Button {...accepts} onClick={() => onAlways(true)}>
-          Always allow {call.tool}
-          {alsoApproves(true)}
-        </Button>
-      )}
+      {call?.subject !== undefined &&
+        allowing(
+          'subject',
+          call.subject === call.args.command ? 'this command' : `for ${literal(line(call.subject, 60))}`,
+        )}
+      {call && !call.insists && allowing(true, call.tool)}
     </div>
   );
 }

@@ -74,3 +74,17 @@ export function Subject({ request }: { request: TaskRequest }): VNode {
     </>
   );
 }
+
+/** What a person changed a step or a call to, if they did. */
+export function Edit({ decision, seq }: { decision?: Decision; seq?: number }): VNode | null {
+  const args = useWholeArguments(decision, seq).data ?? decision?.args;
+  if (decision?.verdict !== 'edit') return null;
+  return (
+    <>
+      <p>
+        <strong>It was changed to:</strong>
+      </p>
+      {args ? <Arguments args={args} /> : <p class="text">{literal(decision.action ?? '')}</p>}
+    </>
+  );
+}

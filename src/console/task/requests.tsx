@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { EventBody } from '../../task/events.js';
+import type { Decision, EventBody } from '../../task/events.js';
 import type { TaskRequest } from '../../task/state.js';
 import { Button } from '../parts/basics.js';
 import { literal } from '../parts/text.js';
@@ -20,12 +20,17 @@ export interface RequestsProps {
 /** Every request that has been open on this page, in the order in which they came. A new one goes below the others. */
 export function Requests({ open, record, stored, wanted }: RequestsProps): VNode {
   const [seen] = useState(() => new Map<string, TaskRequest>());
+  // A rewind takes decisions out of the ledger, but not what was done on them.
+  const [decisions] = useState(() => new Map<string, Decision>());
+  const [shown, setShown] = useState<string[]>([]);
   const [gone, setGone] = useState<string[]>([]);
   for (const request of open) seen.set(request.id, request);
 
   const standingOf = (id: string): Standing => {
     const entry = record.requests.get(id);
-    if (!open.some((request) => request.id === id)) return { state: 'closed', decision: entry?.decided };
+    if (entry?.decided) decisions.set(id, entry.decided);
+    if (!open.some((request) => request.id === id))
+      return { state: 'closed', decision: decisions.get(id), isRewound: !entry };
     const decision = stored.find((event) => event.kind === 'hitl' && event.phase === 'decided' && event.id === id);
     return decision && 'verdict' in decision
       ? { state: 'stored', decision }
@@ -37,7 +42,7 @@ export function Requests({ open, record, stored, wanted }: RequestsProps): VNode
   const closed = cards.flatMap(({ request, standing }) => (standing.state === 'closed' ? request.id : []));
   const missed = wanted !== undefined && !seen.has(wanted) ? { ...record.requests.get(wanted) } : undefined;
   return (
-    <div id="requests" tabIndex={-1}>
+    <div tabIndex={-1}>
       {missed && (
         <p class="notice" role="alert">
           The request that you came for is no longer open.
@@ -52,6 +57,8 @@ export function Requests({ open, record, stored, wanted }: RequestsProps): VNode
           request={request}
           standing={standing}
           isWanted={request.id === wanted}
+          shown={shown}
+          onShown={() => setShown((ids) => [...ids, request.id])}
           mayLeave={open.length === 0}
           onLeave={() => setGone((ids) => [...ids, request.id])}
         />
