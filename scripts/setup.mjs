@@ -19,7 +19,9 @@ function step(what, command) {
 if (changed('package-lock.json') > changed('node_modules/.package-lock.json')) {
   step('Installing dependencies', 'npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error');
 }
-const sources = readdirSync(join(root, 'src'), { recursive: true }).map((file) => join('src', String(file)));
-const inputs = [...sources, 'node_modules/.package-lock.json', 'scripts/build.mjs', 'scripts/response-schemas.mjs'];
+/** @type {(folder: string) => string[]} */
+const filesIn = (folder) =>
+  readdirSync(join(root, folder), { recursive: true }).map((file) => join(folder, String(file)));
+const inputs = [...filesIn('src'), ...filesIn('scripts'), 'node_modules/.package-lock.json'];
 if (!process.argv.includes('--no-build') && inputs.some((path) => changed(path) > changed('dist/workflow-bundle.js')))
   step('Building', 'node scripts/build.mjs');

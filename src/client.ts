@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { z } from 'zod';
+import * as z from 'zod';
 import { awaitEnd } from './client/await-end.js';
 import { type Deleted, Deleter, type DeleteTarget, type Deletion } from './client/deletion.js';
 import { type DiffOptions, type TaskDiff, TaskFiles } from './client/files.js';

@@ -60,7 +60,7 @@ export async function replayHistories(values: unknown[], temporal: TemporalOptio
   const results: Replayed[] = [];
   try {
     for await (const { error } of Worker.runReplayHistories(
-      { ...workflowCodeOf(temporal), sinks: { ...temporal.sinks, traces: { report: { fn: () => undefined } } } },
+      { ...workflowCodeOf(temporal, true), sinks: { ...temporal.sinks, traces: { report: { fn: () => undefined } } } },
       histories,
     )) {
       results.push({ events: histories[results.length]?.events ?? 0, problem: error && messageOf(error) });

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import type { SpanExporter } from '@opentelemetry/sdk-trace-base';
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Dependencies } from './activities/dependencies.js';
 import { Ownership } from './activities/ownership.js';
 import { masked, type StepContext } from './context/step-context.js';
@@ -113,7 +113,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
   const { queue, llmConcurrency } = parse(workerSettings, options);
   const lookUpModels = createRoster(options, endpointModels(env));
   const { temporal = {} } = options;
-  const code = workflowCodeOf(temporal);
+  const code = workflowCodeOf(temporal, Boolean(process.env.TASK_AGENT_DEBUG));
   const findSchema = schemaFinder(options.outputSchemas ?? []);
   const { store, ownStore } = storeFor(options, env);
   const ownership = new Ownership(store);

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ClientOptions } from '../client/options.js';
 import { pricesSchema } from '../model/prices.js';
 import { contextSize } from '../model/roster.js';

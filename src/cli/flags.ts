@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { configSchema, limitsSchema, MODES } from '../task/config.js';
 import { UsageError } from '../task/errors.js';
 import type { WorkspaceOptions } from '../tools/tool.js';
@@ -53,9 +53,14 @@ const VALUE_NAMES: Record<string, string> = {
   outputSchema: 'file',
 };
 
+/** Several commands have the same settings, and every start of the CLI defines all commands. */
+const described: Map<z.ZodObject, z.core.JSONSchema.BaseSchema['properties']> = new Map();
+
 /** A flag for each setting of a schema, with its description and default. */
 function addSettings(command: Command, schema: z.ZodObject): Command {
-  const { properties = {} } = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
+  const properties =
+    described.get(schema) ?? z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }).properties ?? {};
+  described.set(schema, properties);
   const defaults: Record<string, unknown> = schema.parse({});
   for (const [key, setting] of Object.entries(properties)) {
     const { type, anyOf, description } =

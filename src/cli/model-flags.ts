@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { fakeModel } from '../model/fake.js';
 import type { Model } from '../model/model.js';
 import { checkCall, contextSize, type ModelChoice, type ModelOptions } from '../model/roster.js';

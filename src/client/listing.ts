@@ -1,6 +1,6 @@
 import { optionalTsToMs } from '@temporalio/common/time';
 import proto, { type temporal } from '@temporalio/proto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { indexedTenant } from '../store/tenants.js';
 import { count, label, onOff } from '../task/config.js';
 import { codeOf, messageOf } from '../task/errors.js';

@@ -5,7 +5,7 @@ import {
   ScheduleNotFoundError,
   type ScheduleOverlapPolicy,
 } from '@temporalio/client';
-import { z } from 'zod';
+import * as z from 'zod';
 import { label, parse, type TaskOptions, taskId } from '../task/config.js';
 import { codeOf, messageOf, rootCause, UsageError } from '../task/errors.js';
 import { admit } from '../task/input.js';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import proto from '@temporalio/proto';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { standingEffects } from '../effects/standing.js';
 import { resolveEvents } from '../store/artifacts.js';
 import { artifactsFor, inherit } from '../store/registry.js';

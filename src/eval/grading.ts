@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { judgeMessages } from '../context/prompts.js';
 import { shape, strictObject } from '../context/replies.js';
 import { type Model, ModelError } from '../model/model.js';

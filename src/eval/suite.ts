@@ -1,15 +1,15 @@
 import { statSync } from 'node:fs';
 import { dirname, extname, isAbsolute, normalize, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { parse as parseYaml } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseUserJson, readUserFile } from '../settings/files.js';
+import { packageFile } from '../settings/package-file.js';
 import { count, label, parse, taskInputSchema } from '../task/config.js';
 import { messageOf, UsageError } from '../task/errors.js';
 import { isObject } from '../task/json.js';
 import { line } from '../task/text.js';
 
-export const DEFAULT_SUITE: string = fileURLToPath(new URL('../../suites/default.yaml', import.meta.url));
+export const DEFAULT_SUITE: string = packageFile('suites/default.yaml');
 
 const text = z.union([z.string().trim().min(1), z.number().transform(String)], 'must be text');
 const anyOf = z.union([text.transform((one) => [one]), z.array(text).min(1)]);

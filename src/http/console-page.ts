@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { Hono } from 'hono';
 import { html } from 'hono/html';
+import { packageFile } from '../settings/package-file.js';
 
 /** Even text that got past the sanitiser could load and run nothing, and no other page can frame the buttons. */
 const HEADERS: Record<string, string> = {
@@ -31,7 +32,7 @@ export function addConsole(app: Hono): void {
     return c.html(page, 200, HEADERS);
   });
   for (const [name, type] of Object.entries(ASSETS)) {
-    const file = new URL(`../../dist/console/${name}`, import.meta.url);
+    const file = packageFile(`dist/console/${name}`);
     app.get(`/${name}`, async (c) =>
       c.body(await readFile(file, 'utf8'), 200, { ...HEADERS, 'Content-Type': `${type}; charset=utf-8` }),
     );

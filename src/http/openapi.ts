@@ -1,12 +1,13 @@
 import { readFile } from 'node:fs/promises';
-import { z } from 'zod';
+import * as z from 'zod';
+import { packageFile } from '../settings/package-file.js';
 import { VERSION } from '../settings/version.js';
 import type { JsonObject } from '../task/json.js';
 import type { Responses } from './responses.js';
 import { API, type Route } from './route.js';
 import { ROUTES } from './routes.js';
 
-const SCHEMAS: URL = new URL('../../dist/http/responses.json', import.meta.url);
+const SCHEMAS: string = packageFile('dist/http/responses.json');
 const MEDIA_TYPES: Partial<Record<keyof Responses, string>> = {
   StreamedEvent: 'text/event-stream',
   Artifact: 'text/plain',

@@ -1,5 +1,5 @@
 import type { Context } from 'hono';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { TaskClient } from '../client.js';
 import { parse } from '../task/config.js';
 import { isObject } from '../task/json.js';

@@ -1,5 +1,5 @@
 import type { Context } from 'hono';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Choice, Receipt } from '../client/signals.js';
 import { count, parse, type TaskInput } from '../task/config.js';
 import { codeOf, UsageError } from '../task/errors.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { listSchema } from '../client/listing.js';
 import { count, jsonObject, label, limitsSchema, shortText, taskId, taskInputSchema } from '../task/config.js';
 import { goBackSchema } from '../task/revision.js';

@@ -1,5 +1,5 @@
 import type { PriceCalculation, Provider } from '@pydantic/genai-prices';
-import { z } from 'zod';
+import * as z from 'zod';
 import { roundCost } from '../task/usage.js';
 import type { Model, ReplyUsage } from './model.js';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { count, parse } from '../task/config.js';
 import { UsageError } from '../task/errors.js';
 import { MODEL_CALLS, type ModelCall } from '../task/events.js';

@@ -13,13 +13,21 @@ export interface SchemaQuirks {
 
 export const NO_SCHEMA_QUIRKS: SchemaQuirks = { format: 'json_schema', hidesPatterns: false };
 
-/** A worker offers the same schemas with every call. */
-const converted: WeakMap<JsonObject, JsonObject> = new WeakMap();
+/** A worker sends the same schemas with every call, so each is converted once. */
+function remembered(convert: (schema: JsonObject) => JsonObject): (schema: JsonObject) => JsonObject {
+  const known = new WeakMap<JsonObject, JsonObject>();
+  return (schema) => {
+    const converted = known.get(schema) ?? convert(schema);
+    known.set(schema, converted);
+    return converted;
+  };
+}
+const parametersToSend = remembered(portableParameters);
+const schemaToSend = remembered(portableSchema);
 
 export function toolsToSend({ tools = [] }: ModelRequest, { hidesPatterns }: SchemaQuirks): ToolOffer[] {
   return tools.map((tool) => {
-    const parameters = converted.get(tool.parameters) ?? portableParameters(tool.parameters);
-    converted.set(tool.parameters, parameters);
+    const parameters = parametersToSend(tool.parameters);
     return { ...tool, parameters: hidesPatterns ? withoutPatterns(parameters) : parameters };
   });
 }
@@ -32,7 +40,7 @@ export function formatToSend(
   // Given both tools and a format, llama.cpp never calls a tool.
   if (!schema || (tools?.length && !schemaBesideTools) || format === 'none') return undefined;
   if (format === 'json_object') return schema.type === 'object' ? {} : undefined;
-  return { schema: hidesPatterns ? withoutPatterns(portableSchema(schema)) : portableSchema(schema) };
+  return { schema: hidesPatterns ? withoutPatterns(schemaToSend(schema)) : schemaToSend(schema) };
 }
 
 const ABOUT_PATTERNS: RegExp = /pattern|regex|grammar|failed to parse input|(?<![\w.])format\b/i;

@@ -1,6 +1,7 @@
 import { stemmer } from 'stemmer';
 
-const WORDS: Intl.Segmenter = new Intl.Segmenter('zh', { granularity: 'word' });
+/** Made at its first use, since that takes a while. */
+let segmenter: Intl.Segmenter | undefined;
 /** Scripts that are written without spaces, or with particles joined to their words. */
 const UNSPACED: RegExp = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}]{2,}/gu;
 
@@ -23,7 +24,7 @@ export function termsOf(text: string): string[] {
   const terms: string[] = [];
   // The segmenter slows down with the square of the length, so it gets pieces.
   for (const [piece] of folded.matchAll(/[\s\S]{1,500}(?:\s|$)|[\s\S]{1,500}/gu)) {
-    for (const { segment, isWordLike } of WORDS.segment(piece)) {
+    for (const { segment, isWordLike } of wordsOf(piece)) {
       if (!isWordLike) continue;
       const words = /^[\d.,]+$/.test(segment) ? [segment.replaceAll(',', '')] : segment.split(/[^\p{L}\p{N}\p{M}]+/u);
       for (const word of words) {
@@ -37,4 +38,9 @@ export function termsOf(text: string): string[] {
     for (let i = 1; i < characters.length; i++) terms.push(`+${characters[i - 1]}${characters[i]}`);
   }
   return terms;
+}
+
+function wordsOf(text: string): Intl.Segments {
+  segmenter ??= new Intl.Segmenter('zh', { granularity: 'word' });
+  return segmenter.segment(text);
 }

@@ -1,9 +1,9 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from './errors.js';
 import { type JsonObject, jsonBytes } from './json.js';
 import type { Metadata } from './metadata.js';
 import type { StandardSchema } from './standard-schema.js';
-import { INLINE_BYTES } from './text.js';
+import { grouped, INLINE_BYTES } from './text.js';
 
 export const MODES = ['replan', 'direct', 'fixed'] as const;
 
@@ -27,7 +27,7 @@ export const duration = z
   .refine((seconds) => seconds >= 0.001 && seconds <= MAX_SECONDS, DURATION);
 
 export function count(min: number, max: number = 1_000_000): z.ZodInt {
-  const error = `must be a whole number from ${min} to ${max.toLocaleString('en-US')}`;
+  const error = `must be a whole number from ${min} to ${grouped(max)}`;
   return z.int(error).min(min, error).max(max, error);
 }
 

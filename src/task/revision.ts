@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { count, label, limitsSchema, onOff, shortText } from './config.js';
 
 /** What a person asks of a rewind or a fork. */

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { JsonObject } from './json.js';
 
 /** A schema of zod, Valibot, ArkType or any other library that follows standardschema.dev. */

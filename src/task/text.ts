@@ -53,14 +53,19 @@ export function escapeRegExp(text: string): string {
   return text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
 }
 
+/** Such as "12,400". `toLocaleString` would load the locale's data, which takes a command 20 ms. */
+export function grouped(number: number | string): string {
+  return String(number).replace(/(?<=^\d+)(?=(\d{3})+(\.|$))/g, ',');
+}
+
 /** The first few names, and how many more there are. */
 export function someOf(names: readonly string[], max: number): string {
-  const more = names.length > max ? ` and ${(names.length - max).toLocaleString('en-US')} more` : '';
+  const more = names.length > max ? ` and ${grouped(names.length - max)} more` : '';
   return names.slice(0, max).join(', ') + more;
 }
 
 export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+  return `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** Without halves of characters, which Temporal's core cannot encode. */

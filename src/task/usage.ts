@@ -1,4 +1,4 @@
-import { plural } from './text.js';
+import { grouped, plural } from './text.js';
 
 export interface Usage {
   modelCalls: number;
@@ -42,14 +42,14 @@ export function addUsage(a: Usage, b: Usage): Usage {
 /** Cents from a dollar up; below that, enough digits to tell small amounts apart. */
 export function formatCost(usd: number): string {
   const digits = usd >= 1 || usd === 0 ? 2 : Math.min(8, 2 - Math.floor(Math.log10(usd)));
-  return `$${usd.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: digits })}`;
+  return `$${grouped(usd.toFixed(digits).replace(/(?<=\.\d\d\d*?)0+$/, ''))}`;
 }
 
 /** Such as "12,400 tokens (9,000 cached, 300 reasoning) · $0.0132". `spent` includes abandoned branches. */
 export function describeUsage(usage: Usage, spent?: number): string {
   const { cachedInputTokens: cached, reasoningTokens: reasoning, cost } = usage;
   const shares = Object.entries({ cached, reasoning }).flatMap(([name, tokens]) =>
-    tokens ? [`${tokens.toLocaleString('en-US')} ${name}`] : [],
+    tokens ? [`${grouped(tokens)} ${name}`] : [],
   );
   const tokens = plural(totalTokens(usage), 'token') + (shares.length > 0 ? ` (${shares.join(', ')})` : '');
   if (cost === undefined) return tokens;

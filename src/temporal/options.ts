@@ -1,6 +1,6 @@
-import { fileURLToPath } from 'node:url';
 import type { ClientInterceptors, ConnectionOptions, DataConverter } from '@temporalio/client';
 import type { ReplayWorkerOptions, WorkerInterceptors, WorkerOptions } from '@temporalio/worker';
+import { packageFile } from '../settings/package-file.js';
 import { UsageError } from '../task/errors.js';
 
 /** The host's own Temporal. Give every client and worker of a task the same. What is left out comes from the environment. */
@@ -20,10 +20,8 @@ export interface TemporalOptions extends Pick<ConnectionOptions, 'address' | 'tl
 }
 
 function built(path: string): string {
-  return fileURLToPath(new URL(`../../dist/${path}`, import.meta.url));
+  return packageFile(`dist/${path}`);
 }
-
-export const WORKFLOW_BUNDLE: string = built('workflow-bundle.js');
 
 /** A codec alone would leave the text of errors readable in history. */
 export function converterOf({ dataConverter }: TemporalOptions): DataConverter | undefined {
@@ -46,11 +44,15 @@ export function clientInterceptorsOf({ interceptors = {} }: TemporalOptions): Cl
 /** The workflow's code for a worker or a replay. A host's modules have to be bundled into it, which takes a few seconds. */
 export function workflowCodeOf(
   options: TemporalOptions,
+  withStackTraces: boolean,
 ): Pick<ReplayWorkerOptions, 'workflowBundle' | 'workflowsPath' | 'dataConverter' | 'interceptors'> {
   const dataConverter = converterOf(options);
   const { workflowModules = [] } = options.interceptors ?? {};
   if (!dataConverter?.payloadConverterPath && !dataConverter?.failureConverterPath && workflowModules.length === 0)
-    return { workflowBundle: { codePath: WORKFLOW_BUNDLE }, dataConverter };
+    return {
+      workflowBundle: { codePath: built(withStackTraces ? 'workflow-bundle.debug.js' : 'workflow-bundle.js') },
+      dataConverter,
+    };
   const own = built(
     `workflows/${dataConverter?.payloadConverterPath ? 'interceptors-any-encoding' : 'interceptors'}.js`,
   );

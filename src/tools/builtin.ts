@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { calculate, FUNCTION_NAMES } from './calculator.js';
 import { type AnyTool, defineTool } from './tool.js';
 

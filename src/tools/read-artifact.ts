@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ArtifactStore } from '../store/ports.js';
 import { jsonBytes } from '../task/json.js';
 import { escapeRegExp, INLINE_BYTES } from '../task/text.js';

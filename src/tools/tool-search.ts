@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { termsOf } from '../store/terms.js';
 import { isObject } from '../task/json.js';
 import { propertiesOf } from '../task/schema-tree.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { duration } from '../task/config.js';
 import { BAD_EVENT_NAME, EVENT_NAME } from '../task/waits.js';
 import { type AnyTool, defineTool } from './tool.js';

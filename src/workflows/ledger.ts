@@ -27,7 +27,7 @@ export class Ledger {
     // A condition is looked at once the workflow has nothing else to do, so one write takes all that happened till then.
     void CancellationScope.nonCancellable(async () => {
       for (;;) {
-        await condition(() => this.pending.length > 0);
+        await condition(() => this.pending.some(run.rules.isUrgent));
         this.flush();
       }
     });

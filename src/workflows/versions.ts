@@ -13,6 +13,8 @@ export interface Rules {
   resetMarker(round: number, seq: number): string;
   /** The ledger's writes for the events of one activation. */
   batches(events: TaskEvent[]): TaskEvent[][];
+  /** Whether an event needs a write of its own, or can go with the next. */
+  isUrgent(event: TaskEvent): boolean;
   /** A plan's steps, in parts that each fit one event. */
   planParts(steps: PlannedStep[]): PlannedStep[][];
   /** Whether a round must hand over to a new run before its next turn. Runs normally do so between rounds. */
@@ -87,6 +89,7 @@ function isPast(events: number, bytes: number): boolean {
 const VERSION_1: Rules = {
   resetMarker: (_, seq) => `reset-${seq}`,
   batches: (events) => inBatches(events, 30_000),
+  isUrgent: () => true,
   planParts: (steps) => inBatches(steps, 20_000),
   historyIsFull: () => isPast(25_000, 25_000_000),
   handsOverBetweenTries: false,
@@ -99,6 +102,8 @@ const VERSION_1: Rules = {
 const VERSION_2: Rules = {
   resetMarker: (round) => `reset-in-round-${round}`,
   batches: byKind,
+  // A plan that is made beside a check leaves only its bill, until the check has ruled.
+  isUrgent: (event) => event.kind !== 'model' || event.call !== 'plan',
   planParts: (steps) =>
     Array.from({ length: Math.ceil(steps.length / STEPS_IN_A_PART) }, (_, part) =>
       steps.slice(part * STEPS_IN_A_PART, (part + 1) * STEPS_IN_A_PART),

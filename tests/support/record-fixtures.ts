@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import Libsql from 'libsql';
-import { createAgent, ModelError, scriptedModel, sqliteStore } from '../../src/index.js';
+import { createAgent, ModelError, scriptedModel, sqliteStore, waitTools } from '../../src/index.js';
 import { EmbeddedServer } from '../../src/temporal/embedded.js';
 import { newFixture, saveFixture } from './fixtures.js';
 
@@ -54,6 +54,31 @@ const hosted = await createAgent({
   queue: 'hosted',
   executor: Object.assign(() => ({ answer: 'done' }), { effect: 'once' }),
 });
+const CALLS = {
+  look: { name: 'look' },
+  pay: { name: 'pay', arguments: { to: 'a' } },
+  sleep: { name: 'sleep', arguments: { duration: '1s' } },
+  wait: { name: 'wait_for_event', arguments: { name: 'go' } },
+};
+/** Plans with `then`: each word of the goal is a step that makes that call. */
+const lean = await createAgent({
+  ...{ env, store, queue: 'lean', prices: { scripted: { input: 1, output: 2 } } },
+  tools: [tools[0], { ...tool('pay', 'once', 'paid'), businessKey: ({ to }) => to }, ...waitTools()],
+  onRequest: ({ kind }) => (kind === 'tool' ? { decision: 'edit', args: { to: 'b' }, by: 'ops' } : DECISIONS.repeat),
+  model: scriptedModel({
+    plan({ task: { goal, stepCount } }) {
+      const words = goal.split(' ');
+      const then = (index) => (index === words.length - 1 ? 'answer' : index === 1 ? 'review' : 'continue');
+      const steps = words.map((action, index) => ({ action, then: then(index) })).slice(stepCount);
+      return goal === 'question' ? { answer: 'Yes.' } : { steps };
+    },
+    execute: ({ task: { id, step } }) => (once(`${id} ${step.id}`) ? { toolCalls: [CALLS[step.action]] } : 'a finding'),
+    check: ({ task: { id, goal, stepCount } }) =>
+      once(`${id} check`) ? { toolCalls: [CALLS.look] } : { done: stepCount >= goal.split(' ').length },
+    compress: 'a summary',
+    final: 'the answer',
+  }),
+});
 const raw = new Client({ connection: await Connection.connect({ address }) });
 const { client } = agent;
 const by = 'ops';
@@ -83,7 +108,21 @@ await client.resume('waiting', { by });
 await waiting('cancelled');
 await client.cancel('cancelled');
 
+async function asleep(id) {
+  await lean.start('sleep wait', { id });
+  for await (const event of client.events(id, { follow: true })) if (event.wait?.name) break;
+}
+
+await lean.run('look pay look look', { id: 'lean', tenant: 'acme', maxCost: 100 });
+await lean.run('pay', { id: 'direct', mode: 'direct', follows: 'lean' });
+await lean.run('question', { id: 'answered' });
+await asleep('asleep');
+await asleep('woken');
+await client.send('woken', 'go', { passed: true }, { id: 'e1', by });
+await client.result('woken');
+
 const ids = [
+  ...['lean', 'direct', 'answered', 'asleep', 'woken'],
   'replan',
   'fixed',
   'retried',
@@ -100,7 +139,7 @@ const ids = [
   'cancelled',
 ];
 for (const id of ids) saveFixture(id, await client.status(id), await client.workflowHistories(id));
-await Promise.all([agent.close(0), hosted.close(0), raw.connection.close()]);
+await Promise.all([agent.close(0), hosted.close(0), lean.close(0), raw.connection.close()]);
 await server.stop();
 new Libsql(storePath).prepare('VACUUM INTO ?').run([newFixture('store.db')]);
 rmSync(env.TASK_AGENT_HOME, { recursive: true });

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { DeleteTarget } from '../../client/deletion.js';
 import { duration, label, parse } from '../../task/config.js';
 import { UsageError } from '../../task/errors.js';

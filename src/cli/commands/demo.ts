@@ -1,15 +1,15 @@
 import { cpSync, mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { findEndpoint } from '../../settings/endpoint.js';
+import { packageFile } from '../../settings/package-file.js';
 import { loadConfig } from '../config-file.js';
 import type { OutputFlags, WorkerFlags } from '../flags.js';
 import { note } from '../render/terminal.js';
 import { setUpWorker } from '../worker-setup.js';
 import { runTask } from './run.js';
 
-const PROJECT: string = fileURLToPath(new URL('../../../examples/fix-startup', import.meta.url));
+const PROJECT: string = packageFile('examples/fix-startup');
 
 /** A real model may run the project itself unasked. Any other command could reach past the copy, so it asks. */
 const TRUSTED: string[] = [

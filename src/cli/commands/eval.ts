@@ -1,5 +1,5 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
-import { z } from 'zod';
+import * as z from 'zod';
 import { runSuite } from '../../eval/run-suite.js';
 import { DEFAULT_SUITE, readSuite } from '../../eval/suite.js';
 import { summarise } from '../../eval/summary.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { UndoOptions } from '../../client/restore-files.js';
 import { count, parse } from '../../task/config.js';
 import { withTask } from '../connect.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { LongTermMemory, Memory } from '../../store/ports.js';
 import { tenantScope } from '../../store/tenants.js';
 import { count, label, parse } from '../../task/config.js';

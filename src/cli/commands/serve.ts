@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
-import { z } from 'zod';
+import * as z from 'zod';
 import { createApp } from '../../http/app.js';
 import { isLoopback } from '../../settings/loopback.js';
 import { count, label, parse } from '../../task/config.js';

@@ -23,6 +23,13 @@ class Client extends OpenAI {
 const NO_TIMEOUT: number = 2 ** 31 - 1;
 const LIST_PATIENCE_MS: number = 3000;
 
+/** A `TextDecoderStream` does the same, but making one takes longer than reading a short reply. */
+async function* decoded(body: AsyncIterable<Uint8Array> | Uint8Array[]): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  for await (const chunk of body) yield decoder.decode(chunk, { stream: true });
+  yield decoder.decode();
+}
+
 export async function connect(
   { url, query, azure }: Address,
   { apiKey, headers }: { apiKey?: string; headers?: Record<string, string> },
@@ -51,7 +58,7 @@ export async function connect(
           })
         : client.post(api === 'chat' ? '/chat/completions' : '/responses', options);
       const response = await request.asResponse();
-      return (response.body ?? new Blob([]).stream()).pipeThrough(new TextDecoderStream());
+      return decoded(response.body ?? []);
     },
     async models() {
       const signal = AbortSignal.timeout(LIST_PATIENCE_MS);

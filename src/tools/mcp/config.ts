@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { basename, dirname, resolve, sep } from 'node:path';
 import dotenv from 'dotenv';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Env } from '../../settings/env.js';
 import { readUserFile, readUserJson } from '../../settings/files.js';
 import { secretsIn, secretsInArguments } from '../../settings/named-secrets.js';

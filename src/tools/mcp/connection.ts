@@ -1,5 +1,5 @@
 import { type Client, ProtocolError, SdkError, SdkErrorCode } from '@modelcontextprotocol/client';
-import { z } from 'zod';
+import * as z from 'zod';
 import { redactor } from '../../settings/secrets.js';
 import { codeOf, messageOf, rootCause, UsageError } from '../../task/errors.js';
 import { isObject, type JsonObject } from '../../task/json.js';

@@ -2,11 +2,11 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { Env } from '../../settings/env.js';
+import { packageFile } from '../../settings/package-file.js';
 import type { Answer, Wish } from './helper.js';
 
-const HELPER: string = fileURLToPath(new URL('../../../dist/tools/sandbox/helper.js', import.meta.url));
+const HELPER: string = packageFile('dist/tools/sandbox/helper.js');
 
 /** The worker's end of helper.ts. The process ends with the worker, however that ends, and takes its folder along. */
 export class HelperProcess {

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { basename } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Env } from '../../settings/env.js';
 import { isProgram, onPath } from '../../settings/on-path.js';
 import { childEnv } from '../../settings/secrets.js';

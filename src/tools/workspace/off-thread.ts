@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import pLimit, { type LimitFunction } from 'p-limit';
+import { packageFile } from '../../settings/package-file.js';
 import type { Jobs, Reply } from './thread.js';
 
-const THREAD: URL = new URL('../../../dist/tools/workspace/thread.js', import.meta.url);
+const THREAD: string = packageFile('dist/tools/workspace/thread.js');
 const IDLE_MS: number = 10_000;
 
 const inTurn: LimitFunction = pLimit(4);

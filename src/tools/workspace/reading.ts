@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { hasSecretName, holdsPrivateKey } from '../../settings/secret-files.js';
 import { plural } from '../../task/text.js';
 import { guards } from '../guards.js';

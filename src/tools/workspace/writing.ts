@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { REDACTED } from '../../settings/secrets.js';
 import { hash } from '../../store/artifacts.js';
 import { plural } from '../../task/text.js';

@@ -1,0 +1,29 @@
+// Node takes longer to find and load hundreds of small modules than a command such as `status` takes to run. So the CLI
+// is bundled, with the plain libraries that most commands load. Each command still loads only the parts that it needs.
+import { readFileSync } from 'node:fs';
+import { build } from 'esbuild';
+
+const BUNDLED = ['zod', 'openai', 'commander', 'dotenv', 'env-paths', 'jsonc-parser', 'p-limit', 'stemmer'];
+
+/** @type {() => Promise<import('esbuild').Metafile>} */
+export async function bundleCli() {
+  const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+  const { metafile } = await build({
+    entryPoints: { main: 'dist/cli/run-command.js' },
+    outdir: 'dist/cli-bundle',
+    bundle: true,
+    splitting: true,
+    minifyWhitespace: true,
+    format: 'esm',
+    platform: 'node',
+    mainFields: ['module', 'main'],
+    target: 'node20',
+    external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+    // Some are CommonJS, and require Node's own modules.
+    banner: {
+      js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
+    },
+    metafile: true,
+  });
+  return metafile;
+}
