@@ -1,7 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { encryptingCodec } from '../examples/own-temporal/codec.js';
 import { ModelError, sqliteStore, waitTools } from '../src/index.js';
+import { EmbeddedServer } from '../src/temporal/embedded.js';
 import { findTarget } from '../src/temporal/target.js';
 import { cli } from './support/cli.js';
 import { bytesInTemporal } from './support/everything.js';
@@ -190,4 +194,26 @@ X-Team = "ops"
     });
     expect((await cli(['list'], { cwd })).stderr).toContain('no namespace "nowhere"');
   });
+});
+
+test('a client that is closed while a call waits for its retry rejects that call, and throws nowhere else', async () => {
+  const sockets = [];
+  const [host, port] = new EmbeddedServer(process.env).status().address.split(':');
+  const proxy = createServer((socket) => {
+    const onward = connect(Number(port), host);
+    sockets.push(socket, onward);
+    socket
+      .pipe(onward)
+      .on('error', () => undefined)
+      .pipe(socket)
+      .on('error', () => undefined);
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  const client = await clientOnly({ temporal: { address: `127.0.0.1:${proxy.address().port}` } });
+  for (const socket of sockets) socket.destroy();
+  await new Promise((closed) => proxy.close(closed));
+  const outcome = client.status('any').catch((error) => error);
+  await sleep(200);
+  await client.close();
+  expect(await outcome).toMatchObject({ code: 'unavailable' });
 });

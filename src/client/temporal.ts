@@ -10,6 +10,7 @@ import { line } from '../task/text.js';
 import { channelArgs } from '../temporal/channel.js';
 import { GRPC } from '../temporal/grpc-codes.js';
 import { clientInterceptorsOf, converterOf, type TemporalOptions } from '../temporal/options.js';
+import { retriesUntilClosed } from '../temporal/retries.js';
 import { type Target, unreachable } from '../temporal/target.js';
 
 export interface Temporal {
@@ -31,6 +32,7 @@ export async function connect(target: Target, options: TemporalOptions): Promise
     connection = await Connection.connect({
       ...target.connection,
       channelArgs: { ...channelArgs(target.connection.address), ...options.channelArgs },
+      interceptors: [retriesUntilClosed()],
       connectTimeout: target.embedded ? 15_000 : 3000,
     });
   } catch (error) {

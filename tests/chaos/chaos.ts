@@ -38,7 +38,8 @@ function programWithout(rule, home) {
   symlinkSync(here('../../node_modules'), join(copy, 'node_modules'));
   const path = join(copy, `dist/effects/${WITHOUT[rule][0]}.js`);
   writeFileSync(path, without(rule, path, readFileSync(path, 'utf8')));
-  return join(copy, 'dist/cli/main.js');
+  // The bundle has its own copy of the rule.
+  return join(copy, 'dist/cli/run-command.js');
 }
 
 /**

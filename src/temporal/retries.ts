@@ -1,0 +1,36 @@
+import { type ConnectionOptions, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
+import { messageOf } from '../task/errors.js';
+import { GRPC } from './grpc-codes.js';
+
+type Interceptor = NonNullable<ConnectionOptions['interceptors']>[number];
+type Call = ReturnType<Parameters<Interceptor>[1]>;
+
+function refusedCall(error: unknown): Call {
+  const nothing = (): undefined => undefined;
+  return {
+    start: (metadata, listener) =>
+      listener?.onReceiveStatus?.({ code: GRPC.cancelled, details: messageOf(error), metadata }),
+    getPeer: () => '',
+    getAuthContext: () => null,
+    ...{
+      cancelWithStatus: nothing,
+      sendMessageWithContext: nothing,
+      sendMessage: nothing,
+      startRead: nothing,
+      halfClose: nothing,
+    },
+  };
+}
+
+/** The SDK's own retries. One that comes due after the connection was closed would throw in a timer, and end the process. */
+export function retriesUntilClosed(): Interceptor {
+  const retrying = makeGrpcRetryInterceptor(defaultGrpcRetryOptions());
+  return (options, nextCall) =>
+    retrying(options, (next) => {
+      try {
+        return nextCall(next);
+      } catch (error) {
+        return refusedCall(error);
+      }
+    });
+}
