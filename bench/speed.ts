@@ -165,7 +165,7 @@ export async function throughput(rig: Rig): Promise<Row[]> {
     };
   const rates = await interleaved(
     { ours: rate(ours), lean: rate(ours, {}, 'continue'), bare: rate(bare, { waits }), peer: rate(peer) },
-    3,
+    5,
   );
   clearInterval(sampler);
   return [

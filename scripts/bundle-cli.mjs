@@ -5,6 +5,23 @@ import { build } from 'esbuild';
 
 const BUNDLED = ['zod', 'openai', 'commander', 'dotenv', 'env-paths', 'jsonc-parser', 'p-limit', 'stemmer'];
 
+/**
+ * Temporal's SDK is CommonJS. To import it, Node first reads through its files for the names that they export, which takes a
+ * tenth of a short command's time. So the bundle requires it.
+ * @type {import('esbuild').Plugin}
+ */
+const requireSdk = {
+  name: 'require-sdk',
+  setup(bundle) {
+    bundle.onResolve({ filter: /^@temporalio\// }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'required' } : { path, external: true },
+    );
+    bundle.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
+      contents: `module.exports = require(${JSON.stringify(path)});`,
+    }));
+  },
+};
+
 /** @type {() => Promise<import('esbuild').Metafile>} */
 export async function bundleCli() {
   const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -23,6 +40,7 @@ export async function bundleCli() {
     banner: {
       js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
     },
+    plugins: [requireSdk],
     metafile: true,
   });
   return metafile;
