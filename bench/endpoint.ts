@@ -16,6 +16,8 @@ export interface Shape {
   findingBytes?: number;
   /** Sees each call first. True means that it has dealt with the response itself. */
   intercept?(call: Call, response: ServerResponse, body: string): boolean;
+  /** The reply waits for this. */
+  hold?(call: Call): Promise<void>;
 }
 
 export interface Call {
@@ -62,6 +64,7 @@ export class MockEndpoint {
     const call = { kind, step: task.executed, promptBytes, at: performance.now() };
     task.calls.push(call);
     if (task.intercept?.(call, response, body)) return;
+    await task.hold?.(call);
     const message = { role: 'assistant', content: reply(task, kind) };
     if (task.delayMs > 0) await sleep(task.delayMs);
     const usage = { prompt_tokens: Math.ceil(promptBytes / 4), completion_tokens: 20, total_tokens: 0 };

@@ -1,48 +1,8 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { optionalTsToMs } from '@temporalio/common/time';
-import proto from '@temporalio/proto';
 import { sqliteStore } from '../dist/store/store.js';
 import type { Call } from './endpoint.js';
 import { median, type Rig, type Row, readyWorker, rssMb, spread } from './rig.js';
-
-/** The last hundred steps, against the hundred around step 100. */
-export async function longTask(rig: Rig, steps: number, then?: 'continue'): Promise<Row[]> {
-  const worker = await readyWorker(rig);
-  const client = await rig.client();
-  const memory: { step: number; mb: number }[] = [];
-  const intercept = ({ kind, step }: Call): boolean => {
-    if (kind === 'execute' && step % 20 === 0) memory.push({ step, mb: rssMb(worker) });
-    return false;
-  };
-  const { goal, calls } = rig.endpoint.script({ steps, delayMs: 0, findingBytes: 2048, then, intercept });
-  const task = await client.result((await client.start(goal, { maxSteps: steps })).id);
-  if (task.status !== 'completed' || task.stepCount !== steps)
-    throw new Error(`The task ended ${task.status}: ${task.detail}`);
-
-  const events = (await client.workflowHistories(task.id)).flatMap((history) => history.events ?? []);
-  const timeOf = (step: number): number => calls.find((call) => call.step >= step)?.at ?? 0;
-  const { HistoryEvent } = proto.temporal.api.history.v1;
-  const measures: Record<string, (from: number) => number> = {
-    'largest prompt, KB': (from) =>
-      Math.max(...calls.flatMap(({ step, promptBytes }) => (step >= from && step < from + 100 ? promptBytes : []))) /
-      1000,
-    'time a step, ms': (from) => (timeOf(from + 100) - timeOf(from)) / 100,
-    'stored a step, KB': (from) => {
-      const within = (at: number): boolean => at >= timeOf(from) && at < timeOf(from + 100);
-      const written = events.filter((event) => within((optionalTsToMs(event.eventTime) ?? 0) - performance.timeOrigin));
-      return written.reduce((sum, event) => sum + HistoryEvent.encode(event).finish().length, 0) / 100_000;
-    },
-    "worker's memory, MB": (from) =>
-      median(memory.flatMap(({ step, mb }) => (step >= from && step <= from + 100 ? mb : []))),
-  };
-  return Object.entries(measures).map(([name, measure]) => ({
-    measure: `${steps.toLocaleString('en-US')} steps${then ? ' that continue' : ''}: ${name}`,
-    figures: `steps 50 to 150: ${measure(50).toFixed(1)}; halfway: ${measure(steps / 2).toFixed(1)}; last 100: ${measure(steps - 100).toFixed(1)}`,
-    ratio: measure(steps - 100) / measure(50),
-    target: { atMost: 1.2 },
-  }));
-}
 
 /** A thousand tasks wait for approval. The worker's memory is taken at each quarter of them. */
 export async function waiting(rig: Rig): Promise<Row[]> {

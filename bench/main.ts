@@ -1,8 +1,9 @@
 // npm run bench -- [SCENARIO…]
 import { cpus, totalmem } from 'node:os';
 import { checkpointTimes } from './checkpoints.js';
-import { longTask, recall, recovery, waiting } from './endurance.js';
+import { recall, recovery, waiting } from './endurance.js';
 import { lists } from './lists.js';
+import { longTask } from './long-task.js';
 import { liveText, toolStart } from './models.js';
 import { longJob, ordinaryJobs } from './plain-loop.js';
 import { prepare } from './prepare.js';
