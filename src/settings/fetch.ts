@@ -6,6 +6,8 @@ import { isLoopback } from './loopback.js';
  */
 export async function patientFetch(server: string): Promise<typeof fetch> {
   const undici = await import('undici');
+  // Callers use Node's own `Headers`, which loads on first use. It costs less now, while a worker waits for its thread.
+  void Headers;
   const timeouts = { headersTimeout: 0, bodyTimeout: 0 };
   const hasProxy = Object.entries(process.env).some(([name, value]) => value && /^https?_proxy$/i.test(name));
   const proxied = hasProxy && !isLoopback(new URL(server).hostname);
