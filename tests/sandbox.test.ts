@@ -33,13 +33,13 @@ async function server(...where) {
   return listening;
 }
 
-/** A command that asks a server, through the proxy if there is one, as most programs do. */
+/** A command that asks a server, through the proxy if there is one, as most programs do. Node 24's own agent would add a second proxy. */
 const get = (port, direct = false) =>
   command(`node -e '
 const proxy = ${!direct} && new URL(process.env.HTTP_PROXY), url = "http://127.0.0.1:${port}/";
 const auth = proxy && "Basic " + btoa(decodeURIComponent(proxy.username + ":" + proxy.password));
-const target = proxy ? { host: "127.0.0.1", port: proxy.port, path: url, headers: { "proxy-authorization": auth } } : url;
-http.get(target, (reply) => reply.pipe(process.stdout)).on("error", (error) => console.log(error.code))'`);
+const target = proxy ? { port: proxy.port, path: url, headers: { "proxy-authorization": auth } } : { port: ${port} };
+http.get({ host: "127.0.0.1", agent: false, ...target }, (reply) => reply.pipe(process.stdout)).on("error", (error) => console.log(error.code))'`);
 
 inSandbox('in the sandbox', () => {
   test('a command writes only to the workspace and its temporary folder, and nobody is asked', async () => {
