@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import dotenv from 'dotenv';
-import envPaths from 'env-paths';
 import { UsageError } from '../task/errors.js';
 import { encodingOf } from './files.js';
+import { userFolders } from './folders.js';
 import { assertForeignProgram, isDotenvTracked } from './trust.js';
 
 export type Env = Record<string, string | undefined>;
@@ -82,5 +82,5 @@ export function loadEnv(notify?: (message: string) => void): Env {
 }
 
 export function homeOf(env: Env): string {
-  return resolve(env.TASK_AGENT_HOME || envPaths('task-agent', { suffix: '' }).data);
+  return resolve(env.TASK_AGENT_HOME || userFolders().data);
 }

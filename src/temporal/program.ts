@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import envPaths from 'env-paths';
 import type { Env } from '../settings/env.js';
+import { userFolders } from '../settings/folders.js';
 import { withLock } from '../settings/lock.js';
 import { EXE, isProgram, onPath } from '../settings/on-path.js';
 import { childEnv } from '../settings/secrets.js';
@@ -66,7 +66,7 @@ export async function temporalProgram(env: Env, notify?: (message: string) => vo
     if (found) return found;
     throw new UsageError(`TASK_AGENT_TEMPORAL_BIN names ${named}, which is not a program. Correct it or unset it.`);
   }
-  const { cache } = envPaths('task-agent', { suffix: '' });
+  const { cache } = userFolders();
   const cached = join(cache, `temporal${EXE}`);
   const known = onPath('temporal') ?? (isProgram(cached) ? cached : undefined);
   if (known) return known;
