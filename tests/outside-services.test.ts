@@ -48,7 +48,9 @@ import { startPostgres, wantPostgres } from './support/postgres.js';
     });
     expect(worker).toMatchObject({
       code: 2,
-      stderr: expect.stringMatching(/^task-agent: The store .* self-signed certificate.*\. Check/),
+      stderr: expect.stringMatching(
+        /^task-agent: The store .* self-signed certificate(; if the root CA is installed locally, try running Node\.js with --use-system-ca)?\. Check/,
+      ),
     });
     expect(worker.stderr).not.toContain('pass-w0rd');
     server.stop();
