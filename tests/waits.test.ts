@@ -1,4 +1,5 @@
 import { waitTools } from '../src/index.js';
+import { LEDGER_MEMO } from '../src/task/protocol.js';
 import { EmbeddedServer } from '../src/temporal/embedded.js';
 import { cli, endpoint, startCli } from './support/cli.js';
 import {
@@ -81,6 +82,31 @@ test('early events are kept in order, an id counts once, a large one arrives who
     [/:\n1$/, /:\n2$/, /did not come in time/].map(expect.stringMatching),
   );
   expect(promptOf(callsOf(model, 'execute').at(-1))).toMatch(/The event big came at .*\n\[0,1,.*9999,10000,10001/);
+});
+
+test("large events that a turn takes at once each get a ledger write that fits a memo, whatever the tool's name", async () => {
+  const held = latch();
+  const renamed = waitTools().map((tool) => ({ ...tool, name: `my_${tool.name}` }));
+  const names = ['a', 'b', 'c', 'd'];
+  const { start, client } = await waiter(
+    { go: [call('hold'), together(...[...names, 'last'].map((name) => call('my_wait_for_event', { name })))] },
+    { tools: [...renamed, spyTool('hold', { effect: 'read', run: () => held.opened })] },
+  );
+  const { id, result } = await start('go');
+  const handle = (await rawClient()).workflow.getHandle(id);
+  for (const name of names) await handle.signal('event', { name, data: name.repeat(15_000) });
+  held.open();
+  // While the last wait blocks, no activity's input has the results, so the ledger must hold them itself.
+  await eventWhere(client, id, ({ wait }) => wait?.name === 'last');
+  await client.send(id, 'last');
+  await result();
+  const taken = (await eventsOf(client, id)).filter(({ kind, result }) => kind === 'tool' && result.length > 15_000);
+  expect(taken).toHaveLength(4);
+  const writes = (await handle.fetchHistory()).events.map(
+    (event) => event.workflowPropertiesModifiedEventAttributes?.upsertedMemo.fields[LEDGER_MEMO]?.data.length ?? 0,
+  );
+  expect(Math.max(...writes)).toBeGreaterThan(15_000);
+  expect(Math.max(...writes)).toBeLessThan(24_000);
 });
 
 test('polling with a sleep between is no stall, and a call after a sleep runs when that is over', async () => {

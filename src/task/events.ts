@@ -103,6 +103,8 @@ export type EventBody =
       tries?: number;
       /** What the call was about, for telling when its error is resolved. */
       subject?: string;
+      /** It was a wait for an outside event, so its result may hold that event's data. */
+      awaitedEvent?: true;
     } & ToolCallRecord)
   /** A read that the check, or the writer of the answer, made. `result` is its first line. */
   | ({ kind: 'look'; call: LookingCall; summary: string } & Pick<ToolCallRecord, 'tool' | 'outcome' | 'result'>)

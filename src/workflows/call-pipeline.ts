@@ -25,7 +25,7 @@ import { turns } from './versions.js';
 /** How a call ended. */
 export type CallEnding = Pick<
   EventOf<'tool'>,
-  'outcome' | 'result' | 'artifact' | 'logged' | 'file' | 'changedFiles' | 'subject' | 'old' | 'tries'
+  'outcome' | 'result' | 'artifact' | 'logged' | 'file' | 'changedFiles' | 'subject' | 'old' | 'tries' | 'awaitedEvent'
 >;
 
 /** A call as it stands, with what people have made of it. */

@@ -42,7 +42,7 @@ const STEPS_IN_A_PART: number = 25;
 function mostKb(event: TaskEvent): number {
   if (event.kind === 'plan' || event.kind === 'replan') return 1 + 0.8 * event.steps.length;
   // An old result, or an event's data, comes inside a text of the workflow's own, which history does not have yet.
-  if (event.kind === 'tool' && (event.old || event.tool === 'wait_for_event')) return 18;
+  if (event.kind === 'tool' && (event.old || event.awaitedEvent)) return 18;
   if (event.kind === 'call' && event.command) return 4;
   if (event.kind === 'tool' && event.changedFiles) return 3.2;
   if (event.kind === 'turn' && event.remark) return 0.7;

@@ -85,6 +85,7 @@ export function waitRunner(run: Run, tool: Runner, wanted: WantedCall, wish: Wai
       if (isCancellation(error)) run.record({ kind: 'wait', phase: 'ended', step, call: wanted.id, by: 'cancel' });
       return tool.fail(call, error);
     },
+    record: (call, ending) => tool.record(call, wish.kind === 'event' ? { ...ending, awaitedEvent: true } : ending),
   };
 }
 
