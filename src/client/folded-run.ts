@@ -34,6 +34,12 @@ export interface Reset {
   reason: string;
 }
 
+/** What a worker will make of the signals that are stored: the events, and the memory after them. */
+export interface Forecast {
+  readonly events: readonly EventBody[];
+  readonly memory: TaskMemory;
+}
+
 function bareMemory(id: string, input: unknown, at: string): TaskMemory {
   const goal = isObject(input) && typeof input.goal === 'string' ? input.goal : '';
   return createMemory({ id, goal: { text: goal }, config: configSchema.parse({}), at });
@@ -60,6 +66,7 @@ export class FoldedRun {
   private unread: { name: string; payload: unknown; time: number }[] = [];
   private beingRead: number = 0;
   private lastEnd: number = 0;
+  private forecast: Forecast | undefined;
 
   constructor(readonly taskId: string) {
     this.initial = bareMemory(taskId, undefined, '');
@@ -69,17 +76,9 @@ export class FoldedRun {
     return this.memoryAfter(this.entries.length);
   }
 
-  /** What a worker will make of the signals that are stored: the events, and the memory after them. */
-  get foreseen(): { events: EventBody[]; memory: TaskMemory } {
-    let { memory } = this;
-    const events: EventBody[] = [];
-    for (const { name, payload, time } of memory.reason ? [] : this.unread) {
-      for (const body of readSignal(memory, name, payload, time)) {
-        events.push(body);
-        memory = apply(memory, { ...body, seq: memory.seq, at: memory.updatedAt });
-      }
-    }
-    return { events, memory };
+  get foreseen(): Forecast {
+    this.forecast ??= this.foresee();
+    return this.forecast;
   }
 
   /** The last reset, while no worker has taken it up. */
@@ -156,6 +155,19 @@ export class FoldedRun {
       const answer = assembleAnswer(memory, ending, true);
       this.add({ seq: memory.seq + 1, at, kind: 'final', ...ending, answer, interrupted: underWay(memory) }, 0);
     }
+    this.forecast = undefined;
+  }
+
+  private foresee(): Forecast {
+    let { memory } = this;
+    const events: EventBody[] = [];
+    for (const { name, payload, time } of memory.reason ? [] : this.unread) {
+      for (const body of readSignal(memory, name, payload, time)) {
+        events.push(body);
+        memory = apply(memory, { ...body, seq: memory.seq, at: memory.updatedAt });
+      }
+    }
+    return { events, memory };
   }
 
   private add(event: TaskEvent, workflowTask: number): void {
