@@ -98,6 +98,11 @@ export class TaskClient implements AsyncDisposable {
     return new TaskClient({ ...this.shared, close: async () => undefined }, this.queue, tenant);
   }
 
+  /** @internal This client, starting its tasks on another queue. Closing it does nothing. */
+  onQueue(queue: string): TaskClient {
+    return new TaskClient({ ...this.shared, worker: undefined, close: async () => undefined }, queue, this.tenant);
+  }
+
   /** Starts a task and returns at once. An id that is in use is refused. */
   start(goal: string, options?: TaskOptions): Promise<Task>;
   /** @internal */

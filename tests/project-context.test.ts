@@ -117,3 +117,14 @@ test('run --follows has the recorded tools, rules and model, from any folder', a
   expect(requests.at(-1).prompt).toContain(`follows on from the earlier task ${id}`);
   expect(requests.filter(({ prompt }) => prompt.includes('Use tabs.'))).toEqual([]);
 });
+
+test("start --follows goes to the earlier task's queue, unless another is named", async () => {
+  const [queue, other] = [unique(), unique()];
+  const { run, client } = await agentIn({}, {}, { queue });
+  const first = await run('go');
+  const next = await cli(['start', 'more', '--follows', first.id]);
+  expect(next.stderr).toContain(`the queue "${queue}"`);
+  expect(await client.result(next.stdout.trim())).toMatchObject({ status: 'completed', follows: first.id });
+  const elsewhere = await cli(['start', 'more', '--follows', first.id, '--queue', other]);
+  expect((await client.inspect(elsewhere.stdout.trim())).queue).toBe(other);
+});

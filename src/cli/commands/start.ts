@@ -6,14 +6,13 @@ import { readTaskInput } from '../task-input.js';
 
 export async function start(given: string, flags: TaskFlags & OutputFlags & { queue?: string }): Promise<void> {
   const { goal, options } = await readTaskInput(given, flags);
-  const { follows } = options;
-  const its =
-    follows === undefined
-      ? undefined
-      : await withClient(flags, async (client) => (await client.inspect(follows)).queue);
-  // The workers of the earlier task have its tools and its model.
-  const queue = flags.queue ?? (its && !isOwnQueue(its) ? its : undefined);
-  await withClient({ ...flags, queue }, async (client) => {
+  await withClient(flags, async (connected) => {
+    // The workers of the earlier task have its tools and its model.
+    const its =
+      options.follows === undefined || flags.queue !== undefined
+        ? undefined
+        : (await connected.inspect(options.follows)).queue;
+    const client = its && !isOwnQueue(its) ? connected.onQueue(its) : connected;
     const task = await client.start(goal, options);
     if (flags.json) printJson(task);
     else print(task.id);
