@@ -1,6 +1,7 @@
 import type { Choice } from '../client/signals.js';
 import { parseUserJson } from '../settings/files.js';
 import { forward } from '../task/abort.js';
+import { commandOf, editOf } from '../task/call-shapes.js';
 import { messageOf } from '../task/errors.js';
 import { assertExactText } from '../task/exact-numbers.js';
 import { isObject, type JsonObject } from '../task/json.js';
@@ -35,8 +36,13 @@ function checkArgs(json: string = ''): string | undefined {
   }
 }
 
-function alwaysOptions({ tool, subject, insists }: TaskRequest & { kind: 'tool' }): { value: string; label: string }[] {
-  const just = tool === 'run_command' ? 'this command' : safe(`${tool} for ${line(subject ?? '', 60)}`);
+function alwaysOptions({
+  tool,
+  args,
+  subject,
+  insists,
+}: TaskRequest & { kind: 'tool' }): { value: string; label: string }[] {
+  const just = subject === commandOf(args) ? 'this command' : safe(`${tool} for ${line(subject ?? '', 60)}`);
   return [
     ...(subject === undefined ? [] : [{ value: 'subject', label: `Always allow ${just} in this task` }]),
     ...(insists ? [] : [{ value: 'always', label: `Always allow ${safe(tool)} in this task` }]),
@@ -50,7 +56,7 @@ async function choose(request: TaskRequest, { signal, refused }: RequestContext)
     if (typeof value === 'symbol') throw new Dismissed();
     return value ?? '';
   };
-  const isDiff = 'tool' in request && (request.preview !== undefined || request.tool === 'edit_file');
+  const isDiff = 'tool' in request && (request.preview !== undefined || editOf(request.args) !== undefined);
   const shown = isDiff ? paintDiff(renderRequest(request)) : safe(renderRequest(request));
   process.stderr.write(`\n${indent(shown)}\n${refused ? `${paint('red', refused)}\n` : ''}`);
 

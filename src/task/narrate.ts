@@ -1,3 +1,4 @@
+import { commandOf } from './call-shapes.js';
 import type { EventOf, TaskEvent } from './events.js';
 import type { TaskMemory } from './state.js';
 import { clip, line, plural } from './text.js';
@@ -53,11 +54,11 @@ function endOf(output: string): string {
     : '';
 }
 
-function narrateResult({ tool, result, outcome, old, tries, file, changedFiles }: EventOf<'tool'>): Narration {
+function narrateResult({ tool, args, result, outcome, old, tries, file, changedFiles }: EventOf<'tool'>): Narration {
   const head = `  ← ${tool}${old ? ' (an old result)' : tries ? ` (at try ${tries})` : ''}`;
   const [ending, ...output] = result.split('\n');
   const text =
-    tool === 'run_command' && outcome === 'error'
+    commandOf(args) !== undefined && outcome === 'error'
       ? `${head}: ${line(ending ?? '', 160)}${endOf(output.join('\n'))}`
       : `${head}${file && !result.includes(file) ? ` ${line(file, 80)}` : ''}: ${line(result, 160)}`;
   return {

@@ -1,5 +1,6 @@
 import { isCancellation, uuid4 } from '@temporalio/workflow';
 import type { WantedCall } from '../activities/tool-calls.js';
+import { scriptOf } from '../task/call-shapes.js';
 import { cardOf } from '../task/card.js';
 import type { LookingCall } from '../task/events.js';
 import { fingerprint } from '../task/fingerprint.js';
@@ -12,10 +13,6 @@ import type { CallEnding, CallState, Runner } from './call-pipeline.js';
 import type { Goal } from './goal.js';
 import { hostCalls, whyFailed } from './proxies.js';
 import type { Run } from './run.js';
-
-function linesOf(command: unknown): string | undefined {
-  return typeof command === 'string' && command.trim().includes('\n') ? clip(command.trim(), 1000) : undefined;
-}
 
 /** A call that the model wants made. `onEnd` gets a fingerprint of the call and its result. */
 export function toolRunner(
@@ -53,13 +50,8 @@ export function toolRunner(
     send({ edited: _, ...call }, clearance) {
       const { metadata, allowed } = run.memory;
       const summary = summarizeCall(tool, call.args);
-      run.record({
-        kind: 'call',
-        step,
-        tool,
-        summary,
-        command: run.rules.keepsRecord ? linesOf(call.args.command) : undefined,
-      });
+      const script = run.rules.keepsRecord ? scriptOf(call.args) : undefined;
+      run.record({ kind: 'call', step, tool, summary, command: script && clip(script, 1000) });
       const input = { ...call, step, tool, seed, metadata, clearance, trace: inside(run.memory, step) };
       return hostCalls(run, summary).callTool(
         run.pack({ ...input, allowed: allowed.filter((entry) => entry.split('(', 1)[0] === tool) }),

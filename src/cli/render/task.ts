@@ -1,5 +1,6 @@
 import type { FileDiff } from '../../checkpoints/diff.js';
 import type { PastEffect } from '../../client/past-effects.js';
+import { editOf } from '../../task/call-shapes.js';
 import type { JsonObject } from '../../task/json.js';
 import type { TaskRequest } from '../../task/state.js';
 import { line, plural } from '../../task/text.js';
@@ -13,9 +14,8 @@ const MARKS = { planned: '·', running: '▸', done: '✓', failed: '✗', skipp
 
 /** A call as people read it. A text of several lines is shown as lines, and an edit as a diff. */
 function renderCall(tool: string, args: JsonObject): string {
-  const { old_text: before, new_text: after, ...rest } = args;
-  if (tool === 'edit_file' && typeof before === 'string' && typeof after === 'string')
-    return `${tool} ${JSON.stringify(rest)}\n${indent(before, '-')}\n${indent(after, '+')}`;
+  const edit = editOf(args);
+  if (edit) return `${tool} ${JSON.stringify(edit.rest)}\n${indent(edit.before, '-')}\n${indent(edit.after, '+')}`;
   const hasLines = (entry: [string, unknown]): entry is [string, string] =>
     typeof entry[1] === 'string' && entry[1].includes('\n');
   const others = Object.entries(args).filter((entry) => !hasLines(entry));

@@ -1,10 +1,12 @@
 import type { VNode } from 'preact';
 import type { PastEffect } from '../../client/past-effects.js';
+import { scriptOf } from '../../task/call-shapes.js';
 import { Badge, Fold, Time } from '../parts/basics.js';
 import { Arguments, gistOf, Lines } from '../parts/text.js';
 
-function linesOf({ command }: PastEffect['args']): VNode | undefined {
-  return typeof command === 'string' && command.trim().includes('\n') ? <Lines text={command} /> : undefined;
+function linesOf(args: PastEffect['args']): VNode | undefined {
+  const script = scriptOf(args);
+  return script ? <Lines text={script} /> : undefined;
 }
 
 /** Calls that changed something, or may have. */

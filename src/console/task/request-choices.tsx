@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { commandOf } from '../../task/call-shapes.js';
 import { isCovered } from '../../task/decisions.js';
 import { messageOf } from '../../task/errors.js';
 import type { Always } from '../../task/events.js';
@@ -133,7 +134,7 @@ export function ChoiceButtons({ request, shown, mode, onMode, onAlways, inert, m
       {call?.subject !== undefined &&
         allowing(
           'subject',
-          call.subject === call.args.command ? 'this command' : `for ${literal(line(call.subject, 60))}`,
+          call.subject === commandOf(call.args) ? 'this command' : `for ${literal(line(call.subject, 60))}`,
         )}
       {call && !call.insists && allowing(true, call.tool)}
     </div>
