@@ -8,7 +8,7 @@ import { liveText, toolStart } from './models.js';
 import { longJob, ordinaryJobs } from './plain-loop.js';
 import { prepare } from './prepare.js';
 import { Rig, type Row } from './rig.js';
-import { latency, overhead, prompts, startUp, statusTime, throughput } from './speed.js';
+import { hostMemory, latency, overhead, prompts, startUp, statusTime, throughput } from './speed.js';
 
 const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   plain: ordinaryJobs,
@@ -16,6 +16,7 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   latency,
   overhead,
   throughput,
+  heap: hostMemory,
   prompts,
   start: startUp,
   status: statusTime,

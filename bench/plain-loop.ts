@@ -28,7 +28,7 @@ const TARGETS: Map<ToolJob, Targets> = new Map([
 async function player(rig: Rig, name: Name, mode?: Job['mode']): Promise<Player> {
   const folder = join(rig.home, `workspace-${name}`);
   mkdirSync(folder);
-  const contender = await rig.contender(mode ? 'with-tools' : 'ai-sdk', folder);
+  const contender = await rig.contender(mode ? 'with-tools' : 'ai-sdk', { args: [folder] });
   return async (job) => {
     for (const old of readdirSync(folder)) rmSync(join(folder, old));
     for (const [path, content] of Object.entries(job.files)) writeFileSync(join(folder, path), content);

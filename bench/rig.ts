@@ -71,12 +71,12 @@ export class Rig {
   /** Each contender has a process of its own, running compiled code. */
   async contender(
     name: 'task-agent' | 'bare' | 'langgraph' | 'ai-sdk' | 'with-tools',
-    ...args: string[]
+    { args = [], nodeFlags = [] }: { args?: string[]; nodeFlags?: string[] } = {},
   ): Promise<Contender> {
     const child = fork(join(import.meta.dirname, `build/${name}.js`), args, {
       env: this.env,
       cwd: this.home,
-      execArgv: [],
+      execArgv: nodeFlags,
     });
     this.children.push(child);
     const died = once(child, 'exit').then(() => Promise.reject(new Error(`The contender ${name} ended.`)));

@@ -145,7 +145,7 @@ export async function overhead(rig: Rig): Promise<Row[]> {
 export async function throughput(rig: Rig): Promise<Row[]> {
   const worker = await readyWorker(rig);
   const [ours, peer, bare] = [
-    await rig.contender('task-agent', 'client'),
+    await rig.contender('task-agent', { args: ['client'] }),
     await rig.contender('langgraph'),
     await rig.contender('bare'),
   ];
@@ -181,6 +181,20 @@ export async function throughput(rig: Rig): Promise<Row[]> {
       target: { atMost: 400 },
     },
   ];
+}
+
+/** The peak memory of a host that embeds the library, over three lots of a hundred five-step tasks. */
+export async function hostMemory(rig: Rig): Promise<Row[]> {
+  const peakMb = async (nodeFlags: string[]): Promise<Entrant> => {
+    const host = await rig.contender('task-agent', { nodeFlags });
+    return async () => (await play(rig, host, { steps: 5, delayMs: 0 }, {}, 100)).peakMb;
+  };
+  const mb = await interleaved(
+    { held: await peakMb(['--max-semi-space-size=4', '--heap-growing-percent=30']), free: await peakMb([]) },
+    1,
+    2,
+  );
+  return [against("A host's peak memory with the heap flags, against without", mb.held, mb.free, 'MB')];
 }
 
 /** The peer's loop passes all findings to every call. */
