@@ -33,9 +33,12 @@ async function server(...where) {
   return listening;
 }
 
-/** A command that asks a server, through the proxy if there is one, as most programs do. Node 24's own agent would add a second proxy. */
+/**
+ * A command that asks a server, through the proxy if there is one, as most programs do. Node's own agent would add a second
+ * proxy on Node 24, and warns as Node 22 starts.
+ */
 const get = (port, direct = false) =>
-  command(`node -e '
+  command(`node --disable-warning=UNDICI-EHPA -e '
 const proxy = ${!direct} && new URL(process.env.HTTP_PROXY), url = "http://127.0.0.1:${port}/";
 const auth = proxy && "Basic " + btoa(decodeURIComponent(proxy.username + ":" + proxy.password));
 const target = proxy ? { port: proxy.port, path: url, headers: { "proxy-authorization": auth } } : { port: ${port} };
