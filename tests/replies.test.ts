@@ -284,8 +284,9 @@ describe('reply', () => {
     await client.result(second.id);
     await client.revoke(id);
     expect((await client.status(second.id)).allowed).toEqual([]);
-    await asks((await client.reply(id, 'go')).id, 'pay');
     expect((await eventsOf(client, second.id)).filter(({ phase }) => phase === 'opened')).toHaveLength(1);
+    await client.delete(second.id);
+    await asks((await client.reply(id, 'go')).id, 'pay');
   });
 });
 

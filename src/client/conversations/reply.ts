@@ -120,6 +120,9 @@ async function deliver(
           turnOf,
           message,
         });
+        // They are the new turn's now. If it takes one back and is then deleted, that must not come back from here.
+        if (turnOf.allowed.length > 0)
+          await store.conversations.setRevoked(taskId, [...turn.revoked, ...turnOf.allowed]);
         return { id: started.id, after: 0 };
       }
       if (id !== undefined) await store.conversations.noteMessage(named.conversation, key, taskId);
