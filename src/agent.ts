@@ -5,7 +5,7 @@ import { typed } from './client/start.js';
 import { TaskClient } from './client.js';
 import { type AgentHandlers, Followers } from './followers.js';
 import { loadEnv } from './settings/env.js';
-import type { LimitOptions, TaskOptions } from './task/config.js';
+import type { LimitOptions, TaskDefaults, TaskOptions } from './task/config.js';
 import type { Task } from './task/view.js';
 import { schemasOf } from './tools/output-schemas.js';
 import { isProvider } from './tools/toolbox.js';
@@ -14,7 +14,7 @@ import { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';
 
 export interface AgentOptions<Output = unknown> extends WorkerOptions, AgentHandlers {
   /** Settings for every task that does not give its own. */
-  defaults?: Omit<TaskOptions<Output>, 'id' | 'follows'>;
+  defaults?: TaskDefaults<Output>;
   /** Name one to pick up its open tasks after a restart. Default: a new queue, which nothing else serves. */
   queue?: string;
 }

@@ -57,7 +57,7 @@ import { cursorOf, follow, formatCursor, parseCursor } from './history/follow.js
 import { chainOf, RecordedRun } from './history/recorded-run.js';
 import { withLiveText } from './live/with-live-text.js';
 import { loadEnv } from './settings/env.js';
-import { resolveText } from './store/artifacts.js';
+import { readArtifact } from './store/artifacts.js';
 import type { Store } from './store/ports.js';
 import { artifactsFor } from './store/registry.js';
 import { storeFor } from './store/store.js';
@@ -486,12 +486,15 @@ export class TaskClient implements AsyncDisposable {
 
   /** A large text that the task keeps outside its history. */
   async artifact(id: string): Promise<string> {
-    const { tenant, store } = this;
-    const isOwn = tenant === undefined || (await store.tasks.isUsedBy(id, { tenant }));
-    return resolveText(isOwn ? store.artifacts : { ...store.artifacts, get: async () => undefined }, {
-      text: '',
-      artifact: id,
-    });
+    const found = await readArtifact(this.store, id, this.tenant);
+    if (typeof found === 'string' || isUtf8(found)) return found.toString();
+    throw new UsageError(`Artifact ${id} is a file, and not text. Get its bytes with download().`);
+  }
+
+  /** The bytes of an artifact, such as one of a task's `files`. */
+  async download(id: string): Promise<Buffer> {
+    const found = await readArtifact(this.store, id, this.tenant);
+    return typeof found === 'string' ? Buffer.from(found) : found;
   }
 
   /** The task's page in Temporal's Web UI, where the UI's address is known. */

@@ -20,10 +20,12 @@ export {
   ModelError,
   type ModelErrorHints,
   type ModelErrorKind,
+  type ModelFile,
   type ModelLimits,
   type ModelReply,
   type ModelRequest,
   type ReplyUsage,
+  type Sight,
   type ToolCall,
   type ToolOffer,
 } from './model/model.js';

@@ -117,7 +117,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
   const findSchema = schemaFinder(options.outputSchemas ?? []);
   const { store, ownStore } = storeFor(options, env);
   const ownership = new Ownership(store);
-  const { cache, artifacts } = ownership;
+  const { cache, files, artifacts } = ownership;
   const toolbox = new Toolbox(tools, ownership.readable(readableArtifacts(cache)), new ToolRules(options), onNotice);
   const cleanUp: (() => unknown)[] = [() => ownStore?.close(), () => toolbox.close()];
   const release = async (): Promise<void> => {
@@ -161,6 +161,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       isEmbedded: target.embedded !== undefined,
       ownership,
       cache,
+      files,
       findSchema,
       toolbox,
       workspaces,

@@ -1,6 +1,8 @@
+import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { memoryStore, postgresStore, sqliteStore } from '../src/index.js';
+import { fileId } from '../src/store/files.js';
 import { openPostgres } from '../src/store/postgres.js';
 import { openSqlite } from '../src/store/sqlite.js';
 import { MEMORIES } from './cases/memories.js';
@@ -51,6 +53,23 @@ for (const [name, group, open] of [
       store = open();
     });
     afterAll(() => store.close());
+
+    test("keeps a file's bytes exactly and once, until the last task that uses them goes", async () => {
+      const [data, scaled] = [randomBytes(25_000_000), randomBytes(9)];
+      const [id, empty] = await Promise.all([data, Buffer.alloc(0)].map(fileId));
+      await Promise.all(['f1', 'f2'].map((taskId) => store.files.keep(taskId, id, data)));
+      await store.files.keep('f1', empty, Buffer.alloc(0));
+      expect([await store.files.digestOf(id), (await store.files.get(empty)).length]).toEqual([undefined, 0]);
+      await store.files.setDigest(id, { digest: { text: AWKWARD }, scaled });
+      await store.tasks.remove('f1');
+      expect(await store.files.digestOf(id)).toEqual({ text: AWKWARD });
+      expect([data.equals(await store.files.get(id)), scaled.equals(await store.files.viewOf(id))]).toEqual([
+        true,
+        true,
+      ]);
+      await store.tasks.remove('f2');
+      expect(await Promise.all([id, empty, '\0'].map(store.files.get))).toEqual([undefined, undefined, undefined]);
+    });
 
     test('keeps artifacts exactly, under an id that depends on the text alone', async () => {
       const text = AWKWARD.repeat(100_000);

@@ -8,8 +8,10 @@ import {
   type TokenBudget,
   toRequest,
 } from '../context/request.js';
+import type { ShownFiles } from '../context/shown-files.js';
 import { DraftWriter } from '../live/writer.js';
 import { SAFETY_STOP } from '../model/endpoint-error.js';
+import { type FileRefusal, fileRefusal, nextToLeaveOut } from '../model/file-parts.js';
 import { knownFinish } from '../model/finish-reason.js';
 import {
   type Message,
@@ -28,7 +30,7 @@ import type { TraceKeys } from '../task/trace.js';
 import { addUsage, NO_USAGE, type Usage } from '../task/usage.js';
 import { unlessAborted } from '../util/abort.js';
 import { messageOf, UsageError } from '../util/errors.js';
-import { clip, grouped, line } from '../util/text.js';
+import { clip, grouped, line, someOf } from '../util/text.js';
 import { estimateTokens } from '../util/tokens.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './execution.js';
@@ -132,6 +134,10 @@ class Exchange<T> {
   private offered: string[] = [];
   private messages: Message[] = [];
   private history: PlainerForm | undefined;
+  private files: ShownFiles | undefined;
+  /** The kinds of file that are no longer sent in this try. */
+  private readonly refusals: FileRefusal[] = [];
+  private whyNoFiles: string = '';
   private reply: Reply | undefined;
   private writer: DraftWriter | undefined;
   private report: ((error?: string) => void) | undefined;
@@ -179,7 +185,7 @@ class Exchange<T> {
     if (remark && !text && !cutOff) throw new ModelError('It had only commentary: no answer, and no call.', 'invalid');
   }
 
-  /** Asks again at once when the endpoint refuses a tool, their number or the earlier turns, which is neither paid for nor a retry. */
+  /** Asks again at once when the endpoint refuses a tool, their number, a file or the earlier turns, which is neither paid for nor a retry. */
   private async ask(signal: AbortSignal): Promise<{ question: Question<T>; reply: Reply }> {
     for (const { assignment } = this; ; ) {
       const question = await this.prepare(budgetOf(assignment, this.attempt.promptCap));
@@ -193,12 +199,17 @@ class Exchange<T> {
         } = error instanceof ModelError ? error.hints : {};
         const plainer = mayBeHistory && this.streamed === '' && plainerThan(this.history, this.messages);
         const { offered } = this;
+        const sights = this.streamed === '' ? [...(this.files?.sights ?? [])] : [];
+        const ofFiles = fileRefusal(error, sights);
+        const lastResort =
+          mayBeHistory && error instanceof ModelError && error.kind === 'final' && nextToLeaveOut(sights);
         const { host } = await this.deps.toolbox.list();
         if (offered.includes(refusedTool) && host.some(({ name }) => name === refusedTool)) {
           assignment.refusedTools.add(refusedTool);
           const why = line(this.deps.redact(messageOf(error)), 300);
           this.warnings.push(`The tool ${refusedTool} is left out, since the endpoint refuses its schema. ${why}`);
         } else if (maxTools >= 3 && maxTools < offered.length) assignment.maxTools = maxTools;
+        else if (ofFiles) this.leaveOut(ofFiles, error);
         else if (plainer) this.history = plainer;
         else if (question.toolsAreOptional && offered.length > 0 && refusesTools(error)) {
           assignment.takesNoTools = true;
@@ -206,9 +217,27 @@ class Exchange<T> {
           this.warnings.push(
             `The model for "${this.call}" takes no tools, so it cannot read what its prompt lacks. ${why}`,
           );
-        } else throw error;
+        } else if (lastResort) this.leaveOut(lastResort, error);
+        else throw error;
       }
     }
+  }
+
+  private leaveOut(refusal: FileRefusal, error: unknown): void {
+    this.refusals.push(refusal);
+    this.whyNoFiles = line(this.deps.redact(messageOf(error)), 300);
+  }
+
+  /** Once a request without them has worked, it is clear that the files were the cause. */
+  private noteRefusals({ unseen }: ShownFiles): void {
+    const { assignment, refusals, whyNoFiles } = this;
+    assignment.sees = assignment.sees.filter(
+      (one) => !refusals.some(({ sight, isLasting }) => isLasting && sight === one),
+    );
+    if (refusals.some(({ sight }) => sight === 'pdf'))
+      this.warnings.push(`The model for "${this.call}" gets only the text of PDFs. ${whyNoFiles}`);
+    if (unseen.size > 0)
+      this.warnings.push(`The model takes no pictures, so it has not seen: ${line(someOf([...unseen], 5), 400)}.`);
   }
 
   private async send(question: Question<T>, signal: AbortSignal): Promise<Reply> {
@@ -218,11 +247,15 @@ class Exchange<T> {
     const built = await toRequest(deps, question, assignment, room, {
       correction: attempt.correction,
       history: this.history,
+      sees: assignment.sees.filter((one) => !this.refusals.some(({ sight }) => sight === one)),
     });
     const request = { ...built.request, call };
     this.prompt = built.hash;
     this.messages = request.messages;
-    this.sent = promptTokens(request);
+    this.files = built.files;
+    // Providers differ tenfold in what they count for a file, so only the text can show that a prompt was cut.
+    const text = promptTokens(request);
+    this.sent = text + built.files.tokens;
     this.offered = request.tools?.map(({ name }) => name) ?? [];
     const { live } = question;
     const place = attempt.live && { ...attempt.live, taskId: request.task.id, call, step: question.step?.id };
@@ -247,17 +280,18 @@ class Exchange<T> {
     const reply = toReply(await unlessAborted(deps.inTurn(inItsTurn), signal));
     if (this.history) reply.echo = { ...reply.echo, history: this.history };
     this.reply = reply;
+    this.noteRefusals(built.files);
     this.used = {
       ...reply.usage,
       inputTokens: reply.usage?.inputTokens ?? this.sent,
       outputTokens: reply.usage?.outputTokens ?? estimateTokens(reply.text + JSON.stringify(reply.toolCalls ?? '')),
     };
     const { inputTokens: counted } = this.used;
-    if (wasCut(this.sent, counted)) {
+    if (wasCut(text, counted)) {
       const message = `The endpoint read only ${grouped(counted)} tokens of the prompt, so its reply was not used.`;
       throw new ModelError(message, 'too_long', { contextTokens: counted });
     }
-    if (seemsCut(this.sent, this.used.inputTokens, assignment)) {
+    if (seemsCut(text, this.used.inputTokens, assignment)) {
       this.warnings.push(
         'The endpoint counted fewer prompt tokens than were sent, so it may be cutting prompts silently. Raise its context size, or set --context-tokens to it.',
       );

@@ -19,6 +19,7 @@ import type { Approval } from './inspect.js';
 import { type Reconciler, reconciled } from './reconcile.js';
 import type { RunResult } from './results.js';
 import { toolSpan } from './spans.js';
+import { keepResult } from './task-files.js';
 
 /*
  * The worker's half of a call: prepare, claim, run, record. The workflow's half, which asks people, is
@@ -256,11 +257,11 @@ async function run(
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = call;
   // This goes on when the activity has been given up on, so that a call which finishes late is still recorded.
   const runAndRecord = async (signal: AbortSignal): Promise<RunOutcome> => {
-    const { text, threw, ...notes } = await call.run(signal, row).catch((error: unknown): RunResult => {
+    const { text, files, shown, threw, ...notes } = await call.run(signal, row).catch((error: unknown): RunResult => {
       if (!(error instanceof NotMade)) throw error;
       return { ok: false, text: `Error: ${error.message}` };
     });
-    const outcome = { ...notes, ...(await offloadResult(deps, text)) };
+    const outcome = { ...notes, ...(await keepResult(deps, { text, files, shown })) };
     if (effect === 'read') return outcome;
     // History is about to hold the outcome too, so a failure here only makes later calls more cautious.
     const written = threw ? deps.store.effects.noteThrown(row.taskId, row.id, outcome) : record(deps, row, outcome);

@@ -1,5 +1,5 @@
 import { checkBrief } from '../context/briefs.js';
-import { evidenceSections } from '../context/evidence.js';
+import { evidenceSections, filesInEvidence } from '../context/evidence.js';
 import type { Keep } from '../context/omissions.js';
 import { checkShape } from '../context/replies.js';
 import type { Question } from '../context/request.js';
@@ -71,6 +71,7 @@ export function check(
       },
       brief: { ...checkBrief(draft !== undefined), schema: checkShape.schema },
       material,
+      files: filesInEvidence(card, evidence),
       async read(reply) {
         const claim = checkShape.read(wholeText(reply));
         const json = output && answer && claim.done ? await output.read(answer).catch(() => undefined) : undefined;

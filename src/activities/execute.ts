@@ -21,6 +21,7 @@ import { type Question, type Reply, type TokenBudget, toolShare } from '../conte
 import { fit, type Turn } from '../context/step-context.js';
 import { describeSurroundings, projectInstructions } from '../context/surroundings.js';
 import {
+  filesOf,
   type StepStart,
   type StoredTurn,
   saveTurn,
@@ -49,6 +50,9 @@ export interface ExecuteInput extends StepFacts, Pick<StepProgress, 'turns' | 'r
   card?: Card;
   conversation?: string;
   guidance: string[];
+  attached?: Card['attached'];
+  /** Some tool of the task has returned a file. */
+  hasProduced?: boolean;
   ruled?: Card['ruled'];
   allowed: string[];
   metadata: JsonObject;
@@ -84,14 +88,20 @@ function alone(input: ExecuteInput, card: Card, sofar: Pick<Transcript, 'entries
   return { own: { ...sofar, card, start: { step: step.id, action: step.action, ask, parallel } }, before: [] };
 }
 
-function helpersOf({ readArtifact, ask }: Tools, { interactive }: ExecuteInput): OfferedTool[] {
-  return interactive ? [readArtifact, ask] : [readArtifact];
+function helpersOf(
+  { readArtifact, readFile, ask }: Tools,
+  { interactive }: ExecuteInput,
+  hasFiles: boolean = false,
+): OfferedTool[] {
+  return [readArtifact, ...(hasFiles ? [readFile] : []), ...(interactive ? [ask] : [])];
 }
 
 /** The tokens that the role, the goal and the tools leave for a conversation. */
 async function freeTokens(deps: Dependencies, input: ExecuteInput, card: Card, budget: TokenBudget): Promise<number> {
   const tools = await deps.toolbox.list();
-  const offers = toOffers(toolsOfStep(tools, input.step.source, [], helpersOf(tools, input), budget));
+  const offers = toOffers(
+    toolsOfStep(tools, input.step.source, [], helpersOf(tools, input, Boolean(card.attached)), budget),
+  );
   const whole = {
     ...(await resolveCard(deps, card, 0)),
     project: (await projectInstructions(deps, budget.tokens)).text,
@@ -205,6 +215,7 @@ function laterMessages(
 ): Question<unknown>['turns'] {
   const spoken = spokenTokens(entries);
   return {
+    files: filesOf(entries),
     reserve: (free) =>
       starts.length > 1 ? Math.min(free, spoken + free / 5) : Math.max(free * share, Math.min(free, spoken)),
     async add(first: Message[], left: number, keep: Keep | undefined): Promise<Message[]> {
@@ -234,21 +245,29 @@ async function nextTurn(
   if (!past) throw new Error('The conversation has lost its card.');
   const news = noteFor(past, input, await projectInstructions(deps, budget.tokens));
   const note = paragraphs([news.note, input.repeating && REPEATING]) || undefined;
-  const conversation = note ? { ...past, entries: [...past.entries, { said: note }] } : past;
+  const conversation = note ? { ...past, entries: [...past.entries, { said: note, files: news.files }] } : past;
 
   const tools = await deps.toolbox.list();
   const hasTools = tools.host.length > 0;
-  const helpers = budget.takesNoTools && !hasTools ? [] : helpersOf(tools, input);
+  const hasFiles =
+    Boolean(input.attached ?? input.hasProduced) || earlier.turns.some(({ entries }) => filesOf(entries).length > 0);
+  const helpers = budget.takesNoTools && !hasTools ? [] : helpersOf(tools, input, hasFiles);
   const steps = [...earlier.turns.flatMap((turn) => turn.steps), ...before, own];
   const withReader = toolsOfStep(tools, step.source, steps, helpers, budget);
-  const offersTools = hasTools || helpers.includes(tools.ask);
+  const offersTools = hasTools || helpers.length > 1;
 
   let shown: Turn[] = [];
   const read = async (reply: Reply, prompt: string): Promise<TurnResult> => {
     const results = await withSeen(deps, latest, shown);
     const { card, start } = own;
     const told = { ...(input.card && own.told), ...news.told };
-    const appended: Omit<StoredTurn, 'text' | 'calls'> = { ...(input.card && { card, start }), results, note, told };
+    const appended: Omit<StoredTurn, 'text' | 'calls'> = {
+      ...(input.card && { card, start }),
+      results,
+      note,
+      files: news.files,
+      told,
+    };
     if (reply.toolCalls?.length) {
       const caller = { metadata, allowed, source: step.source, interactive };
       const entries = [...earlier.turns.flatMap((turn) => turn.entries), ...conversation.entries];
@@ -277,6 +296,7 @@ async function nextTurn(
     // The list of tools must not change within a conversation, so the reader is there from the start.
     brief: { role: executorRole(input), ask: conversation.opening.ask, tools: offersTools ? toOffers(withReader) : [] },
     earlier: earlier.messages,
+    files: conversation.opening.card.attached,
     step: { id: step.id, action: step.action },
     withReader: withReader.length > 0 ? toOffers(withReader) : undefined,
     toolsAreOptional: !hasTools,

@@ -1,6 +1,6 @@
 import { readArchive } from '../context/archive.js';
 import { finalBrief } from '../context/briefs.js';
-import { evidenceSections } from '../context/evidence.js';
+import { evidenceSections, filesInEvidence } from '../context/evidence.js';
 import type { Question } from '../context/request.js';
 import { offloadResult } from '../context/whole-texts.js';
 import { offload } from '../store/artifacts.js';
@@ -35,6 +35,7 @@ export function final(
       card: { ...withoutPlan(card), archived },
       brief: finalBrief(ending, schema),
       material: (keep) => evidenceSections(evidence, keep),
+      files: filesInEvidence(card, evidence),
       live: (text, calls) => (calls ? '' : text),
       // JSON that is cut short is no JSON, so it waits for a store that is down.
       read: async (reply) =>

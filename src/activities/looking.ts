@@ -3,7 +3,7 @@ import { asData } from '../context/fence.js';
 import { fitText } from '../context/omissions.js';
 import { withMessage } from '../context/prompts.js';
 import type { Question, Reply, TokenBudget } from '../context/request.js';
-import { fit, renderTurns, tokensOf, turnMessages } from '../context/step-context.js';
+import { filesIn, fit, renderTurns, tokensOf, turnMessages } from '../context/step-context.js';
 import { fitInstructions } from '../context/surroundings.js';
 import { loadTranscript, saveTurn, turnsIn } from '../context/transcript.js';
 import { wholeWithin, withWholeResults } from '../context/whole-texts.js';
@@ -121,7 +121,7 @@ export async function lookingTools(deps: Dependencies, card: Card, room: TokenBu
   );
   const used = usable.filter(({ name }) => card.calls.some((call) => call.tool === name));
   const likeliest = usable.length > MAX_TOOLS ? [...used, ...rankTools(usable, card.goal.text), ...usable] : usable;
-  return thatFit(likeliest, { count: Math.min(MAX_TOOLS, room.maxTools - 1), tokens: room.tokens / 8 });
+  return thatFit(likeliest, { count: Math.min(MAX_TOOLS, room.maxTools - 2), tokens: room.tokens / 8 });
 }
 
 /**
@@ -146,11 +146,18 @@ export async function withLooks<T>(
     if (turns.length === 0) return question;
     const recap = (tokens: number): string =>
       `You have made these reads, and can make no more. Reply now.\n${asData('material', fitText(renderTurns(turns), tokens - 50, undefined))}`;
-    return { ...question, turns: { reserve, add: async (messages, tokens) => withMessage(messages, recap(tokens)) } };
+    const files = filesIn(turns.toReversed());
+    return {
+      ...question,
+      files: [...files, ...(question.files ?? [])],
+      turns: { reserve, add: async (messages, tokens) => withMessage(messages, recap(tokens)) },
+    };
   }
 
   const tools = await deps.toolbox.list();
-  const offered = [...usable, tools.readArtifact];
+  const readers =
+    card.attached || card.produced || card.earlier ? [tools.readArtifact, tools.readFile] : [tools.readArtifact];
+  const offered = [...usable, ...readers];
   const read = async (reply: Reply, prompt: string): Promise<T | { look: ToolTurn }> => {
     if (!reply.toolCalls?.length) return question.read(reply, prompt);
     const caller = { metadata: card.metadata ?? {}, allowed: [] };
@@ -172,6 +179,7 @@ export async function withLooks<T>(
     withReader: toOffers(offered),
     toolsAreOptional: true,
     turns: {
+      files: filesIn(turns),
       reserve,
       add: async (messages, tokens, keep) => [
         ...messages,

@@ -1,4 +1,5 @@
 import { type PlanFacts, planBrief } from '../context/briefs.js';
+import { paragraphs } from '../context/prompts.js';
 import { answerSoFar, type Plan, planShape, type ReplyShape } from '../context/replies.js';
 import { budgetOf, toolShare } from '../context/request.js';
 import { describeTools, EXECUTOR_MEANS } from '../context/tool-list.js';
@@ -45,11 +46,16 @@ export function plan(
     const searches = !allFit(tools, toolShare(executing));
     const means =
       deps.executor && tools.length === 0 ? EXECUTOR_MEANS : describeTools(entries, likeliest, tokens / 4, searches);
+    const files =
+      card.attached &&
+      'Each step is shown the attached files, and can read any part of them. Plan no step just to open one.';
     const { schema, read } = shapeFor(facts);
     const leastRoom = Math.min(tokens, executing.tokens, budgetOf(roster('check')[0], undefined).tokens);
     return {
       card,
-      brief: { ...planBrief(facts, means, deps.executor !== undefined), schema },
+      brief: { ...planBrief(facts, paragraphs([means, files]), deps.executor !== undefined), schema },
+      // The first plan may be the answer. Later ones go by what the steps have found.
+      files: facts.mayAnswer ? (card.attached ?? []) : undefined,
       live: facts.mayAnswer ? answerSoFar : undefined,
       async read(reply) {
         const { answer, ...made } = read(wholeText(reply));

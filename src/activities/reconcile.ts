@@ -1,4 +1,3 @@
-import { offloadResult } from '../context/whole-texts.js';
 import { isEqual } from '../effects/rules.js';
 import { hash } from '../store/artifacts.js';
 import type { EffectRow, RowOutcome } from '../store/ports.js';
@@ -9,6 +8,7 @@ import type { Dependencies } from './dependencies.js';
 import { execution } from './execution.js';
 import { withTimeout } from './heartbeat.js';
 import { readResult } from './results.js';
+import { keepResult } from './task-files.js';
 
 const PATIENCE_MS: number = 30_000;
 
@@ -58,6 +58,6 @@ export async function reconciled(
     return { ok: false, isInferred: true, changedFiles, text };
   }
   if (found?.made !== true || (await sharesItsKey(deps, earlier))) return undefined;
-  const { text, file } = readResult(found.result);
-  return { ok: true, isInferred: true, changedFiles, file, ...(await offloadResult(deps, text)) };
+  const result = readResult(found.result);
+  return { ok: true, isInferred: true, changedFiles, file: result.file, ...(await keepResult(deps, result)) };
 }

@@ -1,3 +1,4 @@
+import type { NewFile } from '../task/files.js';
 import { NotMade, ToolInterrupted, ToolResult } from '../tools/tool.js';
 import { messageOf } from '../util/errors.js';
 
@@ -6,6 +7,8 @@ export interface RunResult {
   ok: boolean;
   text: string;
   file?: string;
+  files?: NewFile[];
+  shown?: NewFile;
   threw?: true;
 }
 
@@ -14,7 +17,10 @@ function withBigInts(_key: string, value: unknown): unknown {
 }
 
 export function readResult(value: unknown): RunResult {
-  if (value instanceof ToolResult) return { ok: value.notes.ok ?? true, text: value.text, file: value.notes.file };
+  if (value instanceof ToolResult) {
+    const { ok = true, file, files, shown } = value.notes;
+    return { ok, text: value.text, file, files, shown };
+  }
   if (value === undefined || value === '') return { ok: true, text: '(done, with no output)' };
   try {
     return {

@@ -21,6 +21,7 @@ import { contextOf } from './execution.js';
 import { inspect, schemaToShow } from './inspect.js';
 import { askTool } from './reconcile.js';
 import { resultOf } from './results.js';
+import { type FileScope, findFile, withData } from './task-files.js';
 
 const MAX_KEY_CHARS: number = 500;
 /** The most that large findings add to what a host's executor is given. */
@@ -28,7 +29,7 @@ const EXECUTOR_TOKENS: number = 100_000;
 
 type Common = Pick<CallRunner, 'claimContext' | 'trace' | 'seed' | 'by' | 'edited'> & { metadata: JsonObject };
 
-export interface ToolInput extends Arguments, Common {
+export interface ToolInput extends Arguments, Common, FileScope {
   step: number;
   tool: string;
   /** The effect that the workflow took the call to have. */
@@ -54,12 +55,14 @@ async function businessKeyOf(tool: AnyTool, args: unknown, context: TaskContext)
   throw new Error(`it must be a text of 1 to ${MAX_KEY_CHARS} characters, or undefined`);
 }
 
-function guardsOf({ workspaces, toolbox }: Dependencies, { host }: Tools): Guards {
+function guardsOf(deps: Dependencies, { host }: Tools, scope: FileScope): Guards {
+  const { workspaces, toolbox } = deps;
   // A search must not show what a rule keeps from being read, by that tool or any other.
   const readers = host.filter(({ tool }) => tool.touches === 'read path');
   return {
     confine: workspaces[0]?.sandbox?.confine,
     unreadable: readers.flatMap((reader) => toolbox.rules.patterns('deny', reader)),
+    findFile: (wanted) => findFile(deps, scope, wanted),
   };
 }
 
@@ -120,7 +123,7 @@ export function toolRunner(deps: Dependencies, input: ToolInput): CallRunner {
       run(signal, { id, key: idempotencyKey }) {
         const call = (): unknown => tool.run(args, { signal, idempotencyKey, ...context });
         const work = (): ReturnType<Prepared['run']> =>
-          resultOf(() => (deps.workspaces.length > 0 ? guards.run(guardsOf(deps, tools), call) : call()), signal);
+          resultOf(() => guards.run(guardsOf(deps, tools, input), call), signal);
         if (effect === 'read') return work();
         const reach: Changing['reach'] = (workspace) => workspace.reachOf(tool, subject);
         return checkpointed(
@@ -146,6 +149,7 @@ export function executorRunner(deps: Dependencies, input: ExecutorStepInput): Ca
     if (!executor) throw new Error(problem);
     const card = await resolveCard(deps, input.card, EXECUTOR_TOKENS);
     const earlier = card.earlier ? [asText(await loadEarlier(deps, card.earlier, EXECUTOR_TOKENS / 2))] : [];
+    const files = await withData(deps, card.attached);
     const work = async (signal: AbortSignal, idempotencyKey: string): ReturnType<Prepared['run']> => {
       const result: unknown = await executor({
         action: step.action === goalAsAction(input.card.goal) ? card.goal.text : step.action,
@@ -155,6 +159,7 @@ export function executorRunner(deps: Dependencies, input: ExecutorStepInput): Ca
         goal: [card.goal.text, ...card.guidance].join('\n\n'),
         card: [...earlier, ...card.background.map(({ text }) => text), renderCard(card)].join('\n\n'),
         findings: card.findings.map((finding) => finding.text),
+        ...(files.length > 0 && { files }),
         ...contextOf(metadata),
         attempt,
         advice,

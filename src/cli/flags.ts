@@ -30,7 +30,7 @@ export interface WorkerFlags extends ConfigFlag, Omit<WorkspaceOptions, 'ownFile
 }
 
 /** The values of the flags that come from the task's schema, not yet checked. */
-export type TaskFlags = Record<string, unknown> & { id?: string; follows?: string; meta?: string[] };
+export type TaskFlags = Record<string, unknown> & { id?: string; follows?: string; file?: string[]; meta?: string[] };
 
 export function flagName(key: string): string {
   if (key === 'goal') return 'The goal';
@@ -85,6 +85,10 @@ export function addTaskFlags(command: Command): Command {
   return addSettings(command, configSchema)
     .option('--no-interactive', 'ask no questions, though this is a terminal')
     .option('--meta <key=value>', 'your own data, passed to tools (repeatable)', repeated);
+}
+
+export function addFileFlag(command: Command): Command {
+  return command.option('--file <path>', 'attach a picture, a document or any other file (repeatable)', repeated);
 }
 
 export function addLimitFlags(command: Command): Command {

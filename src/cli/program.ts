@@ -3,6 +3,7 @@ import { VERSION } from '../settings/version.js';
 import { TASK_STATUSES } from '../task/state.js';
 import {
   addConfigFlag,
+  addFileFlag,
   addJsonFlag,
   addLimitFlags,
   addOutputFlags,
@@ -59,13 +60,27 @@ export function createProgram(): Command {
     'run <goal>',
     'start a task and work on it until it ends; - reads the goal from standard input',
     addTaskFlags,
+    addFileFlag,
     addWorkerFlags,
     addOutputFlags,
   ).action(lazy(async () => (await import('./commands/run.js')).run));
-  command('chat [id]', 'hold a conversation, or take one up by any of its tasks', addTaskFlags, addWorkerFlags)
+  command(
+    'chat [id]',
+    'hold a conversation, or take one up by any of its tasks',
+    addTaskFlags,
+    addFileFlag,
+    addWorkerFlags,
+  )
     .option('--continue', 'take up the last conversation in this folder')
     .action(lazy(async () => (await import('./commands/chat.js')).chat));
-  command('start <goal>', 'start a task on the shared queue, and return', addTaskFlags, refuseWorkerFlags, addJsonFlag)
+  command(
+    'start <goal>',
+    'start a task on the shared queue, and return',
+    addTaskFlags,
+    addFileFlag,
+    refuseWorkerFlags,
+    addJsonFlag,
+  )
     .option(...QUEUE)
     .action(lazy(async () => (await import('./commands/start.js')).start));
   command('worker', 'work on the shared queue until stopped', addWorkerFlags)
@@ -129,9 +144,10 @@ export function createProgram(): Command {
   command('diff <id>', 'print what a task has changed in its workspace, as a patch', addJsonFlag)
     .option('--step <n>', 'only what this step changed', toNumber)
     .action(lazy(async () => (await import('./commands/files.js')).diff));
-  command('artifact <id>', 'print a large text that a task keeps outside its history', addJsonFlag).action(
-    lazy(async () => (await import('./commands/artifact.js')).artifact),
-  );
+  command('artifact <id>', "print or save one of a task's files or large texts", addJsonFlag)
+    .option('--out <path>', 'save it as this file')
+    .option('--force', 'with --out: replace a file that is there')
+    .action(lazy(async () => (await import('./commands/artifact.js')).artifact));
 
   program.commandsGroup('Decide and steer:');
   const signal = (usage: string, description: string, name: keyof typeof import('./commands/signals.js')): Command =>
@@ -158,10 +174,12 @@ export function createProgram(): Command {
     .option('--note <text>', 'what you found; the model is told');
   signal('revoke <id> [allowed]', 'take back an "always allow": of one tool or command, or else all', 'revoke');
   signal('steer <id> <text>', 'add to the goal', 'steer');
-  signal(
-    'reply <id> <text>',
-    'answer the open question, steer the running task, or follow up the ended one',
-    'reply',
+  addFileFlag(
+    signal(
+      'reply <id> <text>',
+      'answer the open question, steer the running task, or follow up the ended one',
+      'reply',
+    ),
   ).option('--id <id>', "the message's own id; sent again, it counts once");
   signal('send <id> <name> [json]', 'send an outside event, for wait_for_event', 'send').option(
     '--id <id>',

@@ -3,6 +3,7 @@ import { decodeText, readUserJson } from '../settings/files.js';
 import { GOAL_TOO_LONG, MAX_GOAL_BYTES, parse, type TaskOptions, taskInputSchema } from '../task/config.js';
 import { UsageError } from '../util/errors.js';
 import { flagName, type TaskFlags } from './flags.js';
+import { readFiles } from './read-files.js';
 
 function readMeta(pairs: string[]): Record<string, string> {
   const entries = pairs.map((pair) => {
@@ -37,9 +38,13 @@ export async function readTaskInput(given: string, flags: TaskFlags): Promise<{ 
   };
   const { goal, ...options } = parse(taskInputSchema, input, flagName);
   if (options.outputSchema) await compileSchema(options.outputSchema, `The output schema ${file}`);
+  const files = await readFiles(flags.file);
   // What no flag gave is left to a config module's defaults.
   return {
     goal,
-    options: Object.fromEntries(Object.entries(options).filter(([key]) => Reflect.get(input, key) !== undefined)),
+    options: {
+      ...Object.fromEntries(Object.entries(options).filter(([key]) => Reflect.get(input, key) !== undefined)),
+      ...(files && { files }),
+    },
   };
 }

@@ -11,7 +11,7 @@ import { hasKeyboard } from './input-line.js';
 import { onInterrupt } from './interrupt.js';
 import { requestHandler } from './prompts.js';
 import { Progress } from './render/progress.js';
-import { renderNotes, renderOutcome, renderUnsettled } from './render/task.js';
+import { renderNotes, renderOutcome, renderProduced, renderUnsettled } from './render/task.js';
 import { EXIT, note, print, printJson } from './render/terminal.js';
 
 /** How long calls in flight get to finish after Ctrl-C. */
@@ -44,6 +44,7 @@ export async function reportEnd(client: TaskClient, task: Task, { json }: Output
   note('');
   if (json) printJson(task);
   else print(task.output === undefined ? (task.answer ?? '') : JSON.stringify(task.output, null, 2));
+  for (const files of renderProduced(task)) note(`\n${files}`);
   note(`\n${task.id}: ${renderOutcome(task)}`, completed ? 'green' : 'red');
   if (task.detail && (json || !task.answer?.includes(task.detail))) note(task.detail);
   for (const unsettled of renderUnsettled(task)) note(unsettled, 'yellow');

@@ -2,7 +2,7 @@ import type { PastEffect } from '../effects/standing.js';
 import type { Env } from '../settings/env.js';
 import type { StoreOptions } from '../store/store.js';
 import type { FileChange } from '../task/calls.js';
-import type { LimitOptions, TaskOptions } from '../task/config.js';
+import type { LimitOptions, TaskDefaults } from '../task/config.js';
 import type { TaskMemory } from '../task/state.js';
 import type { Task } from '../task/view.js';
 import type { TemporalOptions } from '../temporal/options.js';
@@ -14,7 +14,7 @@ export interface ClientOptions extends StoreOptions {
   /** Where `start` puts tasks. Default: `task-agent`. */
   queue?: string;
   /** Settings for every task that does not give its own. */
-  defaults?: Omit<TaskOptions, 'id' | 'follows'>;
+  defaults?: TaskDefaults;
   temporal?: TemporalOptions;
   /** The variables to go by. Default: the process's, over the current folder's `.env`. */
   env?: Env;

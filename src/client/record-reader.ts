@@ -1,9 +1,11 @@
 import { effectsBeyond, type PastEffect } from '../effects/standing.js';
 import { cursorOf, formatCursor } from '../history/follow.js';
 import { chainOf, type RecordedRun } from '../history/recorded-run.js';
+import { readArtifact } from '../store/artifacts.js';
 import type { FileChange, NamedCall } from '../task/calls.js';
 import type { Limits } from '../task/config.js';
 import type { EventBody, TaskEvent } from '../task/events.js';
+import type { TaskFile } from '../task/files.js';
 import type { TaskMemory } from '../task/state.js';
 import { reaching } from '../temporal/connect.js';
 import { readReason } from '../temporal/reset-reason.js';
@@ -105,10 +107,19 @@ export class RecordReader {
     throw new UsageError(`Task ${id} has no event ${seq}.`, 'not_found');
   }
 
-  /** Throws unless the artifact is this task's. Where the store does not know whose it is, the task's events may name it. */
-  async assertHasArtifact(id: string, artifact: string, run?: string): Promise<void> {
-    const { temporal, store } = this.backend;
+  /** One of the task's artifacts, and the `file` that it is, where the run says so. */
+  async artifact(id: string, artifact: string, run?: string): Promise<{ content: string | Buffer; file?: TaskFile }> {
     const last = await this.read(id, run);
+    await this.assertHasArtifact(id, last, artifact);
+    const { attached = [], produced = [] } = last.memory;
+    const inEvents = last.entries.flatMap(({ event }) => (event.kind === 'tool' && event.files) || []);
+    const file = [...inEvents, ...attached, ...produced].findLast((one) => one.artifact === artifact);
+    return { content: await readArtifact(this.backend.store, artifact), file };
+  }
+
+  /** Where the store does not know whose it is, the task's events may name it. */
+  private async assertHasArtifact(id: string, last: RecordedRun, artifact: string): Promise<void> {
+    const { temporal, store } = this.backend;
     const names = ({ initial, entries }: RecordedRun): boolean =>
       initial.goal.artifact === artifact || entries.some(({ event }) => artifactsIn(event).includes(artifact));
     if (names(last) || (/^\P{Cc}+$/u.test(artifact) && (await store.tasks.isUsedBy(artifact, { taskId: last.taskId }))))

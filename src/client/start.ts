@@ -12,8 +12,9 @@ import { unlessAborted } from '../util/abort.js';
 import { UsageError } from '../util/errors.js';
 import { isObject, type JsonObject, jsonBytes } from '../util/json.js';
 import { INLINE_BYTES } from '../util/text.js';
+import { type Attachment, readAttachments, withStored } from './attachments.js';
 import { following, takeTurn } from './conversations/follow-up.js';
-import { type Backend, idInUse, launch } from './launch.js';
+import { type Backend, idInUse, launch, registryEntryOf } from './launch.js';
 
 /** A task can start while the store is down. */
 const STORE_PATIENCE_MS: number = 1000;
@@ -51,6 +52,8 @@ export interface Beginning {
   origin?: JsonObject;
   /** Names the reply that it is. */
   message?: string;
+  /** Its files, where they have been read already. */
+  attachments?: Attachment[];
   /** It must be the turn after this place, and has what was allowed for the conversation. */
   turnOf?: { source: TaskMemory; place: number; allowed: string[] };
 }
@@ -58,9 +61,9 @@ export interface Beginning {
 /** Starts a task, and gives its first memory with the goal whole. `vet` may refuse it, before anything is stored. */
 export async function begin(
   backend: Backend,
-  { goal, follows, ...options }: TaskOptions & { goal: string },
+  { goal, follows, files, ...options }: TaskOptions & { goal: string },
   id: string,
-  { queue, origin, message, turnOf }: Beginning,
+  { queue, origin, message, turnOf, attachments: given }: Beginning,
   { read, vet }: { read(id: string): Promise<TaskMemory>; vet(memory: TaskMemory): Promise<void> },
 ): Promise<TaskMemory> {
   const { temporal, store } = backend;
@@ -68,11 +71,13 @@ export async function begin(
   const at = new Date().toISOString();
   const admitted = await admit({ ...asInput(options), goal }, id, at, Boolean(temporal.target.embedded));
   const allowed = turnOf?.allowed.length ? { allowed: turnOf.allowed, lasting: turnOf.allowed } : {};
-  const fresh = { ...admitted, ...allowed, message };
+  const attachments = given ?? (await readAttachments(files));
+  const attached = attachments.length > 0 ? attachments.map(({ file }) => file) : undefined;
+  const fresh = { ...admitted, ...allowed, message, attached };
   const source = turnOf?.source ?? (follows === undefined ? undefined : await read(follows));
   await vet(fresh);
   const isChosen = options.id !== undefined;
-  if (isChosen && (source || fresh.tenant !== undefined || jsonBytes(goal) > INLINE_BYTES))
+  if (isChosen && (source || attached || fresh.tenant !== undefined || jsonBytes(goal) > INLINE_BYTES))
     await assertFree(backend, { ...fresh, tenant: fresh.tenant ?? source?.tenant });
   // An earlier task of this id may have outlived Temporal's retention as a turn of a conversation.
   const dropStaleTurn = (): Promise<unknown> => store.conversations.remove(id).catch(() => undefined);
@@ -82,7 +87,11 @@ export async function begin(
   const whole = followUp?.memory ?? fresh;
   const artifacts = artifactsFor(store, () => id);
   const memory = { ...whole, goal: await offload(artifacts, goal) };
-  const start = (): Promise<void> => launch(backend, queue, { cause: 'start', memory, origin });
+  const start = async (): Promise<void> => {
+    // If this program ends before the launch, a deletion or a pruning still finds the files.
+    if (attached) await store.tasks.reserve(registryEntryOf(temporal, memory));
+    await withStored(backend, id, attachments, () => launch(backend, queue, { cause: 'start', memory, origin }));
+  };
   if (followUp) {
     const after = { ...followUp.after, place: turnOf?.place ?? followUp.after.place };
     await takeTurn(backend, { ...followUp, after }, turnOf !== undefined, start);

@@ -204,9 +204,9 @@ export async function fork(
   await assertFree(backend, memory);
   // Deleting the source must find the fork, and leave it what it needs.
   for (const one of [latest, memory]) await store.tasks.register(registryEntryOf(temporal, one));
-  await inherit(store, from, id, memory);
   const own = { ...store, artifacts: artifactsFor(store, () => id) };
   const standing = await standingEffects(own, id, memory.effects, revision.hostSteps);
+  await inherit(store, from, id, [memory, standing?.files]);
   const corrections = await correctionsOf(store, { ...memory, taskId: id });
   // A deletion that begins after this finds the fork. One that began before may have missed it.
   await assertNotDeleted(backend, from).catch(async (error: unknown) => {

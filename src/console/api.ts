@@ -46,10 +46,13 @@ export async function get<T>(path: string): Promise<T> {
   return (await send(path)).json().catch(noReply);
 }
 
+export async function getBytes(path: string): Promise<ArrayBuffer> {
+  return (await send(path)).arrayBuffer().catch(noReply);
+}
+
 export async function getText(path: string): Promise<string> {
   // `text()` would drop a byte order mark.
-  const bytes = await (await send(path)).arrayBuffer().catch(noReply);
-  return new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes);
+  return new TextDecoder('utf-8', { ignoreBOM: true }).decode(await getBytes(path));
 }
 
 export async function post<T>(path: string, body: object): Promise<T> {

@@ -3,6 +3,7 @@ import { CALL_CHARS, type Card } from '../task/card.js';
 import type { Finding } from '../task/state.js';
 import { keptAs } from '../util/text.js';
 import { describeCall, describeStanding, describeUnsettled } from '../wording/calls.js';
+import { describeFiles } from '../wording/files.js';
 import { asData } from './fence.js';
 import { newestThatFit, type Priority, renderSections, type Section } from './sections.js';
 
@@ -35,6 +36,8 @@ function stateSections(card: Card, stepsTitle: string = 'Steps'): Section[] {
     ...section,
     shorten: (tokens, keep) => newestThatFit(section.items, tokens, keep),
   });
+  const { produced = { files: [], count: 0 } } = card;
+  const newestOf = produced.count > produced.files.length ? ` (the newest of ${produced.count})` : '';
   const pointer = card.archive && `[Those findings are ${keptAs(card.archive.artifact)}]`;
 
   const sections = [
@@ -64,6 +67,13 @@ function stateSections(card: Card, stepsTitle: string = 'Steps'): Section[] {
       ),
     ),
     wordForWord(part('detail', 'Important files', card.files)),
+    wordForWord(
+      part(
+        'work',
+        `Files that tools have returned, which the person gets with the answer${newestOf}`,
+        describeFiles(produced.files),
+      ),
+    ),
     part('brief', 'What the last check found missing', [card.missing?.text]),
     {
       ...part('brief', '', card.standing ? describeStanding(card.standing) : []),

@@ -1,11 +1,12 @@
 import { type Message, messageTokens } from '../model/model.js';
 import type { Card } from '../task/card.js';
+import type { TaskFile } from '../task/files.js';
 import { fingerprint } from '../util/fingerprint.js';
 import { estimateTokens } from '../util/tokens.js';
 import { readArchive } from './archive.js';
 import { earlierCalls } from './briefs.js';
 import { cardSections, ruledSection } from './card-sections.js';
-import { describeGuidance, describeProject, paragraphs, withMessage } from './prompts.js';
+import { describeAttached, describeGuidance, describeProject, paragraphs, withMessage } from './prompts.js';
 import { renderSections } from './sections.js';
 import type { DraftMessage } from './signatures.js';
 import type { PromptSources, TextSource } from './sources.js';
@@ -62,7 +63,11 @@ export function conversationOf(steps: Transcript[]): Conversation | undefined {
       ...step.entries,
     ]),
     starts: steps.flatMap((step) => step.start ?? []),
-    told: { ...told, guidance: Math.max(card.guidance.length, told.guidance ?? 0) },
+    told: {
+      ...told,
+      guidance: Math.max(card.guidance.length, told.guidance ?? 0),
+      attached: Math.max(card.attached?.length ?? 0, told.attached ?? 0),
+    },
   };
 }
 
@@ -129,6 +134,7 @@ export async function newsFor(
     archive: undefined,
     errors: [],
     files: [],
+    produced: undefined,
     surroundings: undefined,
     steps: card.steps.filter(({ status }) => status === 'planned').slice(0, 3),
     archived: answers ? await readArchive(sources.cache, opening.card.archive, tokens / 2) : undefined,
@@ -151,12 +157,13 @@ export async function newsFor(
   ]);
 }
 
-/** What people have changed since the conversation was last told: the guidance, the project's instructions, and calls' outcomes. */
+/** What people have changed since the conversation was last told: the guidance and its files, the project's instructions, and calls' outcomes. */
 export function noteFor(
   { told }: Conversation,
-  { guidance, ruled }: Pick<Card, 'guidance' | 'ruled'>,
+  { guidance, attached, ruled }: Pick<Card, 'guidance' | 'attached' | 'ruled'>,
   project: { text: string; print: string },
-): { note: string; told: Told } {
+): { note: string; files?: TaskFile[]; told: Told } {
+  const files = attached?.slice(told.attached);
   const hasChanged = told.project !== undefined && told.project !== project.print;
   const note = paragraphs([
     hasChanged &&
@@ -165,8 +172,18 @@ export function noteFor(
         : 'AGENTS.md is gone, so its instructions no longer hold.'),
     ruled && fingerprint(ruled) !== told.ruled && renderSections([ruledSection(ruled)]),
     describeGuidance(guidance.slice(told.guidance)),
+    describeAttached(files),
   ]);
-  return { note, told: { guidance: guidance.length, project: project.print, ruled: ruled && fingerprint(ruled) } };
+  return {
+    note,
+    files: files?.length ? files : undefined,
+    told: {
+      guidance: guidance.length,
+      attached: attached?.length,
+      project: project.print,
+      ruled: ruled && fingerprint(ruled),
+    },
+  };
 }
 
 /** The messages that follow the `opening` ones. Of the turns, those of the `view` are shown, as it has them. */
@@ -187,7 +204,7 @@ export function toMessages(opening: Message[], entries: ConversationEntry[], vie
   let messages = opening;
   for (let index = -1; index < entries.length; index++) {
     const entry = entries[index];
-    if (entry && 'said' in entry) messages = withMessage(messages, entry.said);
+    if (entry && 'said' in entry) messages = withMessage(messages, entry.said, entry.files);
     if (entry && 'reply' in entry) messages = [...messages, replyMessage(entry)];
     if (view.summary && index === (stepStart > 0 ? stepStart : -1))
       messages = withMessage(messages, earlierCalls(view.summary));

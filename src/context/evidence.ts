@@ -1,8 +1,11 @@
 import type { FileChange } from '../task/calls.js';
+import type { Card } from '../task/card.js';
+import type { CallFile } from '../task/files.js';
 import type { WorkRecord } from '../task/state.js';
 import { keptAs, line, plural } from '../util/text.js';
 import { estimateTokens } from '../util/tokens.js';
 import { describeChanges, describeOutcome, describeTotals } from '../wording/calls.js';
+import { withFileLines } from '../wording/files.js';
 import { cut, type Keep } from './omissions.js';
 import { cutEvenly, newestThatFit, type Section } from './sections.js';
 import type { Turn } from './step-context.js';
@@ -100,10 +103,10 @@ function resultsWithin(calls: MadeCall[], tokens: number, keep: Keep | undefined
   let room = tokens * 0.9;
   let named = 0;
   for (const [index, call] of [...calls.entries()].reverse()) {
-    const { step, name, result, artifact, acted } = call;
-    if (acted && result.length <= LINE_CHARS) continue;
+    const { step, name, result, files, artifact, acted } = call;
+    if (acted && result.length <= LINE_CHARS && !files) continue;
     const head = `- step ${step}: ${name} ${line(call.arguments, 300)}`;
-    const whole = `${head} gave:\n${result}`;
+    const whole = `${head} gave:\n${withFileLines(result, files)}`;
     const size = estimateTokens(whole);
     const outdated = result.length > LINE_CHARS && named < MAX_NAMED && whyOutdated(call, calls.slice(index + 1));
     if (!outdated && size <= room) {
@@ -129,6 +132,11 @@ function partlySeen(calls: MadeCall[]): Section {
     return `- step ${step}: ${name} ${line(args, 200)}: it was shown ${seen}% of the result${more}`;
   });
   return { priority: 'brief', fence: 'material', lead: 'The executor saw only a part of these results:', items };
+}
+
+/** What the executor was shown: the files of people, and then those of recent calls, the newest first. */
+export function filesInEvidence({ attached = [] }: Card, { calls }: Evidence): CallFile[] {
+  return [...attached, ...calls.toReversed().flatMap(({ files = [] }) => files)];
 }
 
 /** The changes, the diff, and the results of recent calls in at most `mostForResults` tokens. */

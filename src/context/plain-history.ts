@@ -9,11 +9,12 @@ import type { DraftMessage } from './signatures.js';
 export const PLAINER_FORMS = ['bare', 'retold'] as const;
 export type PlainerForm = (typeof PLAINER_FORMS)[number];
 
-function retell(messages: Message[]): Message[] {
+function retell(messages: DraftMessage[]): DraftMessage[] {
   return messages.reduce<Message[]>((told, message) => {
     if (message.role === 'system') return told.concat(message);
-    if (message.role === 'tool') return withMessage(told, `The result of ${message.toolCallId}:\n${message.content}`);
-    if (message.role !== 'assistant') return withMessage(told, message.content);
+    if (message.role === 'tool')
+      return withMessage(told, `The result of ${message.toolCallId}:\n${message.content}`, message.attached);
+    if (message.role !== 'assistant') return withMessage(told, message.content, message.attached);
     const calls = (message.toolCalls ?? []).map(
       ({ id, name, arguments: args }) => `You called ${name} ${args} (${id}).`,
     );

@@ -1,10 +1,13 @@
 import { type Message, promptTokens, type ToolOffer } from '../model/model.js';
 import type { Card } from '../task/card.js';
+import type { CallFile, TaskFile } from '../task/files.js';
 import type { Task } from '../task/view.js';
 import type { JsonObject } from '../util/json.js';
 import { clip } from '../util/text.js';
 import { describeCall } from '../wording/calls.js';
+import { describeFiles } from '../wording/files.js';
 import { asData, DATA_RULE, fenced } from './fence.js';
+import type { DraftMessage } from './signatures.js';
 
 /** What differs between calls. The words of each are in briefs.ts. */
 export interface Brief {
@@ -36,8 +39,24 @@ export function describeGuidance(guidance: string[]): string | false {
   );
 }
 
-export function firstMessage({ goal, guidance }: Pick<Card, 'goal' | 'guidance'>, state: string, ask: string): string {
-  return paragraphs([`<goal>\n${goal.text}\n</goal>`, describeGuidance(guidance), state, ask]);
+export function describeAttached(files: TaskFile[] = []): string | false {
+  return (
+    files.length > 0 && `The person has attached these files:\n${asData('material', describeFiles(files).join('\n'))}`
+  );
+}
+
+export function firstMessage(
+  { goal, guidance, attached }: Pick<Card, 'goal' | 'guidance' | 'attached'>,
+  state: string,
+  ask: string,
+): string {
+  return paragraphs([
+    `<goal>\n${goal.text}\n</goal>`,
+    describeGuidance(guidance),
+    describeAttached(attached),
+    state,
+    ask,
+  ]);
 }
 
 /** A conversation's earlier turns, for any call but the executor's. */
@@ -47,14 +66,20 @@ export function describeEarlierTurns(text: string): string {
 
 /**
  * How a prompt opens, the parts that change least first. `earlier` are the turns before this task's, and `state` is its
- * sections, as far as they fit.
+ * sections, as far as they fit. `files` are those that go with the goal.
  */
-export function frame(card: Card, brief: Brief, state: string, earlier: Message[] = []): Message[] {
+export function frame(
+  card: Card,
+  brief: Brief,
+  state: string,
+  earlier: Message[] = [],
+  files?: CallFile[],
+): DraftMessage[] {
   const format = brief.schema && jsonRule(brief.schema);
   const instructions = card.instructions && `Standing instructions from the operator:\n${card.instructions}`;
   const project = card.project && describeProject(card.project);
   const system = paragraphs([brief.role, `${DATA_RULE} ${LANGUAGE}`, instructions, project, format]);
-  return withMessage([{ role: 'system', content: system }, ...earlier], firstMessage(card, state, brief.ask));
+  return withMessage([{ role: 'system', content: system }, ...earlier], firstMessage(card, state, brief.ask), files);
 }
 
 /** The tokens of what is never cut: the role, the instructions, the goal and the guidance. */
@@ -63,11 +88,17 @@ export function essentialTokens(card: Card, brief: Brief): number {
 }
 
 /** Says something to the model. Some servers refuse two user messages in a row, so those become one. */
-export function withMessage(messages: Message[], content: string): Message[] {
-  const last = messages.at(-1);
-  return last?.role === 'user'
-    ? messages.with(-1, { role: 'user', content: paragraphs([last.content, content]) })
-    : [...messages, { role: 'user', content }];
+export function withMessage(messages: DraftMessage[], content: string, files: CallFile[] = []): DraftMessage[] {
+  const last = messages.at(-1)?.role === 'user' ? messages.at(-1) : undefined;
+  const attached = [...(last?.attached ?? []), ...files];
+  return [
+    ...(last ? messages.slice(0, -1) : messages),
+    {
+      role: 'user',
+      content: last ? paragraphs([last.content, content]) : content,
+      ...(attached.length > 0 && { attached }),
+    },
+  ];
 }
 
 /** Adds to a prompt why its last reply could not be used. */

@@ -4,10 +4,12 @@ import {
   type ModelReply,
   type ModelRequest,
   promptTokens,
+  type Sight,
   type ToolOffer,
 } from '../model/model.js';
 import type { Assignment } from '../model/roster.js';
 import type { Card } from '../task/card.js';
+import type { CallFile } from '../task/files.js';
 import type { ToolBudget } from '../tools/tool-search.js';
 import { namesAnArtifact, plural } from '../util/text.js';
 import { estimateTokens } from '../util/tokens.js';
@@ -18,9 +20,11 @@ import { type Keep, Omissions } from './omissions.js';
 import { inPlainerForm, type PlainerForm } from './plain-history.js';
 import { type Brief, describeEarlierTurns, essentialTokens, frame, paragraphs, withCorrection } from './prompts.js';
 import { fitSections, type Section } from './sections.js';
-import { markRewritten } from './signatures.js';
+import { ShownFiles } from './shown-files.js';
+import { type DraftMessage, markRewritten } from './signatures.js';
 import type { PromptSources } from './sources.js';
 import { describeSurroundings, fitInstructions, projectInstructions } from './surroundings.js';
+import { filesOf } from './transcript.js';
 import { resolveCard } from './whole-texts.js';
 
 export type Reply = ModelReply & { text: string; cutOff: boolean };
@@ -41,13 +45,16 @@ export interface Question<T> {
   /** The tools to offer in place of the brief's, when the prompt names an artifact: those, and the one that reads it. */
   withReader?: ToolOffer[];
   /** The conversation's earlier turns as messages. Without them, the prompt has those turns as text. */
-  earlier?: Message[];
+  earlier?: DraftMessage[];
+  /** The files that go with the goal, those that matter most first. Without them, the prompt only names any. */
+  files?: CallFile[];
   /** The call can do without its tools. */
   toolsAreOptional?: boolean;
   /** What the prompt shows after the card. */
   material?(keep: Keep | undefined): Section[];
   /** The turns that follow the first message: how many of the free tokens are kept for them, and how they are added. */
   turns?: {
+    files?: CallFile[];
     reserve(free: number): number;
     add(messages: Message[], tokens: number, keep: Keep | undefined): Promise<Message[]>;
   };
@@ -91,10 +98,22 @@ export function toolShare({ maxTools, tokens }: TokenBudget): ToolBudget {
   return { count: maxTools, tokens: tokens / 2 };
 }
 
-async function earlierAsText(deps: PromptSources, { earlier }: Card, tokens: number, free: number): Promise<Message[]> {
-  if (!earlier) return [];
+/** The earlier turns as one message, and their files, the newest first. */
+async function earlierAsText(
+  deps: PromptSources,
+  { earlier }: Card,
+  tokens: number,
+  free: number,
+): Promise<{ messages: DraftMessage[]; files: CallFile[] }> {
+  if (!earlier) return { messages: [], files: [] };
   const turns = await loadEarlier(deps, earlier, Math.min(MAX_EARLIER_TEXT_TOKENS, roomForEarlier(tokens, free)));
-  return [{ role: 'user', content: paragraphs([describeEarlierTurns(asText(turns)), pointerTo(earlier, turns)]) }];
+  const content = paragraphs([describeEarlierTurns(asText(turns)), pointerTo(earlier, turns)]);
+  return { messages: [{ role: 'user', content }], files: turns.flatMap(({ entries }) => filesOf(entries)).reverse() };
+}
+
+function withoutCopies(files: CallFile[]): CallFile[] {
+  const seen = new Set<string>();
+  return files.filter(({ artifact }) => seen.size < seen.add(artifact).size);
 }
 
 /** A question as a request that fits the room. */
@@ -103,8 +122,8 @@ export async function toRequest<T>(
   question: Question<T>,
   { contextTokens }: Assignment,
   room: TokenBudget,
-  { correction, history }: { correction?: Correction; history?: PlainerForm },
-): Promise<{ request: Omit<ModelRequest, 'call' | 'signal'>; hash: string }> {
+  { correction, history, sees }: { correction?: Correction; history?: PlainerForm; sees: Sight[] },
+): Promise<{ request: Omit<ModelRequest, 'call' | 'signal'>; hash: string; files: ShownFiles }> {
   const { brief, step, turns, withReader } = question;
   const card = await resolveCard(deps, question.card, room.tokens);
   const bare = question.shown ? await resolveCard(deps, question.shown, room.tokens) : card;
@@ -124,27 +143,33 @@ export async function toRequest<T>(
   const budget = room.tokens - (correction ? promptTokens({ messages: withCorrection([], correction) }) : 0);
   const omissions = new Omissions(deps.cache);
   const keep = withReader && omissions.keep;
-  const earlier = question.earlier ?? (await earlierAsText(deps, shown, budget, budget - essential));
-  const spare = budget - essential - promptTokens({ messages: earlier });
+  const { messages: earlier, files: older = [] } = question.earlier
+    ? { messages: question.earlier }
+    : await earlierAsText(deps, shown, budget, budget - essential);
+  const withGoal = question.files ? withoutCopies([...question.files, ...older]) : [];
+  const allFiles = [...earlier.flatMap(({ attached = [] }) => attached), ...withGoal, ...(turns?.files ?? [])];
+  const rest = budget - essential - promptTokens({ messages: earlier });
+  const files = await ShownFiles.of(deps, allFiles, sees, rest);
+  const spare = rest - files.reserved;
   const free = spare - (turns?.reserve(spare) ?? 0);
   const sections = [...cardSections({ ...shown, surroundings }), ...(question.material?.(keep) ?? [])];
-  const opening = frame(shown, brief, fitSections(sections, free, keep), earlier);
-  const left = budget - toolTokens - promptTokens({ messages: opening });
+  const opening = frame(shown, brief, fitSections(sections, free, keep), earlier, withGoal);
+  const left = budget - files.reserved - toolTokens - promptTokens({ messages: opening });
   const drafts = (await turns?.add(opening, left, keep)) ?? opening;
   await omissions.store(drafts);
   const offers = (drafts.some(({ content }) => namesAnArtifact(content)) && withReader) || brief.tools;
   const tools = offers?.length ? offers : undefined;
   const { taskId: id, goal, stepCount, metadata = {} } = card;
   const { messages, hash } = markRewritten(
-    inPlainerForm(correction ? withCorrection(drafts, correction) : drafts, history),
+    await files.addTo(inPlainerForm(correction ? withCorrection(drafts, correction) : drafts, history)),
     tools,
   );
   const request = {
-    messages,
+    messages: await files.withBytes(messages),
     tools,
     // Some servers refuse the two together, and others then never call a tool. The prompt has the schema all the same.
     ...(tools ? { schemaBesideTools: brief.schema } : { schema: brief.schema }),
     task: { id, goal: goal.text, stepCount, findings: card.findings.map(({ text }) => text), step, metadata },
   };
-  return { request, hash };
+  return { request, hash, files };
 }

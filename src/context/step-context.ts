@@ -1,6 +1,8 @@
-import { type Message, messageTokens, type ToolCall } from '../model/model.js';
+import { messageTokens, type ToolCall } from '../model/model.js';
+import type { CallFile } from '../task/files.js';
 import type { JsonObject } from '../util/json.js';
 import { clip, cutNote, keptAs, line } from '../util/text.js';
+import { withFileLines } from '../wording/files.js';
 import { asData } from './fence.js';
 import type { Keep } from './omissions.js';
 import type { DraftMessage } from './signatures.js';
@@ -19,6 +21,7 @@ export interface Turn {
   calls: (ToolCall & {
     result: string;
     file?: string;
+    files?: CallFile[];
     artifact?: string;
     acted?: boolean;
     isNote?: boolean;
@@ -51,15 +54,21 @@ export function turnMessages({ text, calls, echo, prompt }: Turn): DraftMessage[
   return [
     { role: 'assistant', content: text, toolCalls, echo, prompt },
     ...calls.map(
-      ({ id, result, isNote }): Message => ({
+      ({ id, result, isNote, files }): DraftMessage => ({
         role: 'tool',
         toolCallId: id,
-        content: isNote ? result : asData('tool_output', result),
+        content: isNote ? result : asData('tool_output', withFileLines(result, files)),
+        ...(files && { attached: files }),
       }),
     ),
   ];
 }
 
+export function filesIn(turns: Turn[]): CallFile[] {
+  return turns.flatMap(({ calls }) => calls.flatMap(({ files = [] }) => files));
+}
+
+/** Without what its files hold, which has a share of the prompt of its own. */
 export function tokensOf(turn: Turn): number {
   return turnMessages(turn).reduce((sum, message) => sum + messageTokens(message), 0);
 }
@@ -68,7 +77,9 @@ export function tokensOf(turn: Turn): number {
 export function renderTurns(turns: Turn[]): string {
   const calls = turns.flatMap((turn) => turn.calls);
   return (
-    calls.map((call) => `Call: ${call.name} ${call.arguments}\nResult:\n${call.result}`).join('\n\n') || 'No calls.'
+    calls
+      .map((call) => `Call: ${call.name} ${call.arguments}\nResult:\n${withFileLines(call.result, call.files)}`)
+      .join('\n\n') || 'No calls.'
   );
 }
 

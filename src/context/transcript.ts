@@ -4,8 +4,9 @@ import { resolveText } from '../store/artifacts.js';
 import type { ArtifactStore } from '../store/ports.js';
 import { type CallResult, MAX_CALLS_A_TURN, TOO_MANY_CALLS } from '../task/calls.js';
 import type { Card } from '../task/card.js';
+import type { CallFile, TaskFile } from '../task/files.js';
 import type { JsonObject } from '../util/json.js';
-import type { Turn } from './step-context.js';
+import { filesIn, type Turn } from './step-context.js';
 
 const TURN_VERSION = 2;
 
@@ -30,6 +31,8 @@ export interface Told {
   today?: string;
   /** How much of the guidance. */
   guidance?: number;
+  /** How many of the attached files. */
+  attached?: number;
   /** Fingerprints of the project's instructions, of the effects that stand, and of the amended, unsettled and settled calls. */
   project?: string;
   standing?: string;
@@ -46,8 +49,9 @@ export interface StoredTurn {
   start?: StepStart;
   /** The results of the turn before. */
   results: CallResult[];
-  /** What was said to the model after those, such as a steer. */
+  /** What was said to the model after those, such as a steer, and the files that came with that. */
   note?: string;
+  files?: TaskFile[];
   told?: Told;
   text: string;
   calls: ToolCall[];
@@ -57,7 +61,8 @@ export interface StoredTurn {
 }
 
 /** One message of a conversation or, with a turn, the model's calls and their results. */
-export type ConversationEntry = { said: string } | { turn: Turn } | ({ reply: string } & Pick<Turn, 'echo' | 'prompt'>);
+export type ConversationEntry =
+  { said: string; files?: TaskFile[] } | { turn: Turn } | ({ reply: string } & Pick<Turn, 'echo' | 'prompt'>);
 
 /** A step's part of a conversation. */
 export interface Transcript extends Pick<StoredTurn, 'card' | 'start'> {
@@ -91,14 +96,15 @@ export async function loadTurn<Loaded extends StoredTurn = StoredTurn>(
 
 /** A step's turns as a conversation, in which every call has exactly one result. `latest` are those of the last turn. */
 export function toTranscript(stored: StoredTurn[], latest: CallResult[]): Transcript {
-  const entries = stored.flatMap(({ note, text, calls, echo, prompt }, index): ConversationEntry[] => {
+  const entries = stored.flatMap(({ note, files: sent, text, calls, echo, prompt }, index): ConversationEntry[] => {
     const results = stored[index + 1]?.results ?? latest;
     const answered = calls.map((call, place) => {
       const none = place < MAX_CALLS_A_TURN ? NOT_RUN : { ...NOT_RUN, text: TOO_MANY_CALLS };
-      const { text, file, artifact, acted, isNote, seen } = results.find((result) => result.call === call.id) ?? none;
-      return { ...call, result: text, file, artifact, acted, isNote, seen };
+      const { text, file, files, artifact, acted, isNote, seen } =
+        results.find((result) => result.call === call.id) ?? none;
+      return { ...call, result: text, file, files, artifact, acted, isNote, seen };
     });
-    const said = note ? [{ said: note }] : [];
+    const said = note ? [{ said: note, files: sent }] : [];
     return [
       ...said,
       calls.length > 0 ? { turn: { text, echo, prompt, calls: answered } } : { reply: text, echo, prompt },
@@ -110,6 +116,11 @@ export function toTranscript(stored: StoredTurn[], latest: CallResult[]): Transc
 
 export function turnsIn(entries: ConversationEntry[]): Turn[] {
   return entries.flatMap((entry) => ('turn' in entry ? entry.turn : []));
+}
+
+/** The files of people and of calls, as they came. */
+export function filesOf(entries: ConversationEntry[]): CallFile[] {
+  return entries.flatMap((entry) => ('turn' in entry ? filesIn([entry.turn]) : ('said' in entry && entry.files) || []));
 }
 
 export async function loadTranscript(artifacts: ArtifactStore, id: string): Promise<Transcript> {

@@ -1,6 +1,7 @@
 import { type TakenBack, withUndone } from '../checkpoints/journal.js';
 import type { EffectRow, Store } from '../store/ports.js';
 import { type CallRecord, inBrief, isAChange, type Standing, toNamed } from '../task/calls.js';
+import { MAX_PRODUCED, producedIn } from '../task/files.js';
 import type { EffectPosition } from '../task/state.js';
 import { jsonBytes } from '../util/json.js';
 import { newest } from '../util/lists.js';
@@ -83,7 +84,9 @@ export async function standingEffects(
   const hasChanged = all.some(isAChange);
   const briefs = all.map((call) => inBrief(call, RESULT_CHARS));
   const calls = newest(briefs, briefs.length, MAX_BYTES, jsonBytes);
-  if (calls.length === all.length) return { calls, hasChanged, unsettled };
+  const produced = rows.flatMap(({ outcome }) => producedIn(outcome?.files)).slice(-MAX_PRODUCED);
+  const standing = { calls, hasChanged, unsettled, files: produced.length > 0 ? produced : undefined };
+  if (calls.length === all.length) return standing;
   const artifact = await store.artifacts.put(describeStanding({ calls: all, hasChanged }).join('\n'));
-  return { calls, hasChanged, unsettled, more: { count: all.length - calls.length, artifact } };
+  return { ...standing, more: { count: all.length - calls.length, artifact } };
 }

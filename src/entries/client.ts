@@ -13,6 +13,8 @@ export type { Schedule, ScheduleOptions } from '../client/schedules/schedules.js
 export type { SettleOptions } from '../client/settle.js';
 export type { Choice, DecisionOptions, Receipt, Sender } from '../client/signals.js';
 export { TaskClient } from '../client.js';
+export type { FileKind } from '../documents/contents.js';
+export type { Digest, Digested } from '../documents/digest.js';
 export type { PastEffect } from '../effects/standing.js';
 export { type AppOptions, type Attempt, createApp } from '../http/app.js';
 export type { Action } from '../http/route.js';
@@ -42,7 +44,7 @@ export type {
   UnsettledCall,
   WaitSpec,
 } from '../task/calls.js';
-export type { LimitOptions, Limits, TaskConfig, TaskInput, TaskOptions } from '../task/config.js';
+export type { LimitOptions, Limits, TaskConfig, TaskDefaults, TaskInput, TaskOptions } from '../task/config.js';
 export type {
   Always,
   Attribution,
@@ -55,6 +57,7 @@ export type {
   ModelCall,
   TaskEvent,
 } from '../task/events.js';
+export type { CallFile, NewFile, TaskFile } from '../task/files.js';
 export type { Metadata, Register } from '../task/metadata.js';
 export { apply } from '../task/reducer.js';
 export type { Revision } from '../task/revision.js';

@@ -3,6 +3,7 @@
 export type { StandardResult, StandardSchema } from '../schema/standard-schema.js';
 export type { Env } from '../settings/env.js';
 export type { Effect } from '../task/calls.js';
+export type { NewFile } from '../task/files.js';
 export type { Metadata, Register } from '../task/metadata.js';
 export { builtinTools } from '../tools/builtin.js';
 export type { Executor, ExecutorInput, ExecutorResult } from '../tools/executor.js';

@@ -1,21 +1,17 @@
-import { type Context, Hono, type MiddlewareHandler } from 'hono';
+import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { TaskClient } from '../client.js';
 import { USER_HEADER } from '../task/protocol.js';
 import { messageOf, UsageError } from '../util/errors.js';
-import { assertExact, parseExact, whyUnclear } from '../util/exact-numbers.js';
 import { isObject } from '../util/json.js';
 import { wellFormed } from '../util/text.js';
+import { bodyLimitOf, isTooLarge, parseBody } from './body.js';
 import { addConsole } from './console-page.js';
 import { guard } from './guard.js';
 import { openApiDocument } from './openapi.js';
 import { type Action, API } from './route.js';
 import { ROUTES } from './routes.js';
 
-/** Room for the largest goal with every character escaped as JSON may. */
-const MAX_BODY_BYTES: number = 4_000_000;
-/** useChat sends the whole conversation with each message. */
-const MAX_CHAT_BYTES: number = 32_000_000;
 const STATUSES = { invalid: 400, not_found: 404, conflict: 409, unavailable: 503 } as const;
 
 export interface AppOptions {
@@ -42,21 +38,6 @@ export interface Attempt {
   tenant?: string;
 }
 
-async function bodyOf(c: Context): Promise<unknown> {
-  const text = (await c.req.text()).trim() || '{}';
-  const unclear = whyUnclear(text);
-  if (unclear) throw new UsageError(`The body is refused: ${unclear}.`);
-  let exact: unknown;
-  try {
-    exact = parseExact(text);
-  } catch (error) {
-    throw new UsageError(`The body is not valid JSON: ${messageOf(error)}`);
-  }
-  // These reach tools and models. A rounded bound in an output schema harms nothing.
-  for (const field of ['args', 'metadata', 'data']) assertExact(isObject(exact) && exact[field], `In "${field}"`);
-  return JSON.parse(text);
-}
-
 function forbid(c: Context, error: string): Response {
   return c.json({ error, code: 'forbidden' }, 403);
 }
@@ -75,18 +56,20 @@ function failure(error: unknown, c: Context): Response {
 export function createApp(options: AppOptions): Hono {
   const { token, hosts = [], user, authorize } = options;
   const app = new Hono({ strict: false });
-  const limit = (maxSize: number): MiddlewareHandler => {
-    const error = `The body is over ${maxSize / 1_000_000} MB.`;
-    return bodyLimit({ maxSize, onError: (c) => c.json({ error, code: 'too_large' }, 413, { Connection: 'close' }) });
-  };
-  app.use(`${API}/*`, guard(token, hosts), (c, next) =>
-    limit(c.req.path.endsWith(`${API}/chat`) ? MAX_CHAT_BYTES : MAX_BODY_BYTES)(c, next),
-  );
+  app.use(`${API}/*`, guard(token, hosts));
 
-  for (const { method, path, action, handle } of ROUTES) {
+  for (const route of ROUTES) {
+    const { method, path, action, handle } = route;
+    const { maxSize, error } = bodyLimitOf(route);
+    const tooLarge = (c: Context): Response => c.json({ error, code: 'too_large' }, 413, { Connection: 'close' });
+    const limit = bodyLimit({ maxSize, onError: tooLarge });
     app[method](API + path, async (c, next) => {
       const tenant = await options.tenant?.(c);
       if (options.tenant && !tenant) return c.json({ error: 'Log in first.', code: 'unauthorized' }, 401);
+      // Nothing of a stranger's body is read.
+      const refusal = await limit(c, async () => undefined);
+      const body = method === 'post' && !refusal ? await c.req.text() : '';
+      if (refusal || isTooLarge(route, body)) return refusal || tooLarge(c);
       const login = user?.(c);
       if (login !== undefined) c.header(USER_HEADER, encodeURIComponent(wellFormed(login)));
       const client = tenant ? options.client.forTenant(tenant) : options.client;
@@ -94,7 +77,7 @@ export function createApp(options: AppOptions): Hono {
       if (path === '/history' && !c.req.query('id') && (await client.status('history').catch(() => undefined)))
         return next();
       const query = Object.fromEntries(Object.entries(c.req.query()).filter(([, value]) => value !== ''));
-      const input = method === 'post' ? await bodyOf(c) : query;
+      const input = method === 'post' ? parseBody(body) : query;
       const fields = isObject(input) ? input : {};
       if (tenant && fields.tenant !== undefined)
         return forbid(c, 'A request cannot choose its tenant. Leave "tenant" out.');

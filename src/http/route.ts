@@ -7,6 +7,11 @@ import type { Responses } from './responses.js';
 
 export const API: string = '/api/agent-tasks';
 
+/** Where the API is, with the prefix that the host has mounted it under. */
+export function apiPathOf({ req: { path } }: Context): string {
+  return path.slice(0, path.indexOf(API) + API.length);
+}
+
 export interface RouteContext {
   c: Context;
   client: TaskClient;

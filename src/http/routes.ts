@@ -1,12 +1,14 @@
 import type { Context } from 'hono';
 import * as z from 'zod';
 import type { Choice, Receipt } from '../client/signals.js';
-import { count, parse, type TaskInput } from '../task/config.js';
+import { fileId } from '../store/files.js';
+import { count, parse, type TaskOptions } from '../task/config.js';
 import { rewindSchema, undoSchema } from '../task/revision.js';
 import type { Task } from '../task/view.js';
 import { codeOf, UsageError } from '../util/errors.js';
 import { CHAT_ROUTES } from './chat/routes.js';
 import { streamEvents } from './events.js';
+import { sendArtifact } from './files.js';
 import { type Route, type RouteContext, route } from './route.js';
 import {
   bareBody,
@@ -29,7 +31,10 @@ import {
 import { tightened } from './tightening.js';
 
 /** A request that is sent again gets the task that the first one started. */
-async function startOnce({ client, may }: RouteContext, { goal, ...options }: TaskInput): Promise<Task> {
+async function startOnce(
+  { client, may }: RouteContext,
+  { goal, ...options }: TaskOptions & { goal: string },
+): Promise<Task> {
   try {
     return await client.start(goal, tightened(client.defaults, options));
   } catch (error) {
@@ -37,7 +42,10 @@ async function startOnce({ client, may }: RouteContext, { goal, ...options }: Ta
       codeOf(error) === 'conflict' && options.id && (await may('read', options.id))
         ? await client.inspect(options.id).catch(() => undefined)
         : undefined;
-    if (existing && existing.task.goal === [goal, ...existing.memory.guidance].join('\n\n')) return existing.task;
+    const ids = await Promise.all(options.files?.map(({ data }) => fileId(data)) ?? []);
+    const hasTheFiles = ids.every((id, index) => existing?.memory.attached?.[index]?.artifact === id);
+    if (existing && hasTheFiles && existing.task.goal === [goal, ...existing.memory.guidance].join('\n\n'))
+      return existing.task;
     throw error;
   }
 }
@@ -63,12 +71,6 @@ const RECEIPT: Pick<Route, 'gives' | 'statuses'> = {
 const STREAM: Pick<Route, 'gives' | 'statuses'> = {
   gives: 'StreamedEvent',
   statuses: { 200: 'Events', 204: 'It has ended, and nothing is left' },
-};
-/** An artifact is a model's or a tool's text, so a browser must never run it. */
-const AS_A_FILE: Record<string, string> = {
-  'Content-Disposition': 'attachment',
-  'Content-Security-Policy': "default-src 'none'; sandbox",
-  'X-Content-Type-Options': 'nosniff',
 };
 
 export const ROUTES: Route[] = [
@@ -174,13 +176,10 @@ export const ROUTES: Route[] = [
   ),
   route(
     'GET /:id/artifacts/:artifact',
-    { action: 'read', summary: "One of a task's large texts, whole", gives: 'Artifact' },
+    { action: 'read', summary: "One of a task's files or large texts", gives: 'Artifact' },
     runQuery,
-    async ({ c, client, id }, { run }) => {
-      const artifact = c.req.param('artifact') ?? '';
-      await client.records.assertHasArtifact(id, artifact, run);
-      return c.text(await client.artifact(artifact), 200, AS_A_FILE);
-    },
+    async ({ c, client, id }, { run }) =>
+      sendArtifact(c, await client.records.artifact(id, c.req.param('artifact') ?? '', run)),
   ),
   route(
     'GET /:id/pending',

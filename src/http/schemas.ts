@@ -2,11 +2,13 @@ import * as z from 'zod';
 import { listSchema } from '../client/listing.js';
 import { count, jsonObject, label, limitsSchema, onOff, shortText, taskId, taskInputSchema } from '../task/config.js';
 import { goBackSchema } from '../task/revision.js';
+import { filesField } from './files.js';
 
 const by = label.optional().describe('who does it, for the record');
 const stepNumber = z.coerce.number('must be a number').pipe(count(1));
 
 export const runBody = taskInputSchema.extend({
+  files: filesField,
   wait: z.boolean('must be true or false').optional().describe("answer at the task's end"),
 });
 

@@ -6,7 +6,7 @@ import { moveLists, upgradeOutcomes } from './store-lists.js';
 type Step = string | ((query: Query) => Promise<void>);
 
 /** Migration N takes a store from version N to N + 1. A released migration never changes. */
-const MIGRATIONS: ((serial: string, clustered: string) => Step[])[] = [
+const MIGRATIONS: ((serial: string, clustered: string, bytes: string) => Step[])[] = [
   (serial, clustered) => [
     'CREATE TABLE task_agent_artifacts (id TEXT PRIMARY KEY, body TEXT NOT NULL)',
     `CREATE TABLE task_agent_effects (
@@ -39,7 +39,7 @@ const MIGRATIONS: ((serial: string, clustered: string) => Step[])[] = [
     // Nobody knows which tasks use the artifacts that are there, so a user that is no task keeps them.
     "INSERT INTO task_agent_uses (artifact, task_id) SELECT id, '' FROM task_agent_artifacts",
   ],
-  (serial, clustered) => [
+  (serial, clustered, bytes) => [
     // Under a new name, so that an older worker which is still running can log no call, and so makes none.
     'ALTER TABLE task_agent_effects RENAME TO task_agent_calls',
     'ALTER TABLE task_agent_calls ADD COLUMN thrown TEXT',
@@ -76,6 +76,7 @@ const MIGRATIONS: ((serial: string, clustered: string) => Step[])[] = [
     `CREATE TABLE task_agent_messages (
       conversation TEXT NOT NULL, id TEXT NOT NULL, task_id TEXT NOT NULL, PRIMARY KEY (conversation, id)) ${clustered}`,
     'CREATE INDEX task_agent_messages_task ON task_agent_messages (task_id)',
+    `CREATE TABLE task_agent_files (id TEXT PRIMARY KEY, digest TEXT, scaled ${bytes}, data ${bytes} NOT NULL)`,
     moveLists,
     upgradeOutcomes,
   ],
@@ -96,6 +97,7 @@ async function versionOf(db: Database): Promise<number> {
 /** Brings the store up to this code's version. Safe when several processes do so at once. */
 export async function migrate(db: Database): Promise<void> {
   const serial = db.dialect === 'sqlite' ? 'INTEGER PRIMARY KEY AUTOINCREMENT' : 'BIGSERIAL PRIMARY KEY';
+  const [clustered, bytes] = db.dialect === 'sqlite' ? ['WITHOUT ROWID', 'BLOB'] : ['', 'BYTEA'];
   for (;;) {
     const version = await versionOf(db);
     if (version > STORE_VERSION) {
@@ -109,7 +111,7 @@ export async function migrate(db: Database): Promise<void> {
       await db.interact('migration', async (query) => {
         await query('CREATE TABLE IF NOT EXISTS task_agent_versions (version INTEGER PRIMARY KEY)');
         await query('INSERT INTO task_agent_versions (version) VALUES (?)', version + 1);
-        for (const step of migration(serial, db.dialect === 'sqlite' ? 'WITHOUT ROWID' : ''))
+        for (const step of migration(serial, clustered, bytes))
           await (typeof step === 'string' ? query(step) : step(query));
       });
     } catch (error) {

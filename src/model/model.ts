@@ -11,8 +11,19 @@ export interface ToolCall {
   arguments: string;
 }
 
+/** A picture or a PDF. The message's `content` names it. */
+export interface ModelFile {
+  name: string;
+  mediaType: string;
+  data: Uint8Array;
+}
+
+/** What a model can be shown beside text. */
+export const SIGHTS = ['picture', 'pdf'] as const;
+export type Sight = (typeof SIGHTS)[number];
+
 export type Message =
-  | { role: 'system' | 'user'; content: string }
+  | { role: 'system' | 'user'; content: string; files?: ModelFile[] }
   | {
       role: 'assistant';
       content: string;
@@ -21,7 +32,7 @@ export type Message =
       /** What comes before it has changed since it was written, so any part of `echo` that is signed must be left out. */
       isRewritten?: boolean;
     }
-  | { role: 'tool'; toolCallId: string; content: string };
+  | { role: 'tool'; toolCallId: string; content: string; files?: ModelFile[] };
 
 export interface ToolOffer {
   name: string;
@@ -94,6 +105,8 @@ export interface Model extends ModelLimits {
   label?: string;
   /** Who serves it, as a name such as `anthropic` or as the API's URL. Prices differ by provider. */
   provider?: string;
+  /** The files that it is sent. Default: both kinds, until it refuses one. */
+  sees?: Sight[];
   /** @internal Loads what the first call will need. */
   prepare?(): void;
   /** @internal The service tier that it asks for. */

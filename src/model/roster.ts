@@ -4,7 +4,7 @@ import { MODEL_CALLS, type ModelCall } from '../task/events.js';
 import { UsageError } from '../util/errors.js';
 import { isObject } from '../util/json.js';
 import { line } from '../util/text.js';
-import type { Model, ModelLimits } from './model.js';
+import { type Model, type ModelLimits, SIGHTS, type Sight } from './model.js';
 import { isUsualTier, type Listing, lookUp, type Price } from './prices.js';
 
 const DEFAULT_CONTEXT_TOKENS: number = 128_000;
@@ -47,6 +47,7 @@ export interface Assignment extends Listing {
   maxTools: number;
   refusedTools: Set<string>;
   takesNoTools?: boolean;
+  sees: Sight[];
 }
 
 /** The models for each kind of call: its own, and then the fallbacks. */
@@ -110,6 +111,7 @@ export function createRoster(options: ModelOptions, byName: (name?: string) => M
       contextIsGuess: size === undefined,
       maxTools: maxTools ?? DEFAULT_MAX_TOOLS,
       refusedTools: new Set(),
+      sees: model.sees ?? [...SIGHTS],
     };
   };
   return async () => {

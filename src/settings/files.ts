@@ -15,13 +15,17 @@ export function decodeText(bytes: Uint8Array, what: string): string {
   throw new UsageError(`${what} is not UTF-8, or UTF-16 with a byte order mark. Save it as UTF-8.`);
 }
 
+export function whyNotRead(file: string, error: unknown): UsageError {
+  const why = { ENOENT: 'does not exist', EISDIR: 'is a folder' }[String(codeOf(error))];
+  return new UsageError(`${file} ${why ?? `cannot be read: ${messageOf(error)}`}. Check the path.`);
+}
+
 export function readUserFile(path: string, what: string): string {
   let bytes: Buffer;
   try {
     bytes = readFileSync(path);
   } catch (error) {
-    const why = { ENOENT: 'does not exist', EISDIR: 'is a folder' }[String(codeOf(error))];
-    throw new UsageError(`${what} ${path} ${why ?? `cannot be read: ${messageOf(error)}`}. Check the path.`);
+    throw whyNotRead(`${what} ${path}`, error);
   }
   return decodeText(bytes, `${what} ${path}`);
 }

@@ -5,7 +5,7 @@ import { UsageError } from '../util/errors.js';
 import { type JsonObject, jsonBytes } from '../util/json.js';
 import { newest } from '../util/lists.js';
 import { clip, cutNote, INLINE_BYTES, line, plural, type Text } from '../util/text.js';
-import type { ArtifactStore } from './ports.js';
+import type { ArtifactStore, Store } from './ports.js';
 
 const PREVIEW_BYTES: number = 2400;
 
@@ -52,11 +52,25 @@ export async function offload(artifacts: Pick<ArtifactStore, 'put'>, text: strin
 export async function resolveText(artifacts: ArtifactStore, { text, artifact }: Text): Promise<string> {
   if (artifact === undefined) return text;
   const whole = await artifacts.get(artifact);
-  if (whole !== undefined) return whole;
-  throw new UsageError(
-    `Artifact ${artifact} is not in this store. Every process of a task needs the same TASK_AGENT_HOME or TASK_AGENT_DATABASE_URL.`,
+  return whole ?? Promise.reject(notInStore(artifact));
+}
+
+function notInStore(id: string): UsageError {
+  return new UsageError(
+    `Artifact ${id} is not in this store. Every process of a task needs the same TASK_AGENT_HOME or TASK_AGENT_DATABASE_URL.`,
     'not_found',
   );
+}
+
+/** A text, or a file's bytes. For a tenant, there are none but its own. */
+export async function readArtifact(
+  { artifacts, files, tasks }: Store,
+  id: string,
+  tenant?: string,
+): Promise<string | Buffer> {
+  const isOwn = tenant === undefined || (await tasks.isUsedBy(id, { tenant }));
+  const found = isOwn ? ((await artifacts.get(id)) ?? (await files.get(id))) : undefined;
+  return found ?? Promise.reject(notInStore(id));
 }
 
 /** Long arguments are cut. Where even that leaves too much, the shortest stay, since those are the amounts and the ids. */

@@ -1,5 +1,7 @@
+import type { Digest, Digested } from '../documents/digest.js';
 import type { ChangedFiles } from '../task/calls.js';
 import type { ModelCall } from '../task/events.js';
+import type { CallFile } from '../task/files.js';
 import type { JsonObject } from '../util/json.js';
 
 /** Large texts, by the hash of their content. */
@@ -10,11 +12,26 @@ export interface ArtifactStore {
   get(id: string, maxBytes?: number): Promise<string | undefined>;
 }
 
+/** Files' bytes, by their hash. They are artifacts too: a task uses them, and they go with the last one that does. */
+export interface FileStore {
+  /** Stores the bytes unless they are there, and notes that the task uses them. */
+  keep(taskId: string, id: string, data: Uint8Array, digested?: Digested): Promise<void>;
+  /** Takes that back. */
+  release(taskId: string, id: string): Promise<void>;
+  get(id: string): Promise<Buffer | undefined>;
+  /** The bytes that a model is shown. */
+  viewOf(id: string): Promise<Buffer | undefined>;
+  /** Nothing until somebody has set it. */
+  digestOf(id: string): Promise<Digest | undefined>;
+  setDigest(id: string, digested: Digested): Promise<void>;
+}
+
 /** What a call gave, and what it did to files. */
 export interface RowResult {
   text: string;
   artifact?: string;
   file?: string;
+  files?: CallFile[];
   changedFiles?: ChangedFiles;
 }
 
@@ -223,6 +240,8 @@ export interface TaskRecord {
 export interface TaskRegistry {
   /** Replaces any record of that id. */
   register(record: TaskRecord): Promise<void>;
+  /** Adds the record, unless there is one of that id. */
+  reserve(record: TaskRecord): Promise<void>;
   find(query: { taskId: string } | { family: string } | { tenant: string } | { before: string }): Promise<TaskRecord[]>;
   /** Notes whether a registered task is being deleted. While it is, nothing may go on from it. */
   setDeleting(taskId: string, isDeleting: boolean): Promise<void>;
@@ -276,6 +295,7 @@ export interface Store {
   memories: LongTermMemory;
   scopes: TenantScopes;
   artifacts: ArtifactStore;
+  files: FileStore;
   effects: EffectLog;
   families: FamilyStore;
   journals: JournalStore;

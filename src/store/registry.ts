@@ -2,8 +2,19 @@ import type { Database, Row, Statement } from '../system/database.js';
 import { artifactId } from './artifacts.js';
 import type { ArtifactStore, Store, TaskRecord, TaskRegistry } from './ports.js';
 
-const LINK: string = 'INSERT INTO task_agent_uses (artifact, task_id) VALUES (?, ?) ON CONFLICT DO NOTHING';
-const UNLINK: string = 'DELETE FROM task_agent_uses WHERE artifact = ? AND task_id = ?';
+export const LINK: string = 'INSERT INTO task_agent_uses (artifact, task_id) VALUES (?, ?) ON CONFLICT DO NOTHING';
+const INSERT_TASK: string =
+  'INSERT INTO task_agent_tasks (task_id, family, tenant, namespace, at) VALUES (?, ?, ?, ?, ?)';
+
+/** Ends a task's use of an artifact, and removes that if it was the last. */
+export function removal(id: string, taskId: string): Statement[] {
+  const unused = 'id = ? AND NOT EXISTS (SELECT 1 FROM task_agent_uses WHERE artifact = ?)';
+  return [
+    ['DELETE FROM task_agent_uses WHERE artifact = ? AND task_id = ?', id, taskId],
+    [`DELETE FROM task_agent_artifacts WHERE ${unused}`, id, id],
+    [`DELETE FROM task_agent_files WHERE ${unused}`, id, id],
+  ];
+}
 
 function toRecord({ task_id, family, tenant, namespace, at }: Row): TaskRecord {
   return {
@@ -24,10 +35,13 @@ export function sqlRegistry(db: Database): TaskRegistry {
     );
   return {
     async register({ taskId, family, tenant, namespace, at }) {
-      const sql = `INSERT INTO task_agent_tasks (task_id, family, tenant, namespace, at) VALUES (?, ?, ?, ?, ?) ON CONFLICT (task_id)
+      const sql = `${INSERT_TASK} ON CONFLICT (task_id)
         DO UPDATE SET family = excluded.family, tenant = excluded.tenant, namespace = excluded.namespace, at = excluded.at,
           deleting = CASE WHEN task_agent_tasks.family = excluded.family THEN task_agent_tasks.deleting ELSE 0 END`;
       await db.query(sql, taskId, family, tenant ?? null, namespace, at);
+    },
+    async reserve({ taskId, family, tenant, namespace, at }) {
+      await db.query(`${INSERT_TASK} ON CONFLICT DO NOTHING`, taskId, family, tenant ?? null, namespace, at);
     },
     find(query) {
       if ('taskId' in query) return select('task_id = ?', query.taskId);
@@ -64,17 +78,8 @@ export function sqlRegistry(db: Database): TaskRegistry {
       return rows.length > 0;
     },
     async remove(taskId) {
-      const others = 'SELECT 1 FROM task_agent_uses WHERE artifact = ? AND task_id <> ? LIMIT 1';
-      for (const id of await artifactsOf(taskId)) {
-        // Under the text's own lock, so that a task which stores the same text just now keeps it.
-        const removal: Statement = [
-          `DELETE FROM task_agent_artifacts WHERE id = ? AND NOT EXISTS (${others})`,
-          id,
-          id,
-          taskId,
-        ];
-        await db.transaction(id, [removal, [UNLINK, id, taskId]]);
-      }
+      // Under the artifact's own lock, so that a task which stores the same one just now keeps it.
+      for (const id of await artifactsOf(taskId)) await db.transaction(id, removal(id, taskId));
       await db.query('DELETE FROM task_agent_tasks WHERE task_id = ?', taskId);
     },
   };

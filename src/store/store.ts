@@ -8,6 +8,7 @@ import { sqlConversations } from './conversations.js';
 import { sqlDrafts } from './drafts.js';
 import { sqlEffects } from './effects.js';
 import { sqlFamilies } from './families.js';
+import { sqlFiles } from './files.js';
 import { identityOf } from './identity.js';
 import { sqlJournals } from './journals.js';
 import { sqlLeases } from './leases.js';
@@ -66,6 +67,7 @@ function sqlStore(dialect: Database['dialect'], name: string, open: () => Promis
   const effects = sqlEffects(db);
   return {
     artifacts: sqlArtifacts(db),
+    files: sqlFiles(db),
     tasks: sqlRegistry(db),
     effects,
     families: sqlFamilies(db, effects),

@@ -1,4 +1,4 @@
-export type Value = string | number | null;
+export type Value = string | number | Uint8Array | null;
 export type Row = Record<string, unknown>;
 
 /** SQL with `?` for each value. */

@@ -1,6 +1,7 @@
 import { fingerprint } from '../util/fingerprint.js';
 import { type JsonObject, jsonBytes } from '../util/json.js';
 import { clip, line } from '../util/text.js';
+import type { CallFile, TaskFile } from './files.js';
 
 export const EFFECTS = ['read', 'idempotent', 'once'] as const;
 /** What calling a tool does to the world, and so whether it asks first and may be repeated. */
@@ -63,6 +64,8 @@ export interface CallRecord extends Arguments {
   acted?: true;
   /** The workspace file that it read or wrote. */
   file?: string;
+  /** The files that came with its result. */
+  files?: CallFile[];
   changedFiles?: ChangedFiles;
   /** Its changes to the workspace's files have been put back. It may have done more, unless it is `undone`. */
   filesRestored?: true;
@@ -100,12 +103,14 @@ export interface Standing {
   hasChanged: boolean;
   /** The newest of those whose outcome is unknown. */
   unsettled?: NamedCall[];
+  /** The files that they handed back. The ledger has those in events of their own. */
+  files?: TaskFile[];
   /** The store was down, so nobody knows what they are. */
   isUnlisted?: true;
 }
 
 /** What the model is told about one of its tool calls. */
-export interface CallResult extends Pick<CallRecord, 'artifact' | 'file' | 'acted'> {
+export interface CallResult extends Pick<CallRecord, 'artifact' | 'file' | 'files' | 'acted'> {
   call: string;
   text: string;
   /** `text` says why the call was not made, or what a person answered. It holds no words of a tool's. */
@@ -217,7 +222,12 @@ export function isAChange({ outcome, changedFiles, filesRestored }: CallRecord):
 
 /** The record at a bounded size, for lists that go into many prompts. */
 export function inBrief<Call extends CallRecord>(call: Call, resultChars: number): Call {
-  const brief = { ...call, result: clip(call.result, resultChars), changedFiles: countOf(call.changedFiles) };
+  const brief = {
+    ...call,
+    result: clip(call.result, resultChars),
+    files: undefined,
+    changedFiles: countOf(call.changedFiles),
+  };
   if (jsonBytes(call.args) <= GIST_BYTES) return brief;
   return { ...brief, args: gistOf(call.args), isGist: true, name: nameOf(call) };
 }

@@ -1,6 +1,7 @@
 import type { JsonObject } from '../util/json.js';
 import { line, type Text } from '../util/text.js';
 import { type CallRecord, inBrief, type Standing, type ToolCallRecord, type UnsettledCall } from './calls.js';
+import type { TaskFile } from './files.js';
 import type { Finding, FindingsArchive, PersonsAnswer, StepStatus, TaskMemory } from './state.js';
 import { isOpen } from './steps.js';
 
@@ -14,6 +15,9 @@ export interface Card {
   taskId: string;
   goal: Text;
   guidance: string[];
+  attached?: TaskFile[];
+  /** The newest of the files that tools have handed back, and how many there are. */
+  produced?: { files: TaskFile[]; count: number };
   instructions?: string;
   /** Added by a worker: the workspace's AGENTS.md. */
   project?: string;
@@ -47,8 +51,8 @@ export interface Card {
 
 /** The findings. Where the card shows a step's calls only in part, its finding names the artifact with all of them. */
 function findingsOf({ findings, toolCalls }: TaskMemory): Finding[] {
-  const isCut = ({ args, result }: ToolCallRecord): boolean =>
-    result.length > CALL_CHARS || JSON.stringify(args).length > CALL_CHARS;
+  const isCut = ({ args, result, files }: ToolCallRecord): boolean =>
+    files !== undefined || result.length > CALL_CHARS || JSON.stringify(args).length > CALL_CHARS;
   // Calls leave the memory only when those that it has are many or large.
   const lacks = toolCalls.length > SHOWN_CALLS || toolCalls.some(isCut);
   return lacks ? findings : findings.map(({ transcript: _, ...finding }) => finding);
@@ -72,6 +76,8 @@ export function cardOf(memory: TaskMemory): Card {
     taskId: memory.id,
     goal: memory.goal,
     guidance: memory.guidance,
+    attached: memory.attached,
+    produced: memory.produced && { files: memory.produced.slice(-SHOWN_CALLS), count: memory.produced.length },
     instructions: memory.config.instructions,
     metadata: memory.metadata,
     background: [...(memory.background ?? []), ...(memory.follows?.accounts ?? [])],

@@ -3,6 +3,7 @@ import type { StandardSchema } from '../schema/standard-schema.js';
 import { UsageError } from '../util/errors.js';
 import { isTooDeep, type JsonObject, jsonBytes, TOO_DEEP } from '../util/json.js';
 import { grouped, INLINE_BYTES } from '../util/text.js';
+import type { NewFile } from './files.js';
 import type { Metadata } from './metadata.js';
 
 export const MODES = ['replan', 'direct', 'fixed'] as const;
@@ -118,7 +119,12 @@ export type TaskOptions<Output = unknown> = Omit<TaskInput, 'goal' | 'outputSche
   /** What the answer must satisfy: a zod or any Standard Schema, or a JSON Schema. */
   outputSchema?: StandardSchema<Output> | JsonObject;
   metadata?: Metadata;
+  /** Pictures, documents and any other files that go with the goal. */
+  files?: NewFile[];
 };
+
+/** What can be set for many tasks at once. */
+export type TaskDefaults<Output = unknown> = Omit<TaskOptions<Output>, 'id' | 'follows' | 'files'>;
 
 /** The value as the schema reads it, or a `UsageError` of one line. `nameOf` spells a setting as the caller did. */
 export function parse<S extends z.ZodType>(

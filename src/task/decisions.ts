@@ -3,6 +3,7 @@ import { isObject, type JsonObject, jsonBytes } from '../util/json.js';
 import { INLINE_BYTES, line, someOf } from '../util/text.js';
 import type { Limits } from './config.js';
 import type { Always, Attribution, Decision, EventBody } from './events.js';
+import { MAX_ATTACHED, readTaskFiles } from './files.js';
 import type { StoredSignal } from './protocol.js';
 import type { Received, SignalName } from './signals.js';
 import type { TaskMemory, TaskRequest } from './state.js';
@@ -46,7 +47,8 @@ export function readSignal(memory: TaskMemory, { name: signal, payload, time, is
     if (signal === 'steer') {
       const text = readGuidance(memory, fields.text);
       const outdated = memory.requests.filter(({ kind }) => kind === 'step' || kind === 'question');
-      return [...outdated.map(({ id }) => decided(id, { verdict: 'withdrawn' })), { kind: 'steer', text, ...who }];
+      const withdrawn = outdated.map(({ id }) => decided(id, { verdict: 'withdrawn' }));
+      return [...withdrawn, ...readFiles(memory, fields.files), { kind: 'steer', text, ...who }];
     }
     if (!isDecision(signal)) throw new Refusal('There is no signal of that name.');
 
@@ -61,6 +63,7 @@ export function readSignal(memory: TaskMemory, { name: signal, payload, time, is
       (other) => !left.includes(other.id) && isCovered(other, request, decision.always),
     );
     return [
+      ...(signal === 'answer' ? readFiles(memory, fields.files) : []),
       decided(request.id, { ...decision, ...who }),
       ...alike.map(({ id }) => decided(id, { verdict: 'approve', by: who.by })),
     ];
@@ -142,6 +145,14 @@ function readGuidance(memory: TaskMemory, value: unknown): string {
   const text = readText(value, 'text');
   if (jsonBytes([...memory.guidance, text]) <= MAX_GUIDANCE_BYTES) return text;
   throw new Refusal('The task already holds 64 KB of guidance. Start a new task with a goal that sums it up.');
+}
+
+function readFiles({ attached = [] }: TaskMemory, value: unknown): EventBody[] {
+  const files = readTaskFiles(value ?? []);
+  if (!files) throw new Refusal('Its "files" are not in the store: send them with `task-agent reply --file`.');
+  if (attached.length + files.length > MAX_ATTACHED)
+    throw new Refusal(`A task can be given ${MAX_ATTACHED} files. Send the others once it has ended.`);
+  return files.length > 0 ? [{ kind: 'files', from: 'person', files }] : [];
 }
 
 function readLimits(value: unknown): Limits | undefined {

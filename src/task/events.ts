@@ -10,6 +10,7 @@ import type {
   ToolCallRecord,
 } from './calls.js';
 import type { Limits } from './config.js';
+import type { TaskFile } from './files.js';
 import type { Revision } from './revision.js';
 import type {
   FindingsArchive,
@@ -182,6 +183,8 @@ export type EventBody =
   | { kind: 'wait'; phase: 'ended'; step: number; call: string; by: 'time' | 'event' | 'steer' | 'cancel' }
   /** Without `event`, its id had come before. */
   | ({ kind: 'event'; name: string; event?: OutsideEvent } & Attribution)
+  /** Files that come with the steer or the answer that follows, or that calls which still stand have handed back. */
+  | { kind: 'files'; from: 'person' | 'standing'; files: TaskFile[] }
   | ({ kind: 'steer'; text: string } & Attribution)
   | ({ kind: 'pause' } & Attribution)
   | ({ kind: 'resume'; limits?: Limits } & Attribution)

@@ -10,7 +10,11 @@ const REMOTE_HEARTBEAT_SECONDS: number = 30;
 
 /** Checks a task's input, and gives the memory that the task starts with. Its goal is still whole. */
 export async function admit(input: unknown, id: string, at: string, isEmbedded: boolean = true): Promise<TaskMemory> {
-  const { outputKey: key, ...settings } = isObject(input) ? input : { outputKey: undefined };
+  const { outputKey: key, files, ...settings } = isObject(input) ? input : { outputKey: undefined, files: undefined };
+  if (files !== undefined)
+    throw new UsageError(
+      'files can go only with one task, from the CLI, the library or the HTTP API, which store them.',
+    );
   const outputKey = typeof key === 'string' ? key : undefined;
   const {
     goal,

@@ -1,10 +1,12 @@
 import { clip } from '../util/text.js';
 import type { CardNotes } from './events.js';
+import { MAX_PRODUCED, type TaskFile } from './files.js';
 import type { ErrorState, TaskMemory } from './state.js';
 
 const MAX_ERRORS: number = 30;
 const MAX_ERROR_CHARS: number = 1000;
 const MAX_FILES: number = 30;
+const TOO_MANY_TO_LIST: string = `Only the newest ${MAX_PRODUCED} of its files are listed. Its events name them all.`;
 
 /** Records a failure. One that is already open under the same key is brought up to date, not doubled. */
 export function openError(memory: TaskMemory, key: string, text: string, handling: string, call?: string): TaskMemory {
@@ -36,6 +38,15 @@ export function addFiles(memory: TaskMemory, files: string[]): TaskMemory {
   if (files.length === 0) return memory;
   const others = memory.importantFiles.filter((file) => !files.includes(file));
   return { ...memory, importantFiles: [...others, ...new Set(files)].slice(-MAX_FILES) };
+}
+
+/** A file that is handed back again is listed once. */
+export function addProduced(memory: TaskMemory, files: TaskFile[]): TaskMemory {
+  if (files.length === 0) return memory;
+  const all = new Map([...(memory.produced ?? []), ...files].map((file) => [`${file.artifact} ${file.name}`, file]));
+  const produced = [...all.values()].slice(-MAX_PRODUCED);
+  const warnings = all.size > MAX_PRODUCED ? [...new Set([...memory.warnings, TOO_MANY_TO_LIST])] : memory.warnings;
+  return { ...memory, produced, warnings };
 }
 
 export function applyNotes(memory: TaskMemory, { files = [], resolved = [] }: CardNotes): TaskMemory {

@@ -14,7 +14,8 @@ import {
   summarizeCall,
 } from './calls.js';
 import type { Decision, EventOf } from './events.js';
-import { addFiles, openError, resolveErrors } from './notes.js';
+import { producedIn } from './files.js';
+import { addFiles, addProduced, openError, resolveErrors } from './notes.js';
 import { withChange, withCount } from './record.js';
 import type { EarlierCall, StepState, TaskMemory, TaskRequest } from './state.js';
 import { RECENT_CHARS, RECENT_COUNT, updateStep, withProgress } from './steps.js';
@@ -192,7 +193,7 @@ function withErrors(memory: TaskMemory, event: EventOf<'tool'>): TaskMemory {
 /** A call has its result: it is pending no more, and on record. */
 export function applyTool(memory: TaskMemory, event: EventOf<'tool'>): TaskMemory {
   const { step, call, tool, args, argsArtifact, effect, outcome, result, artifact, old, file, changedFiles } = event;
-  const { by, edited, proposed, ruledBy } = event;
+  const { by, edited, proposed, ruledBy, files } = event;
   const acted = (effect !== 'read' && (event.logged || outcome === 'ok' || outcome === 'unknown')) || undefined;
   const record: CallRecord = {
     step,
@@ -210,15 +211,16 @@ export function applyTool(memory: TaskMemory, event: EventOf<'tool'>): TaskMemor
     ruledBy,
     acted,
     file,
+    files,
     changedFiles,
   };
-  const size = (one: CallRecord): number => one.result.length + JSON.stringify(one.args).length;
+  const size = (one: CallRecord): number => one.result.length + JSON.stringify([one.args, one.files]).length;
   const isNote = event.isAnswer || ((outcome === 'not_run' || outcome === 'skipped') && !old) || undefined;
   const text = edited ? `A person changed the arguments to ${JSON.stringify(args)}. Result:\n${result}` : result;
 
   let next = withProgress(memory, step, ({ calls, results, changes }) => ({
     calls: calls.filter(({ id }) => id !== call),
-    results: [...results, { call, text, file, artifact: edited ? undefined : artifact, acted, isNote }],
+    results: [...results, { call, text, file, files, artifact: edited ? undefined : artifact, acted, isNote }],
     changes: acted ? [...changes, inBrief(record, 200)].slice(-MAX_CHANGES_OF_A_STEP) : changes,
   }));
   // A call that was answered with an earlier one's result was not made a second time.
@@ -231,5 +233,5 @@ export function applyTool(memory: TaskMemory, event: EventOf<'tool'>): TaskMemor
   if (acted && isAChange(record)) next = updateStep(next, step, (one) => ({ ...one, changed: true }));
   if (acted && outcome === 'ok') next = supersede(next, record);
   if (acted && outcome === 'unknown') next = addUnsettled(next, [record]);
-  return addFiles(withErrors(next, event), file && outcome === 'ok' ? [file] : []);
+  return addFiles(withErrors(addProduced(next, producedIn(files)), event), file && outcome === 'ok' ? [file] : []);
 }

@@ -36,7 +36,12 @@ export function withCount(record: WorkRecord, tool: string, outcome: CallOutcome
 export function withChange(record: WorkRecord, change: CallRecord): WorkRecord {
   const all = [
     ...record.changes,
-    { ...change, result: gistOfResult(change.result, RESULT_CHARS), changedFiles: countOf(change.changedFiles) },
+    {
+      ...change,
+      result: gistOfResult(change.result, RESULT_CHARS),
+      files: undefined,
+      changedFiles: countOf(change.changedFiles),
+    },
   ];
   const kept = all.slice(-MAX_CHANGES);
   let excess = kept.reduce((sum, { args }) => sum + jsonBytes(args), -CHANGES_BYTES);

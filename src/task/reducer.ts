@@ -3,7 +3,7 @@ import { clip, keptAs, line, type Text } from '../util/text.js';
 import type { Limits, TaskConfig } from './config.js';
 import { allowance } from './decisions.js';
 import type { EventOf, TaskEvent } from './events.js';
-import { applyNotes, openError, resolveErrors } from './notes.js';
+import { addProduced, applyNotes, openError, resolveErrors } from './notes.js';
 import { applyDecision, applyTool, applyTurn, askerOf, inState, pendingCalls, withCall } from './pending-calls.js';
 import { answerIn, applyAnswer } from './questions.js';
 import { NO_WORK } from './record.js';
@@ -164,6 +164,10 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
       return applyWait(memory, event);
     case 'event':
       return applyEvent(memory, event);
+    case 'files':
+      return event.from === 'person'
+        ? { ...memory, attached: [...(memory.attached ?? []), ...event.files] }
+        : addProduced(memory, event.files);
     case 'steer':
       return amend(memory, event.text);
     case 'pause':

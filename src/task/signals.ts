@@ -1,6 +1,7 @@
 import type { Arguments, Correction } from './calls.js';
 import type { Limits } from './config.js';
 import type { Always, Attribution } from './events.js';
+import type { TaskFile } from './files.js';
 
 /** A signal counts by when the server got it. `sentAt` stands in for that when a reset delivers it again. */
 export type Deciding = Attribution & { id: string; sentAt?: string };
@@ -11,8 +12,8 @@ export interface SignalPayloads {
   approve: Deciding & { always?: Always; lasts?: boolean; leave?: string[] };
   edit: Deciding & Partial<Arguments> & { action?: string };
   skip: Deciding & { reason?: string };
-  answer: Deciding & { text: string };
-  steer: Attribution & { text: string };
+  answer: Deciding & { text: string; files?: TaskFile[] };
+  steer: Attribution & { text: string; files?: TaskFile[] };
   /** With `dataArtifact`, `data` is an excerpt of the JSON that is in there. */
   event: Attribution & { name: string; data?: unknown; dataArtifact?: string; id?: string; sentAt?: string };
   /** Without `allowed`, all is taken back. */

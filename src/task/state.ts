@@ -14,6 +14,7 @@ import type {
   WaitSpec,
 } from './calls.js';
 import type { TaskConfig } from './config.js';
+import type { TaskFile } from './files.js';
 import type { Metadata } from './metadata.js';
 import type { Usage } from './usage.js';
 
@@ -256,6 +257,9 @@ export interface TaskMemory {
   goal: Text;
   /** What people added to the goal, word for word. */
   guidance: string[];
+  /** The files that people gave it, and those that its tools handed back. */
+  attached?: TaskFile[];
+  produced?: TaskFile[];
   /** What the session and long-term memory had to say; absent until they were asked. */
   background?: Text[];
   /** The newest of the answers to its steps' questions. */

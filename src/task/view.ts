@@ -2,6 +2,7 @@ import { type JsonObject, jsonBytes } from '../util/json.js';
 import { line } from '../util/text.js';
 import type { FileChange, ToolCallRecord, UnsettledCall } from './calls.js';
 import type { TaskConfig } from './config.js';
+import type { TaskFile } from './files.js';
 import type { Metadata } from './metadata.js';
 import { nextMove } from './next.js';
 import { ABOUT_MEMO, RUN_VERSION, SUMMARY_MEMO, VERSION_MEMO } from './protocol.js';
@@ -44,6 +45,9 @@ export interface Task<Output = unknown> {
   unsettled: UnsettledCall[];
   errors: TaskError[];
   importantFiles: string[];
+  /** The files that its tools have handed back, and those that people gave it. */
+  files: TaskFile[];
+  attachments?: TaskFile[];
   /** The folder that its tools work in. */
   workspace?: string;
   /** The files there that it has changed, on any branch, and that are not put back. A bare workflow result lacks it. */
@@ -152,6 +156,8 @@ export function viewOf(memory: TaskMemory): Task {
     unsettled: memory.unsettled.map(({ step, tool, args }) => ({ step, tool, args })),
     errors: memory.errors.map(({ key: _k, call: _c, ...error }) => error),
     importantFiles: memory.importantFiles,
+    files: memory.produced ?? [],
+    attachments: memory.attached,
     workspace: memory.worker?.workspace,
     follows: memory.follows?.id,
     answers: memory.answers,

@@ -1,4 +1,5 @@
 import type { Effect } from '../task/calls.js';
+import type { NewFile } from '../task/files.js';
 import type { ToolContext } from './tool.js';
 
 export interface ExecutorInput extends ToolContext {
@@ -11,6 +12,8 @@ export interface ExecutorInput extends ToolContext {
   /** What is known so far, as compact text for a prompt. */
   card: string;
   findings: string[];
+  /** Those that people have given the task, if any. */
+  files?: Required<NewFile>[];
   /** From 1. */
   attempt: number;
   /** What `verify` suggests after the attempt before this one failed. */

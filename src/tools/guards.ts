@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Env } from '../settings/env.js';
+import type { NewFile } from '../task/files.js';
 
 /** Turns a command into one that runs in the sandbox. `end` tidies up after it, and gives what the model should be told. */
 export type Confine = (
@@ -12,6 +13,8 @@ export interface Guards {
   confine?: Confine;
   /** Patterns of the paths that rules keep from being read. */
   unreadable?: string[];
+  /** Finds one of the task's own files, by its name or its artifact's id. */
+  findFile?(nameOrId: string): Promise<NewFile | undefined>;
 }
 
 const KEY: symbol = Symbol.for('task-agent guards');

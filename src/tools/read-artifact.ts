@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { ArtifactStore } from '../store/ports.js';
 import { jsonBytes } from '../util/json.js';
 import { escapeRegExp, INLINE_BYTES } from '../util/text.js';
+import { findTaskFile, readPart } from './read-file.js';
 import { type AnyTool, defineTool } from './tool.js';
 
 const PAGE_CHARS: number = 12_000;
@@ -40,8 +41,12 @@ export function readArtifactTool(artifacts: Pick<ArtifactStore, 'get'>): AnyTool
       search: z.string().max(200).nullish().describe('Plain text to find, in any letter case'),
     }),
     effect: 'read',
-    async run({ id, offset, search: query }) {
-      const text = await artifacts.get(id.trim());
+    async run({ id, offset, search: query }, { signal }) {
+      const kept = await artifacts.get(id.trim());
+      const file = kept === undefined ? await findTaskFile(id) : undefined;
+      const read = file && (await readPart(file, {}, signal));
+      if (read && !query && !offset) return read;
+      const text = kept ?? read?.text;
       if (text === undefined) throw new Error(`There is no artifact ${id}.`);
       return query ? search(text, query, offset ?? 0) : page(text, offset ?? 0);
     },

@@ -1,5 +1,6 @@
 import type { StandardSchema } from '../schema/standard-schema.js';
 import type { Effect, WaitSpec } from '../task/calls.js';
+import type { NewFile } from '../task/files.js';
 import type { Metadata } from '../task/metadata.js';
 import { brand } from '../util/brand.js';
 import type { JsonObject } from '../util/json.js';
@@ -144,8 +145,16 @@ export function defineTool<Args = JsonObject>(tool: Tool<Args>): Tool<Args> {
 export class ToolResult {
   constructor(
     readonly text: string,
-    /** `ok: false` says that the call was not made, and opens an error on the card; `file` makes that file important. */
-    readonly notes: { ok?: boolean; file?: string } = {},
+    readonly notes: {
+      /** False says that the call was not made, and opens an error on the card. */
+      ok?: boolean;
+      /** Makes that file of the workspace important. */
+      file?: string;
+      /** The model is shown them, and people get them as the task's `files`. */
+      files?: NewFile[];
+      /** @internal A file that was read, and that only the model is shown. */
+      shown?: NewFile;
+    } = {},
   ) {}
 }
 

@@ -6,6 +6,7 @@ import { isObject } from '../util/json.js';
 import { compileArguments } from './arguments.js';
 import { askPersonTool } from './ask-person.js';
 import { readArtifactTool } from './read-artifact.js';
+import { taskFileTool } from './read-file.js';
 import { ToolRules } from './rules.js';
 import type { AnyTool, OfferedTool, ToolArguments, ToolProvider } from './tool.js';
 import { searchTool } from './tool-search.js';
@@ -51,16 +52,17 @@ function legalNames(names: string[]): string[] {
   });
 }
 
-/** All that can be called: the host's tools, and the three that a step is offered only when it needs them. */
+/** All that can be called: the host's tools, and those that a step is offered only when it needs them. */
 export interface Tools {
   host: OfferedTool[];
   readArtifact: OfferedTool;
+  readFile: OfferedTool;
   search: OfferedTool;
   ask: OfferedTool;
 }
 
-export function findTool({ host, readArtifact, search, ask }: Tools, name: string): OfferedTool | undefined {
-  return [...host, readArtifact, search, ask].find((tool) => tool.name === name);
+export function findTool({ host, readArtifact, readFile, search, ask }: Tools, name: string): OfferedTool | undefined {
+  return [...host, readArtifact, readFile, search, ask].find((tool) => tool.name === name);
 }
 
 /** A worker's tools, and the rules for their calls. */
@@ -78,7 +80,12 @@ export class Toolbox {
     const free = (name: string, other: string): string =>
       entries.some((entry) => isObject(entry) && 'name' in entry && entry.name === name) ? other : name;
     const search = searchTool(free('search_tools', 'search_more_tools'), async () => (await this.list()).host);
-    this.helpers = [readArtifactTool(artifacts), search, askPersonTool(free('ask_person', 'ask_person_here'))];
+    this.helpers = [
+      readArtifactTool(artifacts),
+      taskFileTool(free('read_file', 'read_task_file')),
+      search,
+      askPersonTool(free('ask_person', 'ask_person_here')),
+    ];
   }
 
   /** The tools that are not denied as a whole. */
@@ -111,11 +118,11 @@ export class Toolbox {
     const twice = tools.find(({ tool }) => seen.size === seen.add(tool.name).size);
     if (twice) throw new UsageError(`Two tools are named "${twice.tool.name}". Rename one.`);
     const names = legalNames([...seen]);
-    const [readArtifact, search, ask, ...host] = tools.map(
+    const [readArtifact, readFile, search, ask, ...host] = tools.map(
       (entry, index): OfferedTool => ({ ...entry, name: names[index] ?? '', effect: entry.tool.effect ?? 'once' }),
     );
-    if (!readArtifact || !search || !ask) throw new Error('The toolbox has lost its own tools.');
-    return { host, readArtifact, search, ask };
+    if (!readArtifact || !readFile || !search || !ask) throw new Error('The toolbox has lost its own tools.');
+    return { host, readArtifact, readFile, search, ask };
   }
 
   private notice(message: string): void {

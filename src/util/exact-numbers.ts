@@ -26,11 +26,9 @@ export function isExact(number: string): boolean {
 
 /** The text with each inexact number outside a string replaced. */
 function replaceInexact(json: string, replace: (digits: string) => string): string {
-  let quoted = false;
-  return json.replace(/\\.|"|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?/gi, (token) => {
-    if (token === '"') quoted = !quoted;
-    return quoted || token === '"' || token.startsWith('\\') || isExact(token) ? token : replace(token);
-  });
+  return json.replace(/\\.|"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?/gis, (token) =>
+    /^["\\]/.test(token) || isExact(token) ? token : replace(token),
+  );
 }
 
 /** The same JSON, with each number that would be rounded as a string of its digits. */

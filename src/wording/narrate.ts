@@ -1,10 +1,12 @@
 import type { EventOf, TaskEvent } from '../task/events.js';
+import { producedIn } from '../task/files.js';
 import type { TaskMemory } from '../task/state.js';
 import { formatCost } from '../task/usage.js';
 import { describeWait } from '../task/waits.js';
 import { clip, line, plural } from '../util/text.js';
 import { commandOf } from './call-shapes.js';
 import { describeChangedFiles } from './calls.js';
+import { nameFiles } from './files.js';
 
 /** An event in words. An `aside` is the model's own words, and a `minor` one is bookkeeping that live progress leaves out. */
 export interface Narration {
@@ -55,16 +57,33 @@ function endOf(output: string): string {
     : '';
 }
 
-function narrateResult({ tool, args, result, outcome, old, tries, file, changedFiles }: EventOf<'tool'>): Narration {
+function narrateResult({
+  tool,
+  args,
+  result,
+  outcome,
+  old,
+  tries,
+  file,
+  files,
+  changedFiles,
+}: EventOf<'tool'>): Narration {
   const remark = old ? 'an old result' : outcome === 'unknown' ? 'outcome unknown' : tries && `at try ${tries}`;
   const head = `  ← ${tool}${remark ? ` (${remark})` : ''}`;
+  const produced = producedIn(files);
   const [ending, ...output] = result.split('\n');
   const text =
     commandOf(args) !== undefined && outcome === 'error'
       ? `${head}: ${line(ending ?? '', 160)}${endOf(output.join('\n'))}`
       : `${head}${file && !result.includes(file) ? ` ${line(file, 80)}` : ''}: ${line(result, 160)}`;
   return {
-    text: changedFiles && !file ? `${text}\n    Changed: ${line(describeChangedFiles(changedFiles), 400)}` : text,
+    text: [
+      text,
+      changedFiles && !file && `    Changed: ${line(describeChangedFiles(changedFiles), 400)}`,
+      produced.length > 0 && `    Returned: ${nameFiles(produced)}`,
+    ]
+      .filter(Boolean)
+      .join('\n'),
     mood: outcome === 'ok' ? undefined : outcome === 'not_run' ? 'notice' : 'bad',
   };
 }
@@ -201,6 +220,10 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       const remark = event.event ? (event.event.old ? ', from before the rewind' : '') : ', again: it counts once';
       return { text: `Received the event ${event.name}${remark}`, mood: 'notice' };
     }
+    case 'files':
+      return {
+        text: `${event.from === 'person' ? 'Attached' : 'Kept from an earlier branch'}: ${nameFiles(event.files)}`,
+      };
     case 'steer':
       return { text: `Steered${by(event)}: ${line(event.text, 200)}`, mood: 'notice' };
     case 'pause':

@@ -21,7 +21,7 @@ async function takeTurn(run: Run, id: number, width: number, repeating: boolean)
   const { action, source, then } = stepOf(run.memory, id);
   let seen = run.memory.guidance.length;
   const turn = await callModel(run, 'execute', { summary: `Step ${id}: ${action}`, step: id }, () => {
-    const { guidance, allowed, metadata, conversation, config } = run.memory;
+    const { guidance, attached, produced, allowed, metadata, conversation, config } = run.memory;
     const { turns, results, retryOf, changes } = progressOf(run.memory, id);
     const isFirst = turns.length === 0;
     seen = guidance.length;
@@ -39,6 +39,8 @@ async function takeTurn(run: Run, id: number, width: number, repeating: boolean)
       retryOf,
       repeating,
       guidance,
+      attached,
+      hasProduced: produced && true,
       ruled: ruledCalls(run.memory),
       allowed,
       metadata,

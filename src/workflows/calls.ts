@@ -117,7 +117,9 @@ export async function makeCalls(run: Run, step: number): Promise<string[]> {
       recordCall(run, step, call, ending);
       // A call that was declined ends early, and those behind it must still wait for those ahead of it.
       await Promise.all(ahead);
-      return ending === VOIDED ? [] : [fingerprint([call.tool, call.args, call.argsArtifact, ending.result])];
+      return ending === VOIDED
+        ? []
+        : [fingerprint([call.tool, call.args, call.argsArtifact, ending.result, ...(ending.files ?? [])])];
     });
     made.push(done);
     if (keepsOrder) lastChange = [done];

@@ -8,7 +8,7 @@ import { inside } from '../task/trace.js';
 import { clip, line } from '../util/text.js';
 import { hostCalls, whyFailed } from './proxies.js';
 import type { Run } from './run.js';
-import { type CallEnding, endingOf } from './send-call.js';
+import { type CallEnding, endingOf, filesFor } from './send-call.js';
 
 /** The turns of reads that each may take. The answer may have to page through a long text. */
 const MAX_TURNS: Record<LookingCall, number> = { check: 4, final: 8 };
@@ -44,9 +44,9 @@ export class CheckReads {
     [this.turns, this.results] = [[...this.turns, turn], []];
     const read = async (wanted: WantedCall): Promise<void> => {
       const { id, tool, args } = wanted;
-      const { outcome, result, artifact } = await this.read(wanted);
+      const { outcome, result, artifact, files } = await this.read(wanted);
       run.record({ kind: 'look', call, tool, summary: summarizeCall(tool, args), outcome, result: line(result, 150) });
-      this.results.push({ call: id, text: result, artifact });
+      this.results.push({ call: id, text: result, artifact, files });
     };
     await run.together(calls.map(read));
   }
@@ -66,6 +66,7 @@ export class CheckReads {
         effect: 'read',
         seed: `${this.call} ${id}`,
         allowed: [],
+        ...filesFor(run, args),
         claimContext: { ...effects, settled: [] },
         trace: inside(run.memory),
       });

@@ -13,7 +13,7 @@ import { type Task, viewOf } from '../task/view.js';
 import { inBatches } from '../util/lists.js';
 import { findLaunch } from './open.js';
 import { local } from './proxies.js';
-import { revise, takeUpReset } from './revise.js';
+import { recordBranching, revise, takeUpReset } from './revise.js';
 import { Run } from './run.js';
 
 /** A query's answer must fit one message, and hundreds of requests, each with its preview, would not. */
@@ -41,7 +41,7 @@ function recordCause(run: Run, launch: Launch): void {
     run.correct(launch.corrections);
   } else if (launch.cause === 'fork') {
     const { from, revision, standing } = launch;
-    run.record({ kind: 'forked', from, to: revision.to, limits: revision.limits, standing });
+    recordBranching(run, { kind: 'forked', from, to: revision.to, limits: revision.limits, standing });
     run.correct(launch.corrections);
     revise(run, revision);
   }

@@ -32,6 +32,7 @@ const MOST_KB: Partial<Record<TaskEvent['kind'], number>> = {
   step: 1.3,
   call: 0.8,
   look: 1.5,
+  files: 1,
 };
 
 /**
@@ -39,6 +40,11 @@ const MOST_KB: Partial<Record<TaskEvent['kind'], number>> = {
  * writes never depends on any text, so wording can change without a new run version.
  */
 function mostKb(event: TaskEvent): number {
+  const files = event.kind === 'tool' || event.kind === 'files' ? (event.files?.length ?? 0) : 0;
+  return mostKbOfTexts(event) + 0.4 * files;
+}
+
+function mostKbOfTexts(event: TaskEvent): number {
   if (event.kind === 'plan' || event.kind === 'replan') return 1 + 0.8 * event.steps.length;
   if (event.kind === 'turn') return event.calls.reduce((kb, { problem }) => kb + (problem ? 1.7 : 1.1), 0.7);
   if (event.kind === 'corrected') return 0.8 * event.calls.length;

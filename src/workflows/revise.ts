@@ -1,6 +1,9 @@
+import type { EventBody } from '../task/events.js';
+import { MAX_FILES_AT_ONCE } from '../task/files.js';
 import type { ResetNews } from '../task/protocol.js';
 import type { Revision } from '../task/revision.js';
 import { isOpen } from '../task/steps.js';
+import { inParts } from '../util/lists.js';
 import { recordPlan } from './plan.js';
 import { remember } from './recall.js';
 import type { Run } from './run.js';
@@ -19,10 +22,18 @@ export function revise(run: Run, { actions, guidance, replan, unpause, by }: Rev
     recordPlan(run, { steps: open.map(({ action, source, parallel, then }) => ({ action, source, parallel, then })) });
 }
 
+/** Records a rewind or a fork. The files that still stand may be many, so they follow in events of their own. */
+export function recordBranching(run: Run, event: EventBody & { kind: 'rewound' | 'forked' }): void {
+  const { standing } = event;
+  run.record({ ...event, standing: standing && { ...standing, files: undefined } });
+  for (const files of inParts(standing?.files ?? [], MAX_FILES_AT_ONCE))
+    run.record({ kind: 'files', from: 'standing', files });
+}
+
 /** Records a reset at once, and then withdraws what the abandoned branch had concluded. */
 export function takeUpReset(run: Run, { revision, spent, standing, corrections, events }: ResetNews): Promise<void> {
   const { hostSteps: _h, left: _l, ...asked }: Partial<Revision> = revision ?? {};
-  run.record({ kind: 'rewound', ...asked, spent, standing });
+  recordBranching(run, { kind: 'rewound', ...asked, spent, standing });
   run.correct(corrections);
   // It may have been taken back on the branch that was left.
   if (run.memory.allowed.length > 0) run.record({ kind: 'revoked', allowed: run.memory.allowed });

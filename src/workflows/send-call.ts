@@ -1,9 +1,12 @@
 import type { CallResponse, Ran, SentClaim } from '../activities/call-tool.js';
+import type { FileScope } from '../activities/task-files.js';
 import { type PendingCall, summarizeCall } from '../task/calls.js';
 import { cardOf } from '../task/card.js';
 import type { EventOf } from '../task/events.js';
+import { namedIn } from '../task/files.js';
 import { progressOf, stepOf } from '../task/steps.js';
 import { inside } from '../task/trace.js';
+import type { JsonObject } from '../util/json.js';
 import { clip } from '../util/text.js';
 import { scriptOf } from '../wording/call-shapes.js';
 import { askAboutRepeat, askApproval } from './approvals.js';
@@ -18,6 +21,7 @@ export type CallEnding = Pick<
   | 'artifact'
   | 'logged'
   | 'file'
+  | 'files'
   | 'changedFiles'
   | 'subject'
   | 'old'
@@ -46,6 +50,11 @@ function claimOf(
   };
 }
 
+/** What a worker needs to find the files that a call names. */
+export function filesFor({ memory: { attached = [], produced = [], follows } }: Run, args: JsonObject): FileScope {
+  return { named: namedIn(args, [...attached, ...produced]), earlier: follows?.turns };
+}
+
 function toTool(run: Run, step: number, call: PendingCall): Promise<CallResponse> {
   const { id, tool, args, argsArtifact, effect, seed, approved, by, edited } = call;
   const { metadata } = run.memory;
@@ -65,6 +74,7 @@ function toTool(run: Run, step: number, call: PendingCall): Promise<CallResponse
     edited,
     metadata,
     allowed,
+    ...filesFor(run, args),
     claimContext: claimOf(run, call),
     trace: inside(run.memory, step),
   });
@@ -89,10 +99,10 @@ function toExecutor(run: Run, id: number, call: PendingCall): Promise<CallRespon
 }
 
 export function endingOf(run: Run, ran: Ran): CallEnding {
-  const { ok, unknown, text, artifact, logged, file, changedFiles, warning, subject, tries, ruledBy } = ran;
+  const { ok, unknown, text, artifact, logged, file, files, changedFiles, warning, subject, tries, ruledBy } = ran;
   if (warning) run.warn(warning);
   const outcome = unknown ? 'unknown' : ok ? 'ok' : 'error';
-  return { outcome, result: text, artifact, logged, file, changedFiles, subject, tries, ruledBy };
+  return { outcome, result: text, artifact, logged, file, files, changedFiles, subject, tries, ruledBy };
 }
 
 /** How the call ended, if that came back to a run which was upgraded before it could record it. */

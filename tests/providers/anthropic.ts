@@ -1,4 +1,4 @@
-import { digest, pairingFault } from './common.js';
+import { digest, fromBase64, pairingFault } from './common.js';
 
 const plain = (value) =>
   JSON.parse(JSON.stringify(value ?? null, (key, item) => (key === 'cache_control' ? undefined : item)));
@@ -22,6 +22,10 @@ function toMessages({ role, content }) {
 
 export const anthropic = {
   read: (body) => ({ messages: body.messages.flatMap(toMessages), tools: (body.tools ?? []).map(({ name }) => name) }),
+  files: ({ messages }) =>
+    messages.flatMap(({ content }) =>
+      content.flatMap(({ source }) => (source ? fromBase64(source.media_type, source.data) : [])),
+    ),
   error: (message) => ({ type: 'error', error: { type: 'invalid_request_error', message } }),
 
   fault(body, { messages }) {
@@ -35,6 +39,8 @@ export const anthropic = {
         return `messages.${index}: text content blocks must be non-empty`;
       if (content.some(({ type, id }) => type === 'tool_use' && !/^[\w-]+$/.test(id)))
         return `messages.${index}.content.0.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'`;
+      if (content.some(({ type }, place) => type === 'tool_result' && place > 0 && content[place - 1].type !== type))
+        return `messages.${index}: tool_result blocks must come first`;
       const expected = signature(body, body.messages.slice(0, index));
       if (content.some((block) => block.type === 'thinking' && block.signature !== expected))
         return `messages.${index}.content.0: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation.`;

@@ -1,9 +1,11 @@
-import { digest, pairingFault } from './common.js';
+import { digest, fromDataUrl, pairingFault } from './common.js';
 
 const textOf = (content) => (Array.isArray(content) ? content.map(({ text = '' }) => text).join('') : (content ?? ''));
 
+const partsOf = ({ content }) => (Array.isArray(content) ? content.filter(({ type }) => type !== 'text') : []);
+
 /** Chat Completions, with what one provider adds to a message and wants back. */
-const chatCompletions = ({ add, fault, isHandedBack }) => ({
+const chatCompletions = ({ add, fault, isHandedBack, takes = [] }) => ({
   read: (body) => ({
     messages: body.messages.map(({ role, content, tool_calls, tool_call_id }) => ({
       role,
@@ -13,10 +15,18 @@ const chatCompletions = ({ add, fault, isHandedBack }) => ({
     })),
     tools: (body.tools ?? []).map((tool) => tool.function.name),
   }),
+  files: ({ messages }) =>
+    messages
+      .flatMap(partsOf)
+      .flatMap(({ image_url, file, url = image_url?.url ?? file?.file_data }) => (url ? fromDataUrl(url) : [])),
   error: (message) => ({ error: { message, type: 'invalid_request_error', code: 'invalid_request_error' } }),
   fault(body, { messages }) {
     if (messages.some(({ role }, index) => !['tool', 'system'].includes(role) && role === messages[index - 1]?.role))
       return 'This model does not support successive user or assistant messages.';
+    if (body.messages.some((message) => message.role !== 'user' && partsOf(message).length > 0))
+      return "Image URLs are only allowed for messages with role 'user'.";
+    const unknown = body.messages.flatMap(partsOf).find(({ type }) => !takes.includes(type));
+    if (unknown) return `Failed to deserialize the JSON body: unknown variant \`${unknown.type}\`, expected \`text\``;
     return pairingFault(messages) ?? fault(body);
   },
   handedBack: (body) => body.messages.filter(isHandedBack).length,
@@ -51,7 +61,15 @@ export const deepseek = chatCompletions({
 
 const signatureOf = (message) => message.tool_calls?.[0].extra_content?.google?.thought_signature;
 
+export const openaiChat = chatCompletions({
+  takes: ['image_url', 'file'],
+  add: (message) => message,
+  isHandedBack: () => false,
+  fault: () => undefined,
+});
+
 export const geminiCompatible = chatCompletions({
+  takes: ['image_url'],
   add(message) {
     if (message.tool_calls) message.tool_calls[0].extra_content = { google: { thought_signature: 'signed' } };
     return message;

@@ -1,3 +1,5 @@
+import { fromBase64 } from './common.js';
+
 const SIGNATURES = ['c2lnbmVk', 'skip_thought_signature_validator'];
 const count = (content, kind) => content?.parts.filter((part) => part[kind]).length ?? 0;
 
@@ -15,6 +17,10 @@ export const gemini = {
     messages: body.contents.flatMap(toMessages),
     tools: (body.tools?.[0].functionDeclarations ?? []).map(({ name }) => name),
   }),
+  files: ({ contents }) =>
+    contents.flatMap(({ parts }) =>
+      parts.flatMap(({ inlineData }) => (inlineData ? fromBase64(inlineData.mimeType, inlineData.data) : [])),
+    ),
   error: (message) => ({ error: { code: 400, message, status: 'INVALID_ARGUMENT' } }),
 
   fault({ contents }) {

@@ -1,10 +1,12 @@
-import { digest, pairingFault } from './common.js';
+import { digest, fromDataUrl, pairingFault } from './common.js';
 
 /** What requests with `store` have left with the provider. */
 const stored = new Map();
 const itemsOf = ({ input }) =>
   input.map((item) => (item.type === 'item_reference' ? (stored.get(item.id) ?? item) : item));
 const textOf = (content) => (Array.isArray(content) ? content.map(({ text = '' }) => text).join('') : (content ?? ''));
+
+const partsOf = ({ content, output }) => [content, output].filter(Array.isArray).flat();
 
 function toMessages(items) {
   const messages = [];
@@ -19,6 +21,10 @@ function toMessages(items) {
 
 export const responses = {
   read: (body) => ({ messages: toMessages(itemsOf(body)), tools: (body.tools ?? []).map(({ name }) => name) }),
+  files: (body) =>
+    itemsOf(body)
+      .flatMap(partsOf)
+      .flatMap(({ image_url, file_data, url = image_url ?? file_data }) => (url ? fromDataUrl(url) : [])),
   error: (message) => ({ error: { message, type: 'invalid_request_error', code: null } }),
 
   fault(body, { messages }) {
@@ -35,6 +41,8 @@ export const responses = {
       if (id?.startsWith('msg_') && !phase) return `Item '${id}' has lost its phase.`;
       if (call_id?.length > 64) return `Invalid 'input[${index}].call_id': string too long.`;
     }
+    if (items.flatMap(partsOf).some(({ type, filename }) => type === 'input_file' && !filename?.endsWith('.pdf')))
+      return "Missing required parameter: 'filename'.";
     return pairingFault(messages);
   },
 

@@ -10,7 +10,8 @@ import { aiSdkModel, openaiModel } from '../../src/index.js';
 import { endpoint } from '../support/cli.js';
 import { sendEvents } from '../support/endpoint.js';
 import { anthropic } from './anthropic.js';
-import { deepseek, geminiCompatible } from './chat.js';
+import { deepseek, geminiCompatible, openaiChat } from './chat.js';
+import { filesFault } from './common.js';
 import { gemini } from './gemini.js';
 import { responses } from './responses.js';
 
@@ -34,6 +35,9 @@ export const CLIENTS = {
   'OpenAI, by its URL': [responses, direct('gpt-5.6-terra', 'responses')],
 };
 
+/** It has no reasoning to hand back, so only the tests of files use it. */
+export const PLAIN_CHAT = { 'OpenAI, on Chat Completions': [openaiChat, direct('gpt-4.1', 'chat')] };
+
 export const ONE_OF_EACH = [
   'Anthropic, provider interface 4',
   'DeepSeek, by its URL',
@@ -42,18 +46,19 @@ export const ONE_OF_EACH = [
 ];
 
 /**
- * `think` gets `{ call, messages, tools, prompt, body }`. It gives text, JSON, `{ text, calls: [{ name, args }], cut }`, or
+ * `think` gets `{ call, messages, tools, files, prompt, body }`. It gives text, JSON, `{ text, calls: [{ name, args }], cut }`, or
  * `{ status, message }` for an error. A reply that is `cut` ends cleanly before its last events.
  */
 export async function strictModel(client, think, limits = {}) {
-  const [provider, connect] = CLIENTS[client];
+  const [provider, connect] = CLIENTS[client] ?? PLAIN_CHAT[client];
   const [refused, seen] = [[], []];
   const server = await endpoint(async ({ call, body }, { send, response }) => {
     const read = provider.read(body);
-    const fault = provider.fault(body, read);
+    const files = provider.files(body);
+    const fault = provider.fault(body, read) ?? filesFault(files);
     if (fault) return refused.push(fault) && send(400, provider.error(fault));
     const prompt = read.messages.map(({ content }) => content).join('\n');
-    const request = { call, ...read, prompt, body, handedBack: provider.handedBack(body) };
+    const request = { call, ...read, files, prompt, body, handedBack: provider.handedBack(body) };
     seen.push(request);
     const thought = await think(request);
     if (thought.status) return send(thought.status, provider.error(thought.message));
@@ -63,7 +68,7 @@ export async function strictModel(client, think, limits = {}) {
     sendEvents(response, ...events, ...(reply.cut ? [] : end));
     response.end();
   });
-  return { model: connect(server.url, limits), refused, seen };
+  return { model: connect(server.url, limits), url: server.url, refused, seen };
 }
 
 export const calling = (name, args = {}) => ({ calls: [{ name, args }] });

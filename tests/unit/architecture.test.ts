@@ -12,7 +12,7 @@ const LAYERS = [
   ['wording'],
   ['system'],
   ['migrations'],
-  ['settings'],
+  ['settings', 'documents'],
   ['store', 'model', 'temporal', 'traces'],
   ['checkpoints', 'history'],
   ['tools', 'live', 'effects'],

@@ -1,10 +1,16 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { assertFewEnough, readAttachments } from '../../client/attachments.js';
 import type { TaskClient } from '../../client.js';
+import type { NewFile } from '../../task/files.js';
 import { addUsage, describeUsage, NO_USAGE } from '../../task/usage.js';
 import type { Task } from '../../task/view.js';
 import { unlessGone } from '../../temporal/connect.js';
 import { UsageError } from '../../util/errors.js';
 import { line } from '../../util/text.js';
+import { nameFiles } from '../../wording/files.js';
 import { showDiff, undoAsking } from '../commands/files.js';
+import { readFiles } from '../read-files.js';
 import { note, table } from '../render/terminal.js';
 
 /** So many turns back are searched for changes to files. */
@@ -15,12 +21,16 @@ export interface ChatControls {
   client: TaskClient;
   /** Its newest task. Throws before the first message. */
   present(): Promise<string>;
+  /** The files that go with the next message. */
+  files: NewFile[];
   startAfresh(): void;
   leave(): void;
 }
 
 interface Command {
   about: string;
+  /** Its argument may have spaces. */
+  takesAPath?: true;
   run(chat: ChatControls, argument: string): unknown;
 }
 
@@ -48,7 +58,26 @@ async function cost({ client, present }: ChatControls): Promise<void> {
   note(`Last turn: ${describeUsage(usage, spent)}\nConversation: ${describeUsage(all)}`);
 }
 
+/** A terminal quotes or escapes the path of a file that is dropped on it. */
+function pathIn(typed: string): string {
+  const bare = /^(['"])(.*)\1$/.exec(typed)?.[2] ?? (existsSync(typed) ? typed : typed.replace(/\\(.)/g, '$1'));
+  return bare.replace(/^~(?=\/)/, homedir());
+}
+
+async function attach(chat: ChatControls, typed: string): Promise<void> {
+  const added = typed ? ((await readFiles([pathIn(typed)])) ?? []) : [];
+  assertFewEnough([...chat.files, ...added].map(({ name, data }) => ({ name, bytes: data.length })));
+  await readAttachments(added);
+  chat.files = typed ? [...chat.files, ...added] : [];
+  note(typed ? `With your next message: ${nameFiles(chat.files)}` : 'No file goes with your next message.');
+}
+
 const COMMANDS: Record<string, Command> = {
+  file: {
+    about: '"/file PATH" attaches a file to your next message; "/file" takes them all off',
+    takesAPath: true,
+    run: attach,
+  },
   diff: {
     about: 'show the last changes to files; "/diff all" those of each turn',
     run: (chat, argument) => withChanges(chat, argument === 'all', (task) => showDiff(chat.client, task)),
@@ -82,10 +111,10 @@ const COMMANDS: Record<string, Command> = {
 
 /** The command that a text is, if it is one. A path such as /etc/hosts is none. */
 export function commandIn(text: string): ((chat: ChatControls) => Promise<unknown>) | undefined {
-  const [, name, argument = ''] = /^\/([a-z]+)(?: +(\S+))?$/i.exec(text) ?? [];
-  if (name === undefined) return undefined;
+  const [, name, argument = ''] = /^\/([a-z]+)(?: +(.+))?$/i.exec(text) ?? [];
+  const command = name && Object.hasOwn(COMMANDS, name.toLowerCase()) ? COMMANDS[name.toLowerCase()] : undefined;
+  if (name === undefined || (/\s/.test(argument) && !command?.takesAPath)) return undefined;
   return async (chat) => {
-    const command = Object.hasOwn(COMMANDS, name.toLowerCase()) ? COMMANDS[name.toLowerCase()] : undefined;
     if (!command) throw new UsageError(`There is no command /${name}. /help lists them.`);
     return command.run(chat, argument);
   };

@@ -3,6 +3,7 @@ import type { TaskClient } from '../../client.js';
 import type { Env } from '../../settings/env.js';
 import type { TaskOptions } from '../../task/config.js';
 import type { TaskEvent } from '../../task/events.js';
+import type { NewFile } from '../../task/files.js';
 import type { TaskMemory } from '../../task/state.js';
 import { messageOf, UsageError } from '../../util/errors.js';
 import { InOrder } from '../../util/in-order.js';
@@ -10,7 +11,7 @@ import { type RequestHandler, watchTask } from '../../watch-task.js';
 import { describeChanges } from '../../wording/calls.js';
 import { requestHandler } from '../prompts.js';
 import type { Progress } from '../render/progress.js';
-import { renderUnsettled } from '../render/task.js';
+import { renderProduced, renderUnsettled } from '../render/task.js';
 import { note, print } from '../render/terminal.js';
 import { howToGoOn } from '../watch-in-terminal.js';
 import { type ChatControls, commandIn } from './commands.js';
@@ -40,6 +41,7 @@ export class ChatSession implements ChatControls {
   readonly client: TaskClient;
   /** Names the conversation, once it has a message. */
   id: string | undefined;
+  files: NewFile[];
   private watched: { id: string; stop: AbortController } | undefined;
   /** The request whose question was shown last. */
   private question: string | undefined;
@@ -51,6 +53,7 @@ export class ChatSession implements ChatControls {
   constructor(private readonly setting: ChatSetting) {
     const { client, progress, leaving } = setting;
     this.client = client;
+    this.files = setting.options.files ?? [];
     const ask = requestHandler(progress, () => leaving.abort('SIGINT'), 'conversation');
     this.onRequest = (request, context) => (request.kind === 'question' ? undefined : ask(request, context));
   }
@@ -136,11 +139,13 @@ export class ChatSession implements ChatControls {
 
   private async say(text: string): Promise<void> {
     const { client, options, home, env } = this.setting;
-    const { id: _, name: __, follows: ___, ...settings } = options;
+    const { id: _, name: __, follows: ___, files: ____, ...settings } = options;
+    const { files } = this;
     const { id } = await (this.id === undefined
-      ? client.begin(text, { ...options, mode: options.mode ?? client.defaults.mode ?? 'direct' }, home)
-      : client.deliver(this.id, text, {}, { home, settings: (config) => ({ ...config, ...settings }) }));
+      ? client.begin(text, { ...options, files, mode: options.mode ?? client.defaults.mode ?? 'direct' }, home)
+      : client.deliver(this.id, text, { files }, { home, settings: (config) => ({ ...config, ...settings }) }));
     this.id ??= id;
+    this.files = [];
     this.setting.options = settings;
     noteChat(env, this.id);
     if (id !== this.watched?.id) this.watch((await client.inspect(id)).initial);
@@ -152,6 +157,7 @@ export class ChatSession implements ChatControls {
     if (this.watched?.id === id) progress.rest();
     await progress.aside(async () => {
       print(`\n${task.answer ?? ''}\n`);
+      for (const files of renderProduced(task)) note(files);
       if (task.changes?.length) note(`Changed: ${describeChanges(task.changes, 10)}   /diff  /undo`, 'dim');
       for (const warning of [...renderUnsettled(task), ...howToGoOn(task)]) note(warning, 'yellow');
     });

@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline';
+import { readAttachments } from '../../client/attachments.js';
 import { howToGetAWorker, isOwnQueue, newOwnQueue } from '../../client/launch.js';
 import type { TaskSnapshot } from '../../client/options.js';
 import type { TaskClient } from '../../client.js';
@@ -53,6 +54,7 @@ function findPresent(id: string, { config }: ChatFlags): Promise<TaskSnapshot> {
 
 export async function chat(given: string | undefined, flags: ChatFlags): Promise<number> {
   const { options } = await readTaskInput('any', { interactive: true, ...flags });
+  await readAttachments(options.files);
   const { env } = await loadConfig(flags);
   const last = lastChat(env);
   const id = given ?? (flags.continue ? last : undefined);

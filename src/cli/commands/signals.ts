@@ -11,6 +11,7 @@ import { assertExactText } from '../../util/exact-numbers.js';
 import { withClient } from '../connect.js';
 import type { OutputFlags } from '../flags.js';
 import { parseArgs } from '../prompts.js';
+import { readFiles } from '../read-files.js';
 import { note, print, printJson } from '../render/terminal.js';
 
 type Flags = OutputFlags & DecisionOptions;
@@ -94,13 +95,14 @@ export function steer(id: string, text: string, flags: Flags): Promise<void> {
   return tell(id, flags, 'Steered', (client) => client.steer(id, text, flags));
 }
 
-export function reply(
+export async function reply(
   id: string,
   text: string,
-  { json, config, by, id: name }: Flags & { id?: string },
+  { json, config, by, id: name, file }: Flags & { id?: string; file?: string[] },
 ): Promise<void> {
+  const files = await readFiles(file);
   return withClient({ config }, async (client) => {
-    const replied = await client.reply(id, text, { id: name, by });
+    const replied = await client.reply(id, text, { id: name, by, files });
     if (json) printJson(replied);
     else print(replied.id);
     const inspection = await client.inspect(replied.id);

@@ -9,6 +9,7 @@ import type { JsonObject } from '../../util/json.js';
 import { line, plural } from '../../util/text.js';
 import { editOf } from '../../wording/call-shapes.js';
 import { describeEarlier, describeEarlierOutcome, describeUnsettled, remarksOn } from '../../wording/calls.js';
+import { formatBytes } from '../../wording/files.js';
 import { renderChanged } from './files.js';
 import { indent, localTime } from './terminal.js';
 
@@ -70,6 +71,12 @@ export function renderUnsettled({ id, unsettled }: Task): string[] {
   return section('Unsettled: these calls may or may not have taken effect', lines);
 }
 
+/** The files that its tools have handed back, each with the id that saves it. */
+export function renderProduced({ files }: Task): string[] {
+  const lines = files.map(({ name, bytes, artifact }) => `${artifact}  ${name} (${formatBytes(bytes)})`);
+  return section('Files (to save one: task-agent artifact ID --out PATH)', lines);
+}
+
 /** The files that the task changed, apart from the others that matter, and its errors, each open or resolved. */
 export function renderNotes(
   { importantFiles, errors, changes }: Task,
@@ -96,6 +103,7 @@ export function renderTask(task: Task): string {
       .filter(Boolean)
       .join('\n'),
     ...section('Goal', [line(task.goal, 600)]),
+    ...section('Attached', task.attachments?.map(({ name, artifact }) => `${artifact}  ${name}`) ?? []),
     ...section('Steps', steps),
     ...renderUnsettled(task),
     ...renderNotes(task),
@@ -120,6 +128,7 @@ export function renderTask(task: Task): string {
     ),
     ...section('Draft of the answer, being checked', task.draft ? [task.draft] : []),
     ...section('Answer', task.answer ? [task.answer] : []),
+    ...renderProduced(task),
   ].join('\n\n');
 }
 

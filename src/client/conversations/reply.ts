@@ -7,10 +7,12 @@ import { hash } from '../../store/artifacts.js';
 import type { TurnRow } from '../../store/ports.js';
 import { label, parse, type TaskOptions, taskInputSchema } from '../../task/config.js';
 import type { EventBody } from '../../task/events.js';
+import type { NewFile } from '../../task/files.js';
 import type { TaskMemory } from '../../task/state.js';
 import { unlessGone } from '../../temporal/connect.js';
 import { codeOf } from '../../util/errors.js';
 import type { JsonObject } from '../../util/json.js';
+import { type Attachment, readAttachments, withStored } from '../attachments.js';
 import { type Backend, isOwnQueue } from '../launch.js';
 import { type Sender, send } from '../signals.js';
 import type { Beginning } from '../start.js';
@@ -23,6 +25,7 @@ const MAX_TRIES: number = 8;
 export interface ReplyOptions extends Sender {
   /** The sender's own name for this message. Sent again with the same one, it counts once. */
   id?: string;
+  files?: NewFile[];
 }
 
 /** What the CLI and the API add to a reply. */
@@ -92,7 +95,7 @@ function lastingOf({ allowed, lasting = [] }: TaskMemory, { revoked }: TurnRow):
 async function deliver(
   host: Replier,
   named: TurnRow,
-  text: string,
+  { text, attachments }: { text: string; attachments: Attachment[] },
   { id, by }: ReplyOptions,
   { settings, home, permit }: ReplyTerms,
 ): Promise<Delivered> {
@@ -119,6 +122,7 @@ async function deliver(
           ...(home ?? homeOf(host, run)),
           turnOf,
           message,
+          attachments,
         });
         // They are the new turn's now. If it takes one back and is then deleted, that must not come back from here.
         if (turnOf.allowed.length > 0)
@@ -126,10 +130,15 @@ async function deliver(
         return { id: started.id, after: 0 };
       }
       if (id !== undefined) await store.conversations.noteMessage(named.conversation, key, taskId);
-      const said = { text, by, decisionId: key };
-      await (question
-        ? send(temporal, run, 'answer', { ...said, id: question.id })
-        : send(temporal, run, 'steer', said));
+      const said = {
+        text,
+        by,
+        decisionId: key,
+        files: attachments.length > 0 ? attachments.map(({ file }) => file) : undefined,
+      };
+      await withStored(host, taskId, attachments, () =>
+        question ? send(temporal, run, 'answer', { ...said, id: question.id }) : send(temporal, run, 'steer', said),
+      );
       return { id: taskId, after: memory.seq };
     } catch (error) {
       if (codeOf(error) !== 'conflict' || tries === MAX_TRIES) throw error;
@@ -149,6 +158,7 @@ export async function reply(
 ): Promise<Delivered> {
   parse(replySchema, { text, id: options.id });
   const found = await host.conversations.find(id);
+  const said = { text, attachments: await readAttachments(options.files) };
   const named = found.conversation ? found : await host.store.conversations.open(found);
-  return exclusively(host, `conversation ${named.conversation}`, () => deliver(host, named, text, options, terms));
+  return exclusively(host, `conversation ${named.conversation}`, () => deliver(host, named, said, options, terms));
 }

@@ -54,7 +54,7 @@ export const timingSchema = z.object({
   overlap: z.enum(['skip', 'buffer', 'allow'], 'must be skip, buffer or allow').default('skip'),
 });
 
-export interface ScheduleOptions extends Omit<TaskOptions, 'follows'> {
+export interface ScheduleOptions extends Omit<TaskOptions, 'follows' | 'files'> {
   /** The schedule's. A task's id is this and the time that it was due. */
   id?: string;
   /** Such as `0 9 * * MON-FRI`. */

@@ -5,11 +5,11 @@ import { keep, recall } from '../session.js';
 /** Longer than a double click, and than it takes to notice that something has moved. */
 const SETTLE_MS: number = 900;
 
-export function useWindowEvent(name: string, listener: () => void): void {
+export function useWindowEvent(name: string, listener: (event: Event) => void): void {
   const latest = useRef(listener);
   latest.current = listener;
   useLayoutEffect(() => {
-    const call = (): void => latest.current();
+    const call = (event: Event): void => latest.current(event);
     addEventListener(name, call);
     return () => removeEventListener(name, call);
   }, [name]);

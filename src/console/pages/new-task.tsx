@@ -3,6 +3,7 @@ import type { Task } from '../../task/view.js';
 import { taskLink } from '../address.js';
 import { post, taskPath } from '../api.js';
 import { useAction } from '../hooks/action.js';
+import { useAttachments } from '../hooks/attachments.js';
 import { useLoaded } from '../hooks/loading.js';
 import { useStartOnce } from '../hooks/start-once.js';
 import { Button, Problem, Said } from '../parts/basics.js';
@@ -13,6 +14,7 @@ export function NewTask({ follows }: { follows?: string }): VNode {
   const source = useLoaded<Task>(follows && taskPath(follows));
   const key = `new task ${follows ?? ''}`;
   const once = useStartOnce(key, 'Start');
+  const attachments = useAttachments();
 
   const start = (values: Values): Promise<undefined> => {
     // What is left empty is not sent, so that the server's own defaults hold.
@@ -27,7 +29,9 @@ export function NewTask({ follows }: { follows?: string }): VNode {
       memory: memory && true,
       ...limitsIn(values),
     };
-    return once.start(body, (id) => post('/run', { ...body, goal: goal ?? '', id }));
+    return once.start({ ...body, files: attachments.gist }, async (id) =>
+      post('/run', { ...body, goal: goal ?? '', id, files: await attachments.encode() }),
+    );
   };
   return (
     <>
@@ -42,6 +46,10 @@ export function NewTask({ follows }: { follows?: string }): VNode {
         <Field label="Goal">
           <textarea name="goal" rows={5} required />
         </Field>
+        <p>
+          {attachments.button} <span class="quiet">or drop or paste files here</span>
+        </p>
+        {attachments.list}
         <Checkbox name="hitl" label="Ask before every step" />
         <details>
           <summary>More settings</summary>

@@ -16,6 +16,7 @@ import { FeedContext, useFeed, useWholeText } from '../task/context.js';
 import { Controls } from '../task/controls.js';
 import { Facts } from '../task/facts.js';
 import { type Snapshot, TaskFeed } from '../task/feed.js';
+import { Files } from '../task/files.js';
 import { GoBack, type GoingBack } from '../task/go-back.js';
 import { Rewinds, UnderWay, WorkerNotices } from '../task/notices.js';
 import { Allowed, Unsettled } from '../task/open-matters.js';
@@ -97,6 +98,7 @@ function Loaded({ snapshot: { memory, cursor, link }, query }: { snapshot: Snaps
       </p>
       <div class="columns">
         <div>
+          <Files task={id} files={task.attachments} label="Attached" />
           {!branch && <Rewinds memory={memory} pending={state.pending} />}
           {branch ? (
             <p class="notice">
@@ -121,6 +123,12 @@ function Loaded({ snapshot: { memory, cursor, link }, query }: { snapshot: Snaps
           ))}
           <Exchanges task={task} />
           {!isAbandoned && <Answer memory={memory} replies={replies.all} />}
+          {task.files.length > 0 && (
+            <section class="card" aria-label="Files">
+              <h2>Files</h2>
+              <Files task={id} files={task.files} label="Returned by tools" />
+            </section>
+          )}
           <UnderWay record={record} waits={task.waits} />
           <nav class="views" aria-label="Views">
             {views.map(([name, label]) => (

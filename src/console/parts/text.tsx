@@ -83,12 +83,14 @@ export function Diff({ text }: { text: string }): VNode {
   );
 }
 
+export function saveAs(blob: Blob, name: string): void {
+  const href = URL.createObjectURL(blob);
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
 export function Download({ text, file }: { text: string; file: string }): VNode {
-  const save = (): void => {
-    const href = URL.createObjectURL(new Blob([text], { type: 'text/plain' }));
-    Object.assign(document.createElement('a'), { href, download: file }).click();
-    URL.revokeObjectURL(href);
-  };
+  const save = (): void => saveAs(new Blob([text], { type: 'text/plain' }), file);
   return (
     <Button class="plain" onClick={save}>
       Download

@@ -8,6 +8,7 @@ import type { Loaded } from '../hooks/loading.js';
 import { Badge, Button, Fold, formatDuration, Problem, Since, Time } from '../parts/basics.js';
 import { Arguments, Download, gistOf, Lines, literal, Output } from '../parts/text.js';
 import { useFeed, useWholeArguments, useWholeEvent, useWholeText } from './context.js';
+import { Files } from './files.js';
 import type { Brief, CallEntry, Entry, NoteEntry, RequestEntry } from './record.js';
 import { describeDecision, Edit, Subject, useWholeRequest } from './request-subject.js';
 
@@ -28,6 +29,7 @@ function CallDetails({ event }: { event: Brief<'tool'> }): VNode {
       {shownArgs && <Arguments args={shownArgs} />}
       {shownResult !== undefined && <Output text={shownResult} file={`${id}-${event.seq}-${event.tool}.txt`} />}
       {(!args.data || result.data === undefined) && <Loading parts={[whole, args, result]} />}
+      <Files task={id} files={event.files} label="Files of this call" />
       {event.changedFiles && <p class="quiet">Changed: {describeChangedFiles(event.changedFiles)}</p>}
     </>
   );

@@ -79,6 +79,7 @@ function isWorthANote(event: BriefEvent): boolean {
         'resume',
         'pause',
         'steer',
+        'files',
         'event',
         'retry',
         'verify',

@@ -1,9 +1,11 @@
 import type { VNode } from 'preact';
 import type { Responses } from '../../http/responses.js';
+import { ONLY_FILES } from '../../task/files.js';
 import type { Task } from '../../task/view.js';
 import { taskLink } from '../address.js';
 import { act, taskPath } from '../api.js';
 import type { Action } from '../hooks/action.js';
+import { useAttachments } from '../hooks/attachments.js';
 import { newTaskId } from '../hooks/start-once.js';
 import { Button } from '../parts/basics.js';
 import { Form, type Values } from '../parts/form.js';
@@ -38,14 +40,18 @@ export function ReplyBox({ task, action }: { task: Task; action: Action }): VNod
   const feed = useFeed();
   const { label, button, done } = wordsFor(task);
   const draft = `reply ${task.id}`;
-  const send = async ({ text = '' }: Values, form: HTMLFormElement): Promise<string> => {
+  const attachments = useAttachments();
+  const send = async ({ text: typed = '' }: Values, form: HTMLFormElement): Promise<string> => {
+    const [text, { gist }] = [typed || ONLY_FILES, attachments];
     // Sent again after a lost answer, also after a reload, it counts once.
-    const last = recall<{ id: string; text: string }>(`${draft} sent`);
-    const message = last?.text === text ? last : { id: newTaskId(), text };
+    const last = recall<{ id: string; text: string; gist: string }>(`${draft} sent`);
+    const message = last?.text === text && last.gist === gist ? last : { id: newTaskId(), text, gist };
     keep(`${draft} sent`, message);
-    const { id } = await act<Responses['Replied']>(taskPath(task.id, '/reply'), message).finally(() => feed.wake());
+    const body = { id: message.id, text, files: await attachments.encode() };
+    const { id } = await act<Responses['Replied']>(taskPath(task.id, '/reply'), body).finally(() => feed.wake());
     keep(`${draft} sent`, undefined);
-    if (String(new FormData(form).get('text')).trim() === text) form.reset();
+    if (String(new FormData(form).get('text')).trim() === typed) form.reset();
+    attachments.clear();
     if (id === task.id)
       return feed.state.pending?.attended === false ? 'Stored. It takes effect when a worker takes it up.' : done;
     isMidConversation = true;
@@ -54,6 +60,7 @@ export function ReplyBox({ task, action }: { task: Task; action: Action }): VNod
   };
   return (
     <Form class="inline grow" action={action} draft={draft} onSubmit={send}>
+      {attachments.list}
       <textarea
         ref={takeFocus}
         name="text"
@@ -61,8 +68,9 @@ export function ReplyBox({ task, action }: { task: Task; action: Action }): VNod
         aria-label={label}
         placeholder={`${label}…`}
         onKeyDown={sendOnEnter}
-        required
+        required={attachments.files.length === 0}
       />
+      {attachments.button}
       <Button inert={action.busy}>{button}</Button>
     </Form>
   );

@@ -10,6 +10,7 @@ import { POLL_MS, useLoaded } from '../hooks/loading.js';
 import { Badge, Button, Problem } from '../parts/basics.js';
 import { Markdown } from '../parts/markdown.js';
 import { literal } from '../parts/text.js';
+import { Files } from './files.js';
 
 const PAGE: number = 20;
 const MAX_TURNS: number = 1000;
@@ -72,9 +73,11 @@ function Turn({ id, name, onShown }: Thread['turns'][number] & { onShown?(): voi
   return (
     <li>
       <p class="said text">{data?.goal ?? name}</p>
+      <Files task={id} files={data?.attachments} label="Attached" />
       <Problem text={problem} />
       {data && <Exchanges task={data} />}
       {data?.answer && <Markdown text={data.answer} />}
+      <Files task={id} files={data?.files} label="Files" />
       <p class="quiet">
         {data && data.status !== 'completed' && <Badge status={data.status} />}{' '}
         <a href={taskLink(id)}>Open this turn</a>

@@ -1,10 +1,12 @@
 import { hash, resolveText } from '../../store/artifacts.js';
+import type { TaskFile } from '../../task/files.js';
 import type { PersonsAnswer, StepProgress } from '../../task/state.js';
 import { line, type Text } from '../../util/text.js';
+import { describeFiles } from '../../wording/files.js';
 import { cardSections } from '../card-sections.js';
 import { conversationOf, loadSteps, spokenTokens } from '../conversation.js';
 import { asData } from '../fence.js';
-import { describeGuidance, firstMessage, paragraphs } from '../prompts.js';
+import { describeAttached, describeGuidance, firstMessage, paragraphs } from '../prompts.js';
 import { renderSections } from '../sections.js';
 import type { TextSource } from '../sources.js';
 import { tokensOf } from '../step-context.js';
@@ -32,6 +34,8 @@ export interface TurnRecord {
   goal: Text;
   guidance: string[];
   answers: PersonsAnswer[];
+  attached?: TaskFile[];
+  produced?: TaskFile[];
   /** What it was told of the turns before it. */
   accounts: Text[];
   /** The transcript of its last step, and the step that its end cut short. */
@@ -98,35 +102,48 @@ export async function toEarlierTurn(reader: TextSource, record: TurnRecord, toke
     whole(record.answer),
     Promise.all(record.accounts.map(whole)),
   ]);
-  const { guidance } = record;
+  const { guidance, attached } = record;
   const conversation = conversationOf(steps);
   const card = conversation && (await resolveCard(reader, conversation.opening.card, tokens).catch(() => undefined));
   const told = accounts.map((text) => asData('background', text));
   const said =
     conversation && card
       ? firstMessage(card, renderSections(cardSections(card)), conversation.opening.ask)
-      : firstMessage({ goal: { text: goal }, guidance }, paragraphs(told), '');
+      : firstMessage({ goal: { text: goal }, guidance, attached }, paragraphs(told), '');
   const beside = await stepsBeside(reader, record, steps);
   const own = conversation?.entries ?? [];
   const last = own.at(-1);
   const isAnswered = last && 'reply' in last && last.reply.trim() === answer.trim();
   // A steer may have come after the executor's last turn.
-  const unseen = conversation && card && describeGuidance(guidance.slice(conversation.told.guidance));
+  const late = conversation && card && attached?.slice(conversation.told.attached);
+  const unseen =
+    conversation &&
+    card &&
+    paragraphs([describeGuidance(guidance.slice(conversation.told.guidance)), describeAttached(late)]);
   const all: ConversationEntry[] = [
-    { said },
+    { said, files: card ? card.attached : attached },
     ...own,
     ...(beside.length > 0 ? [{ said: OTHER_STEPS }, ...beside.flatMap((step) => step.entries)] : []),
-    ...(unseen ? [{ said: unseen }] : []),
+    ...(unseen ? [{ said: unseen, files: late }] : []),
     ...(isAnswered ? [] : [...(last || beside.length > 0 ? [{ said: ANSWER_NOW }] : []), { reply: answer }]),
   ];
   const turns = await withWholeResults(reader, turnsIn(all), tokens);
   const entries = all.map((entry) => ('turn' in entry ? { turn: turns.shift() ?? entry.turn } : entry));
   return {
-    request: paragraphs([goal, ...guidance, ...record.answers.map(describeAnswer)]),
+    request: paragraphs([goal, ...guidance, ...record.answers.map(describeAnswer), ...describeFiles(attached ?? [])]),
     news: paragraphs(accounts),
     entries,
     steps: [...steps, ...beside],
   };
+}
+
+/** The files that the turns of a list were given or have produced, oldest first. */
+export async function filesOfEarlier(reader: TextSource, listId: string): Promise<TaskFile[]> {
+  const records = await Promise.all((await loadTurnList(reader, listId)).map(([id]) => id && reader.cache.get(id)));
+  return records.flatMap((json) => {
+    const { attached = [], produced = [] }: Partial<TurnRecord> = JSON.parse(json || '{}');
+    return [...attached, ...produced];
+  });
 }
 
 export function sizeOf({ entries }: EarlierTurn): number {

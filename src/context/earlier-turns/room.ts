@@ -5,7 +5,7 @@ import { fitText } from '../omissions.js';
 import { firstMessage, paragraphs } from '../prompts.js';
 import type { TextSource } from '../sources.js';
 import { fit, tokensOf } from '../step-context.js';
-import { turnsIn } from '../transcript.js';
+import { filesOf, turnsIn } from '../transcript.js';
 import { type EarlierTurn, loadOne, loadTurnList, note, sizeOf, type TurnList } from './record.js';
 
 /** Shares of the room: what one turn may take, and what whole and shortened turns keep once it has been full. */
@@ -45,6 +45,7 @@ function shortened(turn: EarlierTurn, tokens: number, record: string): EarlierTu
   const last = turn.entries.findLast((entry) => 'reply' in entry);
   const said = {
     said: firstMessage({ goal: { text: request }, guidance: [] }, news && asData('background', news), where),
+    files: filesOf(turn.entries.filter((entry) => 'said' in entry)),
   };
   const reply = { reply: fitText(last?.reply ?? '', tokens / 3, undefined) };
   const left = tokens - spokenTokens([said, reply]);

@@ -1,11 +1,14 @@
 import * as z from 'zod';
 import { keyOf, replySchema } from '../../client/conversations/reply.js';
+import { fileId } from '../../store/files.js';
 import { count, parse, type TaskOptions, taskId } from '../../task/config.js';
+import { type NewFile, ONLY_FILES } from '../../task/files.js';
 import type { TaskMemory } from '../../task/state.js';
 import { unlessGone } from '../../temporal/connect.js';
 import { codeOf, UsageError } from '../../util/errors.js';
 import { line } from '../../util/text.js';
-import { type Route, type RouteContext, route } from '../route.js';
+import { base64, filesField } from '../files.js';
+import { apiPathOf, type Route, type RouteContext, route } from '../route.js';
 import { heldTo } from '../tightening.js';
 import { LOADED_ID, messagesOf, type UiMessage } from './ui-messages.js';
 import { type Place, placeOfPresent, streamMessage } from './ui-stream.js';
@@ -15,6 +18,9 @@ import { type Place, placeOfPresent, streamMessage } from './ui-stream.js';
 const part = z.looseObject({
   type: z.string('must be text'),
   text: z.string('must be text').optional(),
+  url: z.string('must be text').optional(),
+  filename: z.string('must be text').nullish(),
+  mediaType: z.string('must be text').optional(),
   toolCallId: z.string('must be text').optional(),
   state: z.string('must be text').optional(),
   approval: z
@@ -63,11 +69,24 @@ function unlessOvertaken(error: unknown): undefined {
   if (codeOf(error) !== 'conflict') throw error;
 }
 
-function textOf({ parts }: Message): string {
-  if (parts.some(({ type }) => type === 'file'))
-    throw new UsageError('A message can hold only text. Leave the files out.');
-  const text = parts.flatMap((one) => (one.type === 'text' ? (one.text ?? []) : [])).join('\n\n');
-  return parse(replySchema, { text }, () => 'The message').text;
+/** The server fetches no URL for a client. */
+async function fileOf({ url = '', filename, mediaType }: Message['parts'][number], index: number): Promise<NewFile> {
+  const [head] = /^data:[^,]{0,200};base64,/i.exec(url) ?? [];
+  if (!head)
+    throw new UsageError(`File ${index + 1} of the message must be a base64 data URL, as useChat makes of a File.`);
+  const name = filename || (await import('../../documents/kinds.js')).nameFor(`file-${index + 1}`, mediaType);
+  return {
+    name,
+    mediaType,
+    ...parse(z.object({ data: base64 }), { data: url.slice(head.length) }, () => `File ${index + 1}`),
+  };
+}
+
+async function contentOf({ parts }: Message): Promise<{ text: string; files: NewFile[] }> {
+  const files = await Promise.all(parts.filter(({ type }) => type === 'file').map(fileOf));
+  const said = parts.flatMap((one) => (one.type === 'text' ? (one.text ?? []) : [])).join('\n\n');
+  const text = files.length > 0 && said.trim() === '' ? ONLY_FILES : said;
+  return { files, ...parse(replySchema, { text }, () => 'The message') };
 }
 
 /** To write in place of deciding is to decline. Otherwise the model would not get to read the message. */
@@ -86,14 +105,15 @@ async function declineOpen(
 
 async function say(call: RouteContext, chat: string, last: Message, mayBeNew: boolean): Promise<Place> {
   const { client, permit, who } = call;
-  const text = textOf(last);
+  const { text, files } = await contentOf(last);
+  const ids = await Promise.all(files.map(({ data }) => fileId(data)));
   // A message that was edited keeps its id.
-  const name = last.id === undefined ? undefined : keyOf(`${last.id} ${text}`);
+  const name = last.id === undefined ? undefined : keyOf([last.id, text, ...ids].join(' '));
   const known = await client.conversations.ofChat(chat);
   if (known === undefined) {
     if (!mayBeNew) throw noSuchChat(chat);
     await permit('start', undefined);
-    const settings: TaskOptions = { id: chat, interactive: true, mode: client.defaults.mode ?? 'direct' };
+    const settings: TaskOptions = { id: chat, files, interactive: true, mode: client.defaults.mode ?? 'direct' };
     const started = await client
       .begin(text, settings, { queue: client.queue, message: name && keyOf(name) })
       .catch(unlessOvertaken);
@@ -103,7 +123,7 @@ async function say(call: RouteContext, chat: string, last: Message, mayBeNew: bo
   await permit('read', id);
   const before = await client.conversations.presentOf(id);
   const settings = (config: TaskOptions): TaskOptions => ({ ...heldTo(client.defaults, config), interactive: true });
-  const place = await client.deliver(id, text, { id: name, by: who(undefined) }, { permit, settings });
+  const place = await client.deliver(id, text, { id: name, files, by: who(undefined) }, { permit, settings });
   await client.conversations.noteChat(chat, place.id);
   return { ...place, decided: await declineOpen(call, before, place) };
 }
@@ -193,7 +213,8 @@ export const CHAT_ROUTES: Route[] = [
       const id = await taskOf(call, call.id);
       const messages: UiMessage[] = [];
       for (const turn of (await client.conversations.thread(id, limit)).turns)
-        if (await may('read', turn.id)) messages.push(...((await unlessGone(messagesOf(client, turn.id))) ?? []));
+        if (await may('read', turn.id))
+          messages.push(...((await unlessGone(messagesOf(client, turn.id, apiPathOf(c)))) ?? []));
       return c.json(messages);
     },
   ),
@@ -217,6 +238,7 @@ export const CHAT_ROUTES: Route[] = [
     z.strictObject({
       text: replySchema.shape.text.describe('what to say'),
       id: replySchema.shape.id.describe("the sender's own name for this message; sent again, it counts once"),
+      files: filesField,
       by: replySchema.shape.id.describe('who says it, for the record'),
     }),
     async ({ c, client, id, who, permit }, { text, ...options }) => {

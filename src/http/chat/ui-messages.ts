@@ -1,6 +1,6 @@
 import type { TaskClient } from '../../client.js';
 import type { JsonObject } from '../../util/json.js';
-import { type ChatMetadata, metadataOf, saidIn, type UiChunk, UiParts } from './ui-parts.js';
+import { type ChatMetadata, filePart, metadataOf, saidIn, type UiChunk, UiParts } from './ui-parts.js';
 import { withWholeAnswer } from './ui-stream.js';
 
 /** A message as the AI SDK's chat client keeps it. */
@@ -17,6 +17,7 @@ export const LOADED_ID: RegExp = /^(.+):(\d{1,12}):said$/;
 function add({ parts }: UiMessage, chunk: UiChunk): void {
   const own = ('toolCallId' in chunk && parts.find(({ toolCallId }) => toolCallId === chunk.toolCallId)) || undefined;
   if (chunk.type === 'text-delta') parts.push({ type: 'text', text: chunk.delta, state: 'done' });
+  else if (chunk.type === 'file') parts.push(chunk);
   else if (chunk.type === 'tool-input-available' && !own)
     parts.push({
       type: `tool-${chunk.toolName}`,
@@ -31,10 +32,10 @@ function add({ parts }: UiMessage, chunk: UiChunk): void {
 }
 
 /** One task as messages. The message that an open task is writing is left to its stream. */
-export async function messagesOf(client: TaskClient, id: string): Promise<UiMessage[]> {
+export async function messagesOf(client: TaskClient, id: string, api: string): Promise<UiMessage[]> {
   const messages: UiMessage[] = [];
   let parts: UiParts | undefined;
-  let hasEnded = false;
+  let [hasEnded, attached] = [false, 0];
   for await (const item of client.conversations.updates(id)) {
     if (!('event' in item)) continue;
     const { event, memory } = item;
@@ -44,11 +45,15 @@ export async function messagesOf(client: TaskClient, id: string): Promise<UiMess
       if (asking) for (const chunk of parts?.askedFor(event) ?? []) add(asking, chunk);
       const { artifact } = memory.goal;
       const text = said === memory.goal.text && artifact ? await client.artifact(artifact) : said;
+      const files = (memory.attached ?? [])
+        .slice(attached)
+        .map((file) => ({ ...filePart(api, id, file), filename: file.name }));
+      attached += files.length;
       messages.push(
-        { id: `${id}:${event.seq}:said`, role: 'user', parts: [{ type: 'text', text }] },
+        { id: `${id}:${event.seq}:said`, role: 'user', parts: [...files, { type: 'text', text }] },
         { id: `${id}:${event.seq}`, role: 'assistant', parts: [] },
       );
-      parts = new UiParts(memory);
+      parts = new UiParts(memory, api);
     }
     const message = messages.at(-1);
     if (!message || !parts) continue;

@@ -1,4 +1,5 @@
 import { isLiveText, type LiveText, type TaskEvent } from '../../task/events.js';
+import { producedIn, type TaskFile } from '../../task/files.js';
 import { pendingCall } from '../../task/pending-calls.js';
 import type { TaskMemory, TaskRequest } from '../../task/state.js';
 import type { JsonObject } from '../../util/json.js';
@@ -24,6 +25,7 @@ export type UiChunk =
   | { type: 'tool-output-available'; toolCallId: string; output: string }
   | { type: 'tool-output-error'; toolCallId: string; errorText: string }
   | { type: 'tool-output-denied'; toolCallId: string }
+  | { type: 'file'; url: string; mediaType: string }
   | { type: 'error'; errorText: string };
 
 export type Update = { event: TaskEvent; memory: TaskMemory };
@@ -38,6 +40,11 @@ export function saidIn({ event, memory }: Update): string | undefined {
   if (event.kind === 'started' || event.kind === 'forked') return memory.goal.text;
   if (event.kind === 'steer') return event.text;
   return event.kind === 'hitl' && event.phase === 'decided' && event.verdict === 'answer' ? event.text : undefined;
+}
+
+/** A file as a part of a message. `api` is the path of the API, which serves it. */
+export function filePart(api: string, taskId: string, { artifact, mediaType }: TaskFile): UiChunk & { type: 'file' } {
+  return { type: 'file', mediaType, url: `${api}/${encodeURIComponent(taskId)}/artifacts/${artifact}` };
 }
 
 export function metadataOf({ id, status, seq }: TaskMemory): ChatMetadata {
@@ -63,6 +70,7 @@ export class UiParts {
   /** `asked` are the tool parts for which the client has shown an approval. */
   constructor(
     private memory: TaskMemory,
+    private readonly api: string,
     private readonly asked: string[] = [],
   ) {
     this.shown = new Set(asked);
@@ -141,6 +149,7 @@ export class UiParts {
     else if (event.outcome === 'skipped' && this.asked.includes(toolCallId))
       yield { type: 'tool-output-denied', toolCallId };
     else yield { type: 'tool-output-error', toolCallId, errorText: event.result };
+    for (const file of producedIn(event.files)) yield filePart(this.api, this.memory.id, file);
   }
 
   private *say(text: string | undefined): Generator<UiChunk> {

@@ -4,6 +4,7 @@ import type { TaskMemory } from '../../task/state.js';
 import { isAskedAbout } from '../../task/steps.js';
 import { messageOf, UsageError } from '../../util/errors.js';
 import { keptAlive } from '../events.js';
+import { apiPathOf } from '../route.js';
 import { metadataOf, saidIn, type UiChunk, UiParts, type Update } from './ui-parts.js';
 
 /** Where in a task's ledger a response begins. */
@@ -36,6 +37,7 @@ export async function withWholeAnswer(client: TaskClient, update: Update): Promi
 async function* chunksOf(
   client: TaskClient,
   { id, after, continues, decided }: Place,
+  api: string,
   signal: AbortSignal,
 ): AsyncGenerator<UiChunk> {
   let parts: UiParts | undefined;
@@ -49,7 +51,7 @@ async function* chunksOf(
     // A rewind may have taken the place away.
     const isLost = memory.reason !== undefined || (event.kind === 'rewound' && event.state !== undefined);
     if (!parts && (isFirst || isLost)) {
-      parts = new UiParts(memory, continues?.asked);
+      parts = new UiParts(memory, api, continues?.asked);
       yield {
         type: 'start',
         messageId: continues ? undefined : `${id}:${event.seq}`,
@@ -80,7 +82,7 @@ export function streamMessage(c: Context, client: TaskClient, place: Place): Res
   return keptAlive(c, async (stream, signal) => {
     const write = (chunk: UiChunk): Promise<void> => stream.writeSSE({ data: JSON.stringify(chunk) });
     try {
-      for await (const chunk of chunksOf(client, place, signal)) await write(chunk);
+      for await (const chunk of chunksOf(client, place, apiPathOf(c), signal)) await write(chunk);
     } catch (error) {
       const why = error instanceof UsageError ? `${messageOf(error)} ` : '';
       await write({ type: 'error', errorText: `${why}The stream broke off. The task is unharmed: resume the stream.` });

@@ -23,7 +23,7 @@ export interface AiSdkLanguageModel {
   doStream(options: object): PromiseLike<{ stream: unknown }>;
 }
 
-export interface AiSdkOptions extends ModelLimits {
+export interface AiSdkOptions extends ModelLimits, Pick<Model, 'sees'> {
   /** Passed with every call, as to the AI SDK's own functions: for a thinking budget, say. */
   providerOptions?: Record<string, JsonObject>;
   maxOutputTokens?: number;
@@ -100,7 +100,7 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
     );
   }
   const { provider, modelId } = languageModel;
-  const { contextTokens, maxTools, cache = true, ...settings } = options;
+  const { contextTokens, maxTools, sees, cache = true, ...settings } = options;
   const source = `${provider} ${modelId}`;
   const cacheMark = cache ? cacheMarkOf(languageModel) : undefined;
   const keys = keysOf(languageModel);
@@ -121,7 +121,7 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
     }));
     const { stream } = await languageModel.doStream({
       ...settings,
-      prompt: toPrompt(request, source, cacheMark),
+      prompt: toPrompt(request, { source, version: languageModel.specificationVersion, cacheMark }),
       tools: tools.length > 0 ? tools : undefined,
       responseFormat: format && { type: 'json', name: request.call, ...format },
       abortSignal: request.signal,
@@ -161,6 +161,7 @@ export function aiSdkModel(languageModel: AiSdkLanguageModel, options: AiSdkOpti
     provider,
     contextTokens,
     maxTools,
+    sees,
     tier: tierIn(settings.providerOptions),
   });
 }

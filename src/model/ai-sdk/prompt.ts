@@ -1,8 +1,13 @@
 import { listOf } from '../../schema/schema-tree.js';
 import { isObject, type JsonObject } from '../../util/json.js';
+import { base64Of, filesAfterResults, partsOf, pdfName, sightOf } from '../file-parts.js';
 import { withoutForeign } from '../foreign-turns.js';
 import { argumentsToEcho } from '../json-reply.js';
-import { type Message, type ModelRequest, type ToolCall, takingTurns } from '../model.js';
+import { type Message, type ModelFile, type ModelRequest, type ToolCall, takingTurns } from '../model.js';
+
+function textPart(text: string): JsonObject {
+  return { type: 'text', text };
+}
 
 function callPart({ id, name, arguments: args }: ToolCall): JsonObject {
   return { type: 'tool-call', toolCallId: id, toolName: name, input: JSON.parse(argumentsToEcho(args)) };
@@ -25,7 +30,7 @@ function assistantParts(message: Message & { role: 'assistant' }): JsonObject[] 
   if (places.length === calls.length && echoed.some(({ type }) => type !== 'reasoning')) {
     return echoed.map((part) => ({ ...part, ...calls[places.indexOf(part)] }));
   }
-  return [...(message.content ? [{ type: 'text', text: message.content }] : []), ...calls];
+  return [...(message.content ? [textPart(message.content)] : []), ...calls];
 }
 
 /**
@@ -41,17 +46,38 @@ function breakpoints({ call, messages, tools }: ModelRequest): number[] {
   ];
 }
 
-/** A request's messages in the AI SDK's form. `cacheMark` is the provider's way to ask for caching, if it needs asking. */
-export function toPrompt(given: ModelRequest, source: string, cacheMark: JsonObject | undefined): JsonObject[] {
-  const own = withoutForeign(given.messages, source);
+/** Version 4 of the interface says of a file's data what it is. */
+function filePart(file: ModelFile, version: string): JsonObject {
+  const data = base64Of(file);
+  const filename = sightOf(file) === 'pdf' ? pdfName(file) : undefined;
+  return {
+    type: 'file',
+    mediaType: file.mediaType,
+    filename,
+    data: /^v[23]$/.test(version) ? data : { type: 'data', data },
+  };
+}
+
+/** Whom a prompt is for. `cacheMark` is the provider's way to ask for caching, if it needs asking. */
+interface Reader {
+  source: string;
+  version: string;
+  cacheMark?: JsonObject;
+}
+
+/** A request's messages in the AI SDK's form. */
+export function toPrompt(given: ModelRequest, { source, version, cacheMark }: Reader): JsonObject[] {
+  // Several providers would send a file in a tool's result as text, which costs a token for every few bytes.
+  const own = filesAfterResults(withoutForeign(given.messages, source));
   const messages = /mistral/i.test(source) ? takingTurns(own) : own;
   const calls = messages.flatMap((message) => (message.role === 'assistant' && message.toolCalls) || []);
   const names = new Map(calls.map(({ id, name }) => [id, name]));
   const marked = cacheMark ? breakpoints({ ...given, messages }) : [];
   const contentOf = (message: Message): unknown => {
     if (message.role === 'assistant') return assistantParts(message);
+    if (message.role === 'system') return message.content;
     if (message.role !== 'tool')
-      return message.role === 'system' ? message.content : [{ type: 'text', text: message.content }];
+      return partsOf(message, textPart, (file) => filePart(file, version)) ?? [textPart(message.content)];
     const { toolCallId, content: value } = message;
     return [{ type: 'tool-result', toolCallId, toolName: names.get(toolCallId), output: { type: 'text', value } }];
   };

@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from '../../util/json.js';
 import { readFinish } from '../finish-reason.js';
-import type { ModelReply, ReplyUsage } from '../model.js';
+import { ModelError, type ModelReply, type ReplyUsage } from '../model.js';
 import { splitCommentary } from '../thinking.js';
 
 function count(value: unknown): number | undefined {
@@ -71,6 +71,12 @@ function addMetadata(part: JsonObject, metadata: unknown): void {
   }
 }
 
+/** Some providers leave out a file that they cannot send, and only warn. The model would answer as if it had seen it. */
+function assertFilesWereSent(warnings: unknown): void {
+  const dropped = /[^"]*(part type: file|file part|media type)[^"]*/i.exec(JSON.stringify(warnings ?? []));
+  if (dropped) throw new ModelError(`The provider does not support this file: ${dropped[0]}.`, 'final');
+}
+
 /** Reads the stream of an AI SDK model. What it throws for an error in the stream is that error itself. */
 export async function readStream(
   stream: AsyncIterable<unknown>,
@@ -100,6 +106,7 @@ export async function readStream(
       parts.push(place);
       toolCalls.push({ id: String(piece.toolCallId), name: String(piece.toolName), arguments: piece.input });
     } else if (piece.type === 'response-metadata' && typeof piece.modelId === 'string') model = piece.modelId;
+    else if (piece.type === 'stream-start') assertFilesWereSent(piece.warnings);
     else if (piece.type === 'finish') finish = piece;
     else if (piece.type === 'error') throw piece.error;
   }

@@ -15,7 +15,7 @@ import { toResponsesBody } from './responses-request.js';
 import type { Transport } from './transport.js';
 import { type Api, type ModelTarget, textOf } from './wire.js';
 
-export interface OpenAIOptions extends ModelLimits {
+export interface OpenAIOptions extends ModelLimits, Pick<Model, 'sees'> {
   model: string;
   /** Default: OpenAI's own. */
   baseUrl?: string;
@@ -179,6 +179,8 @@ export function openaiModel(options: OpenAIOptions): Model {
     provider: address.url,
     contextTokens,
     maxTools,
+    // Anthropic's compatible layer ignores a file, and gives no sign of that.
+    sees: options.sees ?? (new URL(address.url).hostname === 'api.anthropic.com' ? ['picture' as const] : undefined),
     tier,
     prepare,
     whyUnknown,

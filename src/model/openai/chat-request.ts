@@ -1,7 +1,8 @@
 import { isObject, type JsonObject } from '../../util/json.js';
+import { dataUrl, filesAfterResults, partsOf, pdfName, sightOf } from '../file-parts.js';
 import { withoutForeign } from '../foreign-turns.js';
 import { argumentsToEcho } from '../json-reply.js';
-import { type Message, type ModelRequest, takingTurns } from '../model.js';
+import { type Message, type ModelFile, type ModelRequest, takingTurns } from '../model.js';
 import { isStrict } from '../portable-schema.js';
 import { formatToSend, toolsToSend } from '../schema-quirks.js';
 import { type ModelTarget, objects, type Quirks, without } from './wire.js';
@@ -17,9 +18,19 @@ function withoutSigned({ reasoning_details, ...thoughts }: JsonObject): JsonObje
 /** What Google documents for a call that no Gemini model has made. */
 const NO_SIGNATURE: JsonObject = { google: { thought_signature: 'skip_thought_signature_validator' } };
 
+function filePart(file: ModelFile): JsonObject {
+  return sightOf(file) === 'pdf'
+    ? { type: 'file', file: { filename: pdfName(file), file_data: dataUrl(file) } }
+    : { type: 'image_url', image_url: { url: dataUrl(file) } };
+}
+
 function toWire(message: Message, { refused, needs }: Quirks): JsonObject {
   if (message.role === 'tool') return { role: 'tool', tool_call_id: message.toolCallId, content: message.content };
-  if (message.role !== 'assistant') return { role: message.role, content: message.content };
+  if (message.role !== 'assistant')
+    return {
+      role: message.role,
+      content: partsOf(message, (text) => ({ type: 'text', text }), filePart) ?? message.content,
+    };
 
   const echo = (!refused.has('echo') && message.echo) || {};
   const extras: unknown[] = Array.isArray(echo.calls) ? echo.calls : [];
@@ -41,7 +52,7 @@ function withoutSystemRole(messages: Message[]): Message[] {
   const [first, second, ...rest] = messages;
   if (first?.role !== 'system') return messages;
   return second?.role === 'user'
-    ? [{ role: 'user', content: `${first.content}\n\n${second.content}` }, ...rest]
+    ? [{ ...second, content: `${first.content}\n\n${second.content}` }, ...rest]
     : [{ role: 'user', content: first.content }, ...messages.slice(1)];
 }
 
@@ -54,7 +65,7 @@ function responseFormat(request: ModelRequest, quirks: Quirks): JsonObject | und
 export function toChatBody(request: ModelRequest, target: ModelTarget, quirks: Quirks): JsonObject {
   const { refused } = quirks;
   const tools = toolsToSend(request, quirks).map((tool) => ({ type: 'function', function: tool }));
-  const own = withoutForeign(request.messages, target.source);
+  const own = filesAfterResults(withoutForeign(request.messages, target.source));
   const ordered = refused.has('user after tool') ? takingTurns(own) : own;
   const messages = refused.has('system') ? withoutSystemRole(ordered) : ordered;
   const body: JsonObject = {

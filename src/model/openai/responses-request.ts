@@ -1,7 +1,8 @@
 import { isObject, type JsonObject } from '../../util/json.js';
+import { dataUrl, partsOf, pdfName, sightOf } from '../file-parts.js';
 import { withoutForeign } from '../foreign-turns.js';
 import { argumentsToEcho } from '../json-reply.js';
-import type { Message, ModelRequest, ToolCall } from '../model.js';
+import type { Message, ModelFile, ModelRequest, ToolCall } from '../model.js';
 import { isStrict } from '../portable-schema.js';
 import { formatToSend, toolsToSend } from '../schema-quirks.js';
 import { type ModelTarget, objects, type Quirks, without } from './wire.js';
@@ -10,10 +11,19 @@ function callItem({ id, name, arguments: args }: ToolCall): JsonObject {
   return { type: 'function_call', call_id: id, name, arguments: argumentsToEcho(args) };
 }
 
+function filePart(file: ModelFile): JsonObject {
+  return sightOf(file) === 'pdf'
+    ? { type: 'input_file', filename: pdfName(file), file_data: dataUrl(file) }
+    : { type: 'input_image', image_url: dataUrl(file), detail: 'auto' };
+}
+
 function toItems(message: Message, { refused }: Quirks): JsonObject[] {
   const { role, content } = message;
-  if (role === 'tool') return [{ type: 'function_call_output', call_id: message.toolCallId, output: content }];
-  if (role !== 'assistant') return [{ role: role === 'system' && refused.has('system') ? 'user' : role, content }];
+  if (role !== 'assistant') {
+    const parts = partsOf(message, (text) => ({ type: 'input_text', text }), filePart) ?? content;
+    if (role === 'tool') return [{ type: 'function_call_output', call_id: message.toolCallId, output: parts }];
+    return [{ role: role === 'system' && refused.has('system') ? 'user' : role, content: parts }];
+  }
 
   const calls = (message.toolCalls ?? []).map(callItem);
   // Its reasoning is encrypted, but not bound to what came before, so it stays when that is rewritten.

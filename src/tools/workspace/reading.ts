@@ -3,16 +3,14 @@ import * as z from 'zod';
 import { hasSecretName, holdsPrivateKey } from '../../settings/secret-files.js';
 import { plural } from '../../util/text.js';
 import { guards } from '../guards.js';
-import { type AnyTool, defineTool, ToolResult } from '../tool.js';
+import { findTaskFile, partSchema, readPart, WHAT_IT_READS } from '../read-file.js';
+import { type AnyTool, defineTool } from '../tool.js';
 import { offThread } from './off-thread.js';
 import { locate, type ResolvedPath } from './paths.js';
-import { load, loadExisting, type StoredFile, toLf, USUAL_CODE_PAGE } from './text-files.js';
+import { load, loadBytes, noSuchFile } from './text-files.js';
 import { walk } from './walk.js';
 
 const MAX_ENTRIES: number = 2000;
-
-/** These leave ASCII as it is, so a key in a file is still recognised and blanked. Read as UTF-16, it would not be. */
-const CODE_PAGE: RegExp = /^((windows-|cp)125[0-8]|iso-8859-([1-9]|15)|latin1|koi8-[ru]|macintosh|utf-?8)$/i;
 
 export const pathArgument = z.string().min(1).max(4000).describe("A path from the workspace's root");
 
@@ -62,25 +60,11 @@ export function listDir(root: string): AnyTool {
   });
 }
 
-/** What the model is told of a file that is not UTF-8, and the code page in which it was read. */
-function foreignNote({ bom }: StoredFile, codePage: string): string {
-  return bom
-    ? `(Some bytes of this file are not ${bom.toUpperCase()}, and cannot be shown.)`
-    : `(This file is not valid UTF-8, and was read as ${codePage}. If letters look wrong, try another encoding: windows-1250 to windows-1258, macintosh or utf-8.)`;
-}
-
 export function readFile(root: string): AnyTool {
-  const lineNumber = z.int().min(1).nullish();
   return defineTool({
     name: 'read_file',
-    description: 'Reads a text file of the workspace: all of it, or from start_line to end_line, counted from 1.',
-    schema: z.object({
-      path: pathArgument,
-      start_line: lineNumber,
-      end_line: lineNumber,
-      line_numbers: z.boolean().nullish().describe('Put its number and a tab before each line'),
-      encoding: z.string().nullish().describe('Only for a file that is not UTF-8'),
-    }),
+    description: `Reads a file of the workspace, which may be ${WHAT_IT_READS}`,
+    schema: z.object({ path: pathArgument, ...partSchema.shape }),
     effect: 'read',
     source: 'code',
     needsApproval: ({ path }) => isSecret(root, path),
@@ -89,27 +73,17 @@ export function readFile(root: string): AnyTool {
       const { name } = await locate(root, path);
       return { text: `Show ${name}, which may hold secrets, to the model.`, basis: name };
     },
-    async run({ path, start_line, end_line, line_numbers, encoding }) {
+    async run({ path, ...part }, { signal }) {
       const place = await locate(root, path);
-      const file = await loadExisting(place);
-      if (file.kind === 'binary') return `${place.name} is a binary file of ${plural(file.bytes, 'byte')}.`;
-      const codePage = encoding && CODE_PAGE.test(encoding) ? encoding : USUAL_CODE_PAGE;
-      const notes = file.kind === 'foreign' ? [foreignNote(file, codePage)] : [];
-      let shown = toLf((file.kind === 'foreign' ? await loadExisting(place, codePage) : file).text);
-      if (start_line || end_line) {
-        const lines = shown.replace(/\n$/, '').split('\n');
-        const [from, to] = [start_line ?? 1, Math.min(end_line ?? lines.length, lines.length)];
-        if (from > to) throw new Error(`There are no such lines: ${place.name} has ${plural(lines.length, 'line')}.`);
-        notes.push(`(Lines ${from} to ${to} of ${lines.length}.)`);
-        shown = lines.slice(from - 1, to).join('\n');
-      }
-      if (line_numbers && shown)
-        shown = shown
-          .replace(/\n$/, '')
-          .split('\n')
-          .map((text, index) => `${index + (start_line ?? 1)}\t${text}`)
-          .join('\n');
-      return new ToolResult([...notes, shown || '(empty)'].join('\n'), { file: place.name });
+      const loaded = await loadBytes(place);
+      // Where the workspace has the file, the task's own only matter for a note.
+      const own = await findTaskFile(path).catch((error: unknown) => (loaded ? undefined : Promise.reject(error)));
+      if (!loaded) return own ? readPart(own, part, signal) : Promise.reject(noSuchFile(place));
+      const differs = own && !loaded.bytes.equals(own.data);
+      const note = differs
+        ? "(This is the workspace's file. The task has another of this name: read that by its artifact's id.)"
+        : undefined;
+      return readPart({ name: place.name, data: loaded.bytes }, part, signal, { file: place.name, note });
     },
     subject: ({ path }) => path,
     touches: 'read path',

@@ -1,10 +1,11 @@
 import { createContext, Script } from 'node:vm';
+import { USUAL_CODE_PAGE } from '../../documents/read.js';
 import { hasSecretName, holdsPrivateKey } from '../../settings/secret-files.js';
 import { line } from '../../util/text.js';
 import { coversPath } from '../wildcards.js';
 import type { ResolvedPath } from './paths.js';
 import { readPattern } from './patterns.js';
-import { load, toLf, USUAL_CODE_PAGE } from './text-files.js';
+import { load, toLf } from './text-files.js';
 import { walk } from './walk.js';
 
 const MAX_MATCHES: number = 500;

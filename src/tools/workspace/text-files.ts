@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import type { Stats } from 'node:fs';
 import { access, constants, mkdir, open, readFile, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type ByteOrderMark, decode, encode } from '../../system/decode.js';
@@ -20,8 +21,8 @@ export interface StoredFile {
   owner: { mode: number; uid: number; gid: number; nlink: number };
 }
 
-/** Nothing when the file does not exist. `encoding` is for a file without a byte order mark. */
-export async function load({ real, name }: ResolvedPath, encoding?: string): Promise<StoredFile | undefined> {
+/** Nothing when the file does not exist. */
+export async function loadBytes({ real, name }: ResolvedPath): Promise<{ bytes: Buffer; info: Stats } | undefined> {
   const info = await stat(real).catch((error: unknown) =>
     codeOf(error) === 'ENOENT' ? undefined : Promise.reject(error),
   );
@@ -29,20 +30,26 @@ export async function load({ real, name }: ResolvedPath, encoding?: string): Pro
   if (!info.isFile())
     throw new Error(info.isDirectory() ? `${name} is a folder. Use list_dir.` : `${name} is not a regular file.`);
   if (info.size > MAX_FILE_BYTES) throw new Error(`${name} is over 50 MB. Use run_command on parts of it.`);
-  const bytes = await readFile(real);
+  return { bytes: await readFile(real), info };
+}
+
+/** The same as text. `encoding` is for a file without a byte order mark. */
+export async function load(place: ResolvedPath, encoding?: string): Promise<StoredFile | undefined> {
+  const loaded = await loadBytes(place);
+  if (!loaded) return undefined;
+  const { bytes, info } = loaded;
   const { text, bom, isExact } = decode(bytes, encoding);
   const kind = text.slice(0, 8000).includes('\0') ? 'binary' : isExact ? 'text' : 'foreign';
   const hasCrEnds = text.includes('\r') && !text.includes('\n');
   return { text: hasCrEnds ? text.replaceAll('\r', '\n') : text, bytes: info.size, kind, bom, hasCrEnds, owner: info };
 }
 
-/** For reading. What is not UTF-8 is most often a CSV from Excel, which writes this code page in the West. */
-export const USUAL_CODE_PAGE: string = 'windows-1252';
+export function noSuchFile({ name }: ResolvedPath): Error {
+  return new Error(`${name} does not exist. Use list_dir or search_files to find the file.`);
+}
 
-export async function loadExisting(place: ResolvedPath, encoding?: string): Promise<StoredFile> {
-  const file = await load(place, encoding);
-  if (file) return file;
-  throw new Error(`${place.name} does not exist. Use list_dir or search_files to find the file.`);
+export async function loadExisting(place: ResolvedPath): Promise<StoredFile> {
+  return (await load(place)) ?? Promise.reject(noSuchFile(place));
 }
 
 export function toLf(text: string): string {

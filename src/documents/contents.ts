@@ -1,0 +1,41 @@
+/** `other` is what cannot be read here, though it can be stored and handed on. */
+export type FileKind = 'picture' | 'pdf' | 'workbook' | 'word' | 'text' | 'other';
+
+/** The most pages of a PDF that a model is shown as they are printed. Each costs as much as a picture. */
+export const MAX_SHOWN_PAGES: number = 20;
+
+/** Which part of a file is wanted. */
+export interface Part {
+  /** Such as `3`, `1-5` or `2,7-9`. */
+  pages?: string;
+  /** A sheet's name or number. */
+  sheet?: string;
+  /** The reading may stop once the text is longer. */
+  maxChars?: number;
+}
+
+/** What a model can be shown of a picture or a PDF. Without `data`, that is the file itself. */
+export interface View {
+  mediaType: string;
+  tokens: number;
+  data?: Uint8Array;
+}
+
+/** A file as its bytes say, whatever its name is. */
+export interface Contents {
+  kind: FileKind;
+  mediaType?: string;
+  /** Such as "a PDF of 3 pages". */
+  summary: string;
+  text?: string;
+  view?: View;
+}
+
+/** Its message follows a file's name, and has the cause and the remedy. */
+export class Unreadable extends Error {}
+
+export function damaged(what: string): Unreadable {
+  return new Unreadable(`is ${what} that is damaged or cut short. Save or download it again.`);
+}
+
+export const LOCKED: string = 'is locked by a password. Save a copy without one.';
