@@ -37,7 +37,7 @@ function expectAllArrived(client, { seen, refused }) {
     expect(files).toHaveLength(names.length + Number(names.length === 3));
     expect(prompt).toContain('1042\t09.03.2026\t301.50');
     expect(/Page 1 ---\nInvoice 1041\nTotal +1,250.00/.test(prompt)).toBe(names.length < 3);
-    expect(prompt.includes('you cannot see it')).toBe(names.length === 0);
+    expect(prompt.includes('you cannot see it.')).toBe(names.length === 0);
   }
   expect(refused.filter((why) => !why.includes('unknown variant'))).toEqual([]);
   expect(refused.length).toBeLessThan(3);
@@ -277,7 +277,7 @@ describe('from the console', () => {
     const options = reporting();
     const { client, open } = await consoleWith(options);
     const { id } = await client.start('report');
-    const page = await open(`#/task/${id}`);
+    const page = await open(`#/tasks/${id}`);
     await region(page, 'Answer').waitFor();
     expect(await widthOf(page, /März/)).toBe(60);
     const saving = page.waitForEvent('download');

@@ -62,10 +62,11 @@ test('the real everything server works over stdio and over HTTP, also after the 
     web: { type: 'http', url: `http://127.0.0.1:${port}/mcp` },
   };
   const { agent } = await agentOn(servers, callingOnce(...calls), { allow: ['*'] });
-  const expectResults = ({ toolCalls }) => {
+  const expectResults = ({ toolCalls, files }) => {
     const results = (suffix) => toolCalls.filter(({ tool }) => tool.endsWith(suffix)).map(({ result }) => result);
     expect(results('sum')).toEqual(Array(2).fill(expect.stringContaining('5')));
-    expect(results('image')).toEqual(Array(2).fill(expect.stringMatching(/\[image\/png, \d+ bytes/)));
+    expect(results('image')).toHaveLength(2);
+    expect(files).toMatchObject([{ name: 'image-2.png', mediaType: 'image/png' }]);
     expect(results('content').map((result) => JSON.parse(result))).toEqual(
       Array(2).fill(expect.objectContaining({ temperature: expect.any(Number) })),
     );
