@@ -228,7 +228,7 @@ describe('files that a tool returns', () => {
     expect(
       turns.filter((turn, index) => index > 0 && !promptOf(turn).startsWith(promptOf(turns[index - 1]))).length,
     ).toBe(2);
-    expect(allToolResults(turns.at(-1))[0]).toContain('Masked to save room');
+    expect(allToolResults(turns.at(-1))[0]).toContain('Not shown, to save room');
     expect(namesIn(turns.at(-1)).slice(-2)).toEqual(['shot-30.png', 'shot-1.png']);
   });
 });
@@ -242,6 +242,28 @@ describe('a model that cannot take them all', () => {
     const sent = namesIn(lastTurn(model));
     expect(sent).toEqual(['0.pdf']);
     for (let index = 1; index < 20; index++) expect(promptOf(lastTurn(model))).toContain(`Total ${index}.`);
+  });
+
+  test('a picture that the endpoint cannot read hides no other', async () => {
+    const refusing = (reply) => (request) =>
+      namesIn(request).includes('bad.png')
+        ? new ModelError('It answered 400: Could not process image.', 'final')
+        : reply;
+    const model = scriptedModel({ execute: refusing('ok'), check: refusing({ done: true }) });
+    const files = asFiles({ 'a.png': png(), 'bad.png': png(), 'c.png': png() });
+    const task = await (await agentWith({ model })).run('go', { ...direct, files });
+    expect(namesIn(lastTurn(model))).toEqual(['a.png', 'c.png']);
+    expect(callsOf(model, 'check')).toHaveLength(2);
+    expect(task.warnings.join()).toMatch(/refused a file.*has not seen.*: bad.png\./);
+  });
+
+  test('the person is told of a scan or a picture that it has not seen, and a denied read_file is not offered', async () => {
+    const model = Object.assign(talking(), { sees: ['picture'] });
+    const agent = await agentWith({ model, contextTokens: 6000, deny: ['read_file'] });
+    const files = asFiles({ 'scan.pdf': pdf('Cover', ''), 'text.pdf': pdf('All'), 'big.png': png(1500, 1200) });
+    const { warnings } = await agent.run('go', { ...direct, files });
+    expect(warnings.join()).toMatch(/does not take them: scan.pdf\..*too large for it: big.png\./);
+    expect(lastTurn(model).tools?.map(({ name }) => name) ?? []).not.toContain('read_file');
   });
 
   test('one that refuses a single picture still gets the next, and one that takes none is not sent them again', async () => {

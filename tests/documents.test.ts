@@ -1,6 +1,6 @@
 import sharp from 'sharp';
 import { workspaceTools } from '../src/index.js';
-import { docx, formPdf, lockedPdf, pdf, pdfBomb, png, xlsx } from './support/documents.js';
+import { docx, formPdf, lockedPdf, pdf, pdfBomb, png, rawPdf, withParts, xlsx } from './support/documents.js';
 import { folder } from './support/harness.js';
 import { longTest } from './support/long.js';
 
@@ -24,6 +24,29 @@ describe('a PDF', () => {
     expect(await textOf('form.pdf', formPdf('IBAN', 'DE02 1203'))).toContain('Form field IBAN: DE02 1203');
   });
 
+  test.each([
+    ['upright', (x, y) => `1 0 0 1 ${x} ${y}`],
+    ['on its side', (x, y) => `0 1 -1 0 ${595 - y} ${x}`],
+  ])('has its rows and columns when it is drawn column by column, %s', async (_, at) => {
+    const cells = [
+      ['Item', 50, 500],
+      ['Bolts', 50, 480],
+      ['Debit', 200, 500],
+      ['Credit', 300, 500],
+      ['10.00', 300, 480],
+    ];
+    const drawn = cells.map(([text, x, y]) => `BT /F 11 Tf ${at(x, y)} Tm (${text}) Tj ET`).join('\n');
+    const [, , head, row] = (await textOf('a.pdf', rawPdf(drawn))).split('\n');
+    expect([row.indexOf('Bolts'), row.indexOf('10.00')]).toEqual([0, head.indexOf('Credit')]);
+  });
+
+  test('has what was written on it later, may follow a stray line, and is refused when its last edit is cut', async () => {
+    const noted = rawPdf('', '/Annots [<< /Subtype /FreeText /Contents (Now 900) /Rect [0 0 90 20] >>]');
+    expect(await textOf('a.pdf', noted)).toContain('Annotation (FreeText): Now 900');
+    expect(await textOf('a.pdf', Buffer.concat([Buffer.from('Warning: x\n'), pdf('Total')]))).toMatch(/---\nTotal/);
+    await expect(read('a.pdf', Buffer.concat([pdf('Old'), Buffer.from('5 0 obj\n<<')]))).rejects.toThrow('cut short');
+  });
+
   test('that is long is text, until some pages are named, which then are a PDF of their own', async () => {
     const whole = await read('long.pdf', pages(30));
     expect(whole.text).toMatch(/give up to 20 as "pages"[\s\S]*Clause 30/);
@@ -41,6 +64,9 @@ describe('a workbook', () => {
       [[1234.5, '#,##0.00'], '1,234.50'],
       [[-1234.5, '#,##0.00_);[Red](#,##0.00)'], '(1,234.50)'],
       [[1234.5, '#,##0.00\\ "€"'], '1,234.50 €'],
+      [[-5, '0.00;[Red]0.00'], '-5.00'],
+      [[12, ';;;'], '12'],
+      [[1234.5, '#,##0.00 [$€-407]'], '1,234.50 €'],
       [[7, '000'], '007'],
       [[0.125, '0.0%'], '12.5%'],
       [[46_082, 'dd.mm.yyyy'], '01.03.2026'],
@@ -69,6 +95,17 @@ describe('a workbook', () => {
     expect(await textOf('mac.xlsx', fromAMac)).toContain('1\t2026-03-01\t36:00');
   });
 
+  test('may have a sheet that is a chart, a hidden column, and a format in its last cell', async () => {
+    const data = withParts(xlsx({ Chart: [], Data: [['a', 'b']] }), {
+      'xl/_rels/workbook.xml.rels': (xml) => xml.replace('/worksheet"', '/chartsheet"'),
+      'xl/worksheets/sheet1.xml': (xml) =>
+        xml
+          .replace('<sheetData>', '<cols><col min="2" max="2" hidden="1"/></cols>$&')
+          .replace('</sheetData>', '<row r="1048576"><c r="Z1048576" s="0"/></row>$&'),
+    });
+    expect(await textOf('a.xlsx', data)).toMatch(/row\tA\tB \(hidden\)\n1\ta\tb$/);
+  });
+
   test('is read by sheet, and keeps the place of each cell', async () => {
     const data = xlsx({ March: [['x']], April: [['Title'], [], [null, 'b', null, 'd']] });
     const text = await textOf('a.xlsx', data, { sheet: 'april' });
@@ -93,6 +130,21 @@ test('a Word document is text, with its tables and its footer', async () => {
   expect(await textOf('a.docx', data)).toBe(
     '(a.docx is a Word document.)\nSmith & Sons <Ltd>\n| Net | 30 days |\n|  | 2% |\n[footer: IBAN DE02 & BIC]',
   );
+});
+
+test("a Word document's figures keep their meaning", async () => {
+  const run = (text, style = '') => `<w:r><w:rPr>${style}</w:rPr><w:t>${text}</w:t></w:r>`;
+  const cell = (text, merge = '') => `<w:tc><w:tcPr>${merge}</w:tcPr><w:p>${run(text)}</w:p></w:tc>`;
+  const lines = [
+    [`<w:fldSimple w:instr="MERGEFIELD Due">${run('4,500')}</w:fldSimple>`, '4,500'],
+    [run('100', '<w:strike/>') + run('80'), '[struck out: 100]80'],
+    [run('10') + run('2', '<w:vertAlign w:val="superscript"/>'), '10^2'],
+    [`${run('12')}<w:r><w:ptab/></w:r>${run('34', '<w:vanish/>')}`, '12\t[hidden: 34]'],
+  ];
+  const rows = [cell('Acme', '<w:vMerge w:val="restart"/>') + cell('1'), cell('', '<w:vMerge/>') + cell('2')];
+  const table = `<w:tbl>${rows.map((row) => `<w:tr>${row}</w:tr>`).join('')}</w:tbl>`;
+  const text = await textOf('a.docx', docx([...lines.map(([xml]) => ({ xml: `<w:p>${xml}</w:p>` })), { xml: table }]));
+  expect(text.split('\n').slice(1)).toEqual([...lines.map(([, shown]) => shown), '| Acme | 1 |', '| Acme | 2 |']);
 });
 
 test('a file that is not what its name says is read as what it is, and the model is told', async () => {

@@ -31,9 +31,7 @@ function expectAllArrived(client, { seen, refused }) {
   const names = Object.keys(given).filter((name) => sees.test(name));
   for (const kind of ['execute', 'check']) {
     const { files, prompt } = seen.findLast((request) => request.call === kind);
-    expect(files.slice(0, names.length).map(({ data }, index) => data.equals(given[names[index]]))).toEqual(
-      names.map(() => true),
-    );
+    expect(names.filter((name) => !files.some(({ data }) => data.equals(given[name])))).toEqual([]);
     expect(files).toHaveLength(names.length + Number(names.length === 3));
     expect(prompt).toContain('1042\t09.03.2026\t301.50');
     expect(/Page 1 ---\nInvoice 1041\nTotal +1,250.00/.test(prompt)).toBe(names.length < 3);

@@ -83,7 +83,7 @@ test('listing and search skip what git ignores, and search skips secrets and bin
   for (const pattern of ['ne+dle', 'Needle(1)', 'Needle('])
     expect(await run('search_files', { pattern })).toBe('src/keep.log:1: a Needle(1)');
   expect(await run('search_files', { pattern: 'needle', path: '.env' })).toBe('No match.');
-  expect(await run('read_file', { path: 'pic.png' })).toBe('pic.png is a binary file of 10 bytes.');
+  await expect(run('read_file', { path: 'pic.png' })).rejects.toThrow('is named as a picture, but it is a binary file');
 });
 
 test('a pattern that would backtrack for ever is an error', async () => {

@@ -30,10 +30,11 @@ import type { TraceKeys } from '../task/trace.js';
 import { addUsage, NO_USAGE, type Usage } from '../task/usage.js';
 import { unlessAborted } from '../util/abort.js';
 import { messageOf, UsageError } from '../util/errors.js';
-import { clip, grouped, line, someOf } from '../util/text.js';
+import { clip, grouped, line } from '../util/text.js';
 import { estimateTokens } from '../util/tokens.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './execution.js';
+import { FileRefusals } from './file-refusals.js';
 import { withTimeout } from './heartbeat.js';
 import { modelSpan } from './spans.js';
 
@@ -135,9 +136,7 @@ class Exchange<T> {
   private messages: Message[] = [];
   private history: PlainerForm | undefined;
   private files: ShownFiles | undefined;
-  /** The kinds of file that are no longer sent in this try. */
-  private readonly refusals: FileRefusal[] = [];
-  private whyNoFiles: string = '';
+  private readonly refusals: FileRefusals;
   private reply: Reply | undefined;
   private writer: DraftWriter | undefined;
   private report: ((error?: string) => void) | undefined;
@@ -148,7 +147,9 @@ class Exchange<T> {
     private readonly attempt: Try,
     private readonly assignment: Assignment,
     private readonly prepare: (room: TokenBudget) => Question<T> | Promise<Question<T>>,
-  ) {}
+  ) {
+    this.refusals = new FileRefusals(assignment);
+  }
 
   async answer(signal: AbortSignal): Promise<Answered<T>> {
     const { question, reply: given } = await this.ask(signal);
@@ -199,7 +200,7 @@ class Exchange<T> {
         } = error instanceof ModelError ? error.hints : {};
         const plainer = mayBeHistory && this.streamed === '' && plainerThan(this.history, this.messages);
         const { offered } = this;
-        const sights = this.streamed === '' ? [...(this.files?.sights ?? [])] : [];
+        const sights = this.streamed === '' ? [...(this.files?.sent.values() ?? [])] : [];
         const ofFiles = fileRefusal(error, sights);
         const lastResort =
           mayBeHistory && error instanceof ModelError && error.kind === 'final' && nextToLeaveOut(sights);
@@ -224,20 +225,7 @@ class Exchange<T> {
   }
 
   private leaveOut(refusal: FileRefusal, error: unknown): void {
-    this.refusals.push(refusal);
-    this.whyNoFiles = line(this.deps.redact(messageOf(error)), 300);
-  }
-
-  /** Once a request without them has worked, it is clear that the files were the cause. */
-  private noteRefusals({ unseen }: ShownFiles): void {
-    const { assignment, refusals, whyNoFiles } = this;
-    assignment.sees = assignment.sees.filter(
-      (one) => !refusals.some(({ sight, isLasting }) => isLasting && sight === one),
-    );
-    if (refusals.some(({ sight }) => sight === 'pdf'))
-      this.warnings.push(`The model for "${this.call}" gets only the text of PDFs. ${whyNoFiles}`);
-    if (unseen.size > 0)
-      this.warnings.push(`The model takes no pictures, so it has not seen: ${line(someOf([...unseen], 5), 400)}.`);
+    this.refusals.add(refusal, this.files?.sent ?? new Map(), line(this.deps.redact(messageOf(error)), 300));
   }
 
   private async send(question: Question<T>, signal: AbortSignal): Promise<Reply> {
@@ -247,7 +235,7 @@ class Exchange<T> {
     const built = await toRequest(deps, question, assignment, room, {
       correction: attempt.correction,
       history: this.history,
-      sees: assignment.sees.filter((one) => !this.refusals.some(({ sight }) => sight === one)),
+      sighted: this.refusals.sighted,
     });
     const request = { ...built.request, call };
     this.prompt = built.hash;
@@ -280,7 +268,7 @@ class Exchange<T> {
     const reply = toReply(await unlessAborted(deps.inTurn(inItsTurn), signal));
     if (this.history) reply.echo = { ...reply.echo, history: this.history };
     this.reply = reply;
-    this.noteRefusals(built.files);
+    this.warnings.push(...this.refusals.confirm(), ...built.files.warnings());
     this.used = {
       ...reply.usage,
       inputTokens: reply.usage?.inputTokens ?? this.sent,

@@ -93,7 +93,7 @@ function helpersOf(
   { interactive }: ExecuteInput,
   hasFiles: boolean = false,
 ): OfferedTool[] {
-  return [readArtifact, ...(hasFiles ? [readFile] : []), ...(interactive ? [ask] : [])];
+  return [readArtifact, ...(hasFiles && readFile ? [readFile] : []), ...(interactive ? [ask] : [])];
 }
 
 /** The tokens that the role, the goal and the tools leave for a conversation. */

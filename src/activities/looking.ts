@@ -155,8 +155,8 @@ export async function withLooks<T>(
   }
 
   const tools = await deps.toolbox.list();
-  const readers =
-    card.attached || card.produced || card.earlier ? [tools.readArtifact, tools.readFile] : [tools.readArtifact];
+  const hasFiles = card.attached || card.produced || card.earlier;
+  const readers = [tools.readArtifact, ...(hasFiles && tools.readFile ? [tools.readFile] : [])];
   const offered = [...usable, ...readers];
   const read = async (reply: Reply, prompt: string): Promise<T | { look: ToolTurn }> => {
     if (!reply.toolCalls?.length) return question.read(reply, prompt);

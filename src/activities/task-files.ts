@@ -1,7 +1,7 @@
-import { isUtf8 } from 'node:buffer';
 import { filesOfEarlier } from '../context/earlier-turns/record.js';
 import { offloadResult } from '../context/whole-texts.js';
 import { claimedType } from '../documents/kinds.js';
+import { isText } from '../documents/text.js';
 import {
   type CallFile,
   MAX_FILE_BYTES,
@@ -31,7 +31,7 @@ export async function findFile(
 ): Promise<NewFile | undefined> {
   const [id] = /(?<=^(artifact\W)?)[0-9a-f]{24}$/.exec(wanted.trim()) ?? [];
   const byId = id && (await deps.files.get(id));
-  if (byId) return { name: id, data: byId };
+  if (byId) return { name: named.find(({ artifact }) => artifact === id)?.name ?? id, data: byId };
 
   const name = toFileName(wanted.replace(/^\.\//, '')).toLowerCase();
   const among = (files: TaskFile[]): TaskFile[] => [
@@ -66,9 +66,11 @@ function toNewFile(given: unknown): NewFile {
 
 async function keepFile({ files, redact }: Dependencies, { name: given, mediaType, data }: NewFile): Promise<TaskFile> {
   const name = toFileName(redact(given));
-  const text = isUtf8(data) ? Buffer.from(data).toString() : '';
+  // Both give back every other byte as it was, whatever the text's own encoding is.
+  const encoding = data[0] === 0xff && data[1] === 0xfe ? 'utf16le' : 'latin1';
+  const text = isText(data) ? Buffer.from(data).toString(encoding) : '';
   const blanked = redact(text);
-  const bytes = blanked === text ? data : Buffer.from(blanked);
+  const bytes = blanked === text ? data : Buffer.from(blanked, encoding);
   return { name, mediaType: claimedType({ name, mediaType }), bytes: bytes.length, artifact: await files.put(bytes) };
 }
 

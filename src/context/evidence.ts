@@ -134,9 +134,15 @@ function partlySeen(calls: MadeCall[]): Section {
   return { priority: 'brief', fence: 'material', lead: 'The executor saw only a part of these results:', items };
 }
 
-/** What the executor was shown: the files of people, and then those of recent calls, the newest first. */
+/** What the executor was shown: what it chose to read, the files of people, and what calls returned, the newest first. */
 export function filesInEvidence({ attached = [] }: Card, { calls }: Evidence): CallFile[] {
-  return [...attached, ...calls.toReversed().flatMap(({ files = [] }) => files)];
+  const ofCalls = calls.toReversed().flatMap(({ files = [] }) => files);
+  const read = ofCalls.filter(({ wasRead }) => wasRead);
+  return [
+    ...read.map((file) => attached.find(({ artifact }) => artifact === file.artifact) ?? file),
+    ...attached,
+    ...ofCalls,
+  ];
 }
 
 /** The changes, the diff, and the results of recent calls in at most `mostForResults` tokens. */

@@ -4,7 +4,6 @@ import {
   type ModelReply,
   type ModelRequest,
   promptTokens,
-  type Sight,
   type ToolOffer,
 } from '../model/model.js';
 import type { Assignment } from '../model/roster.js';
@@ -20,7 +19,7 @@ import { type Keep, Omissions } from './omissions.js';
 import { inPlainerForm, type PlainerForm } from './plain-history.js';
 import { type Brief, describeEarlierTurns, essentialTokens, frame, paragraphs, withCorrection } from './prompts.js';
 import { fitSections, type Section } from './sections.js';
-import { ShownFiles } from './shown-files.js';
+import { ShownFiles, type Sighted } from './shown-files.js';
 import { type DraftMessage, markRewritten } from './signatures.js';
 import type { PromptSources } from './sources.js';
 import { describeSurroundings, fitInstructions, projectInstructions } from './surroundings.js';
@@ -122,7 +121,7 @@ export async function toRequest<T>(
   question: Question<T>,
   { contextTokens }: Assignment,
   room: TokenBudget,
-  { correction, history, sees }: { correction?: Correction; history?: PlainerForm; sees: Sight[] },
+  { correction, history, sighted }: { correction?: Correction; history?: PlainerForm; sighted: Sighted },
 ): Promise<{ request: Omit<ModelRequest, 'call' | 'signal'>; hash: string; files: ShownFiles }> {
   const { brief, step, turns, withReader } = question;
   const card = await resolveCard(deps, question.card, room.tokens);
@@ -149,7 +148,7 @@ export async function toRequest<T>(
   const withGoal = question.files ? withoutCopies([...question.files, ...older]) : [];
   const allFiles = [...earlier.flatMap(({ attached = [] }) => attached), ...withGoal, ...(turns?.files ?? [])];
   const rest = budget - essential - promptTokens({ messages: earlier });
-  const files = await ShownFiles.of(deps, allFiles, sees, rest);
+  const files = await ShownFiles.of(deps, allFiles, sighted, rest);
   const spare = rest - files.reserved;
   const free = spare - (turns?.reserve(spare) ?? 0);
   const sections = [...cardSections({ ...shown, surroundings }), ...(question.material?.(keep) ?? [])];

@@ -2,6 +2,7 @@ import { type Digest, START_CHARS } from '../documents/digest.js';
 import { quotedName, sightOf } from '../model/file-parts.js';
 import type { Message, ModelFile, Sight } from '../model/model.js';
 import type { CallFile } from '../task/files.js';
+import { line, someOf } from '../util/text.js';
 import { estimateTokens } from '../util/tokens.js';
 import { asData } from './fence.js';
 import { paragraphs } from './prompts.js';
@@ -26,6 +27,12 @@ const MASKED_SHARE: number = 0.6;
 /** What is said of a file that is not shown. */
 const NOTE_TOKENS: number = 30;
 
+/** The kinds of file that a model takes, and the artifacts of those that its endpoint has refused all the same. */
+export interface Sighted {
+  sees: Sight[];
+  refused?: string[];
+}
+
 /** One way to show a file: as it is, with this `mediaType`, or by a text. */
 interface Form extends Size {
   mediaType?: string;
@@ -38,8 +45,9 @@ interface Candidate {
   forms: Form[];
   /** Why it has none. */
   note?: string;
-  /** It is a picture that the model does not take. */
+  /** It is a picture or has scans, and can be shown in no form that has them. */
   isUnseen?: boolean;
+  hasScans?: boolean;
 }
 
 function asText(text: string): Form {
@@ -48,14 +56,17 @@ function asText(text: string): Form {
 
 function textForms(
   file: CallFile,
-  { kind, summary, text, isLong, view }: Digest,
+  { kind, summary, text, isLong, view, scans }: Digest,
   redact: PromptSources['redact'],
 ): Form[] {
   if (text === undefined || file.wasRead) return [];
   const head = `File ${quotedName(file)} is ${summary}.`;
   const more = view ? '' : ', unless you read some of its pages';
+  const scanned = scans ? ` Pages that may be scans: ${someOf(scans.map(String), 20)}.` : '';
   const blind =
-    kind === 'pdf' ? ` You get only its text, so you cannot see its pictures, scans or handwriting${more}.` : '';
+    kind === 'pdf'
+      ? ` You get only its text, so you cannot see its pictures, scans or handwriting${more}.${scanned}`
+      : '';
   const clean = redact(text);
   const whole = asText(`${head}${blind}\n${asData('material', clean)}`);
   if (!isLong && clean.length <= START_CHARS) return [whole];
@@ -63,20 +74,26 @@ function textForms(
     0,
     clean.lastIndexOf('\n', START_CHARS) > START_CHARS / 2 ? clean.lastIndexOf('\n', START_CHARS) : START_CHARS,
   );
-  const rest = `This is only its start. For all of it, read artifact ${file.artifact}.`;
+  const rest = `This is only its start. Read the ${kind === 'pdf' ? 'pages' : 'lines'} that you need from the file, which is artifact ${file.artifact}.`;
   return [asText(`${head}${blind} ${rest}\n${asData('material', start)}`), ...(isLong ? [] : [whole])];
 }
 
-async function toCandidate({ files, redact }: PromptSources, file: CallFile, sees: Sight[]): Promise<Candidate> {
+async function toCandidate(
+  { files, redact }: PromptSources,
+  file: CallFile,
+  { sees, refused }: Sighted,
+): Promise<Candidate> {
   const digest = await files.digest(file.artifact);
   const unshown = (why: string): Candidate => ({ file, forms: [], note: `File ${quotedName(file)} ${why}` });
   if (!digest) return unshown('is no longer in the store.');
-  const { kind, summary, problem, view } = digest;
+  const { kind, summary, problem, view, scans } = digest;
   if (kind === 'other') return unshown(problem ?? `is ${summary}, which you cannot read.`);
-  const isSeen = view && sees.includes(sightOf(view));
+  const isSeen = view && sees.includes(sightOf(view)) && !refused?.includes(file.artifact);
   const forms = [...textForms(file, digest, redact), ...(isSeen ? [{ ...view, count: 1 }] : [])];
-  if (forms.length > 0) return { file, forms };
-  if (kind === 'pdf') return unshown('is shown only as text, so you cannot see its pictures, scans or handwriting.');
+  const isUnseen = scans && (view ? !isSeen : !sees.includes('pdf'));
+  if (forms.length > 0) return { file, forms, isUnseen, hasScans: kind === 'picture' || scans !== undefined };
+  if (kind === 'pdf')
+    return { ...unshown('is shown only as text, so you cannot see its pictures, scans or handwriting.'), isUnseen };
   return {
     ...unshown(`is ${summary}, and you cannot see it. Do not guess what it shows: say that you could not see it.`),
     isUnseen: true,
@@ -116,14 +133,16 @@ export class ShownFiles {
   readonly reserved: number;
   /** What those that are sent as they are add to the text. */
   tokens: number = 0;
-  readonly sights: Set<Sight> = new Set();
-  /** The names of the pictures that the model does not take. */
-  readonly unseen: Set<string> = new Set();
+  /** Those that are sent as they are, by their artifacts. */
+  readonly sent: Map<string, Sight> = new Map();
+  /** The names of the pictures and scans that the model does not take, and of those that no prompt has room for. */
+  private readonly unseen: Set<string> = new Set();
+  private readonly tooLarge: Set<string> = new Set();
   private readonly room: Size;
 
   private constructor(
     private readonly sources: PromptSources,
-    private readonly sees: Sight[],
+    private readonly sighted: Sighted,
     all: Candidate[],
     spare: number,
   ) {
@@ -135,20 +154,26 @@ export class ShownFiles {
   }
 
   /** `files` are all that the prompt may come to have, and they take at most half of the `spare` tokens. */
-  static async of(sources: PromptSources, files: CallFile[], sees: Sight[], spare: number): Promise<ShownFiles> {
-    return new ShownFiles(
-      sources,
-      sees,
-      await Promise.all(files.map((file) => toCandidate(sources, file, sees))),
-      spare,
-    );
+  static async of(sources: PromptSources, files: CallFile[], sighted: Sighted, spare: number): Promise<ShownFiles> {
+    const all = await Promise.all(files.map((file) => toCandidate(sources, file, sighted)));
+    return new ShownFiles(sources, sighted, all, spare);
+  }
+
+  /** What the person must know of the prompt. */
+  warnings(): string[] {
+    const say = (lead: string, names: Set<string>): string[] =>
+      names.size > 0 ? [`${lead}: ${line(someOf([...names], 5), 400)}.`] : [];
+    return [
+      ...say('The model has not seen these pictures or scans, since it does not take them', this.unseen),
+      ...say('The model has not seen these pictures or scans whole, since they are too large for it', this.tooLarge),
+    ];
   }
 
   /** The messages with the files' texts and notes. What is still `attached` is to be sent as it is. */
   async addTo(messages: DraftMessage[]): Promise<DraftMessage[]> {
     const candidates = await Promise.all(
       messages.map(({ attached = [] }) =>
-        Promise.all(attached.map((file) => toCandidate(this.sources, file, this.sees))),
+        Promise.all(attached.map((file) => toCandidate(this.sources, file, this.sighted))),
       ),
     );
     const groups: Candidate[][] = [[]];
@@ -178,22 +203,23 @@ export class ShownFiles {
   private withFiles(message: DraftMessage, candidates: Candidate[], chosen: Map<Candidate, Form>): DraftMessage {
     const [attached, texts, masked]: [CallFile[], string[], string[]] = [[], [], []];
     for (const one of candidates) {
-      const { file, forms, note, isUnseen } = one;
+      const { file, forms, note, isUnseen, hasScans } = one;
       const form = chosen.get(one);
       if (isUnseen) this.unseen.add(file.name);
+      if (hasScans && forms.some((any) => any.mediaType && !isWithin([any], this.room))) this.tooLarge.add(file.name);
       if (form?.mediaType) {
         attached.push({ ...file, mediaType: form.mediaType });
         this.tokens += form.tokens;
-        this.sights.add(sightOf({ mediaType: form.mediaType }));
+        this.sent.set(file.artifact, sightOf({ mediaType: form.mediaType }));
       } else if (form?.text ?? note) texts.push(form?.text ?? note ?? '');
-      else if (forms.some((any) => isWithin([any], this.room))) masked.push(file.artifact);
+      else if (forms.some((any) => isWithin([any], this.room)))
+        masked.push(`${quotedName(file)} (artifact ${file.artifact})`);
       else
         texts.push(
-          `File ${quotedName(file)} is too large to be shown in your context.${file.mediaType.startsWith('image/') ? ' Do not guess what it shows.' : ' Read it in parts.'}`,
+          `File ${quotedName(file)} is too large to be shown in your context.${hasScans ? ' Do not guess what it shows.' : ''}${file.mediaType.startsWith('image/') ? '' : ' If it has several pages, read fewer.'}`,
         );
     }
-    const maskNote =
-      masked.length > 0 && `[Masked to save room. To see one, read it again: artifact ${masked.join(', ')}]`;
+    const maskNote = masked.length > 0 && `[Not shown, to save room. To see one, read it: ${masked.join(', ')}]`;
     return { ...message, content: paragraphs([message.content, ...texts, maskNote]), attached };
   }
 }

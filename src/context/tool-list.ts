@@ -34,7 +34,7 @@ export function describeTools(
   searches: boolean,
 ): string {
   if (tools.length === 0)
-    return 'The executor has no tools: it can only reason and write. Plan nothing that needs more.';
+    return 'The executor has no tools: it can only read what it is given, reason and write. Plan nothing that needs more.';
   let room = Math.min(tokens, MAX_TOKENS);
   const advice = searches
     ? `\nThere are too many for the executor to see at once. Name in each action the tools that it needs; it can search for others, so plan no step for that.`

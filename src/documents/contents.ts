@@ -28,6 +28,8 @@ export interface Contents {
   /** Such as "a PDF of 3 pages". */
   summary: string;
   text?: string;
+  /** The pages of a PDF that have more on them than its text can tell. */
+  scans?: number[];
   view?: View;
 }
 

@@ -15,6 +15,7 @@ export interface Digest {
   /** Its text or, if that `isLong`, the start. */
   text?: string;
   isLong?: true;
+  scans?: number[];
   view?: { mediaType: string; bytes: number; tokens: number };
 }
 

@@ -1,15 +1,19 @@
 import { getDocumentProxy } from 'unpdf';
 import { plural } from '../util/text.js';
 import { type Contents, damaged, LOCKED, MAX_SHOWN_PAGES, type Part, Unreadable } from './contents.js';
+import { layOut } from './pdf-layout.js';
 
 type Pdf = Awaited<ReturnType<typeof getDocumentProxy>>;
 
 /** Providers charge for a page's text and for a picture of it. */
 const PAGE_TOKENS: number = 2300;
-/** The width of a character, for putting a table's cells under each other. */
-const POINTS_A_COLUMN: number = 5;
-const MAX_COLUMN: number = 240;
 const NO_TEXT: string = '(This page has no text that can be extracted. It may be a scan.)';
+const LOST_TEXT: string = '(This PDF has a font that cannot be read here. Any text in it is left out.)';
+
+/** What has been read of a PDF's fonts. The tables for those of East Asia that are not embedded are not installed. */
+interface Fonts {
+  isAnyLost: boolean;
+}
 
 function pagesIn(wanted: string, count: number): number[] {
   const numbers = wanted.split(',').flatMap((range) => {
@@ -21,39 +25,36 @@ function pagesIn(wanted: string, count: number): number[] {
   return [...new Set(numbers)].sort((a, b) => a - b);
 }
 
-/** What is filled into a form is no part of the page's own text. */
+/** What is filled into a form, or written on a page afterwards, is no part of the page's own text. */
 async function textOf(pdf: Pdf, number: number): Promise<string> {
   const page = await pdf.getPage(number);
-  const lines: string[] = [];
-  let [line, end] = ['', 0];
-  for (const item of (await page.getTextContent()).items) {
-    if (!('str' in item)) continue;
-    const x: number = item.transform[4];
-    if (item.str.trim()) {
-      const isApart = Math.abs(x - end) > 2 * POINTS_A_COLUMN;
-      line = (isApart ? `${line} `.padEnd(Math.min(MAX_COLUMN, x / POINTS_A_COLUMN)) : line) + item.str;
-      end = x + item.width;
-    } else line += item.str;
-    if (!item.hasEOL) continue;
-    lines.push(line);
-    [line, end] = ['', 0];
-  }
-  const all = [...lines, line].map((one) => one.trimEnd()).filter(Boolean);
-  const margin = all.reduce((least, one) => Math.min(least, one.search(/\S/)), MAX_COLUMN);
-  const fields = (await page.getAnnotations()).flatMap(({ fieldName, fieldValue }) =>
-    fieldName && fieldValue?.length ? `Form field ${fieldName}: ${fieldValue}` : [],
-  );
+  const lines = layOut((await page.getTextContent()).items.filter((item) => 'str' in item));
+  const added = (await page.getAnnotations()).flatMap(({ subtype, fieldName, fieldValue, contentsObj }) => {
+    if (fieldName) return fieldValue?.length ? `Form field ${fieldName}: ${fieldValue}` : [];
+    if (subtype === 'Link' || subtype === 'Popup') return [];
+    return contentsObj?.str || subtype === 'StrikeOut' ? `Annotation (${subtype}): ${contentsObj?.str ?? ''}` : [];
+  });
   page.cleanup();
-  return [...all.map((one) => one.slice(margin)), ...new Set(fields)].join('\n');
+  return [...lines, ...new Set(added)].join('\n');
 }
 
-async function contentsOf(pdf: Pdf, { pages, maxChars = Number.POSITIVE_INFINITY }: Part): Promise<Contents> {
+async function contentsOf(
+  pdf: Pdf,
+  fonts: Fonts,
+  { pages, maxChars = Number.POSITIVE_INFINITY }: Part,
+): Promise<Contents> {
   const numbers = pagesIn(pages ?? '1-', pdf.numPages);
+  const scans: number[] = [];
   let text = '';
-  for (const number of numbers)
-    if (text.length <= maxChars) text += `--- Page ${number} ---\n${(await textOf(pdf, number)) || NO_TEXT}\n`;
+  for (const number of numbers) {
+    if (text.length > maxChars) break;
+    const own = await textOf(pdf, number);
+    if (!own || fonts.isAnyLost) scans.push(number);
+    text += `--- Page ${number} ---\n${fonts.isAnyLost ? `${LOST_TEXT}\n${own}` : own || NO_TEXT}\n`;
+  }
   const mediaType = 'application/pdf';
-  const contents: Contents = { kind: 'pdf', mediaType, summary: `a PDF of ${plural(pdf.numPages, 'page')}`, text };
+  const summary = `a PDF of ${plural(pdf.numPages, 'page')}`;
+  const contents: Contents = { kind: 'pdf', mediaType, summary, text, ...(scans.length > 0 && { scans }) };
   if (numbers.length > MAX_SHOWN_PAGES) return contents;
   const view = { mediaType, tokens: numbers.length * PAGE_TOKENS };
   if (numbers.length === pdf.numPages) return { ...contents, view };
@@ -62,10 +63,19 @@ async function contentsOf(pdf: Pdf, { pages, maxChars = Number.POSITIVE_INFINITY
 }
 
 export async function readPdf(data: Buffer, part: Part): Promise<Contents> {
-  // The parser mends what it can, and would give half of a download as if it were all.
-  if (!data.includes('%%EOF')) throw damaged('a PDF');
+  // The parser mends what it can, and would give half of a download, or the version before the last edit, as if it were all.
+  const end = data.lastIndexOf('%%EOF');
+  if (end < 0 || /\d+ \d+ obj/.test(data.toString('latin1', end, end + 1024))) throw damaged('a PDF');
+  const fonts: Fonts = { isAnyLost: false };
+  class BinaryDataFactory {
+    async fetch({ kind }: { kind: string }): Promise<never> {
+      fonts.isAnyLost ||= kind === 'cMapUrl';
+      throw new Error('It is not installed.');
+    }
+  }
   try {
-    return await contentsOf(await getDocumentProxy(new Uint8Array(data), { verbosity: 0 }), part);
+    const pdf = await getDocumentProxy(new Uint8Array(data), { verbosity: 0, BinaryDataFactory });
+    return await contentsOf(pdf, fonts, part);
   } catch (error) {
     if (error instanceof Unreadable) throw error;
     throw error instanceof Error && error.name === 'PasswordException' ? new Unreadable(LOCKED) : damaged('a PDF');

@@ -1,18 +1,27 @@
-import { type CellValue, colToLetter, dateToSerial, read, type Sheet } from 'hucre';
+import { type CellValue, colToLetter, dateToSerial, read, readOds, type Sheet, type Workbook } from 'hucre';
 import { format } from 'numfmt';
 import { messageOf } from '../util/errors.js';
 import { line, plural, someOf } from '../util/text.js';
 import { type Contents, damaged, type Part, Unreadable } from './contents.js';
+import { type Rewrite, repack } from './repack.js';
+
+/** hucre refuses a sheet that is only a chart, and makes room for every empty cell that has a format. */
+const REWRITES: Rewrite[] = [
+  [/workbook\.xml\.rels$/, /\/(chart|dialog)sheet"/g, '/worksheet"'],
+  [/worksheets\/[^/]+\.xml$/, /<c r="\w+"[^<>]*?(\/>|><\/c>)(?!<c(?! r=))/g, ''],
+];
 
 /** Excel shows these two as each computer's region has it, so they get the form that nobody can misread. */
 const REGIONAL: Partial<Record<string, string>> = { 'm/d/yyyy': 'yyyy-mm-dd', 'm/d/yyyy h:mm': 'yyyy-mm-dd hh:mm' };
-const DAY_MS: number = 86_400_000;
 
 /** A sheet's cells, each as the text that a spreadsheet program shows. */
 export interface ShownSheet {
   name: string;
   isHidden: boolean;
   rows: { number: number; isHidden: boolean; cells: string[] }[];
+  hiddenColumns: number[];
+  /** What it has besides its cells. */
+  notes: string[];
 }
 
 function shown(value: CellValue | undefined, pattern: string | undefined, is1904: boolean): string {
@@ -20,14 +29,37 @@ function shown(value: CellValue | undefined, pattern: string | undefined, is1904
   if (typeof value !== 'number' && !(value instanceof Date)) return value ?? '';
   // In a narrow column, Excel would round an id of twelve digits to 1.23457E+11.
   if (typeof value === 'number' && /^(general|@)?$/i.test(pattern ?? '')) return String(Number(value.toPrecision(15)));
-  const plain = value instanceof Date && value.getTime() % DAY_MS ? 'yyyy-mm-dd hh:mm:ss' : 'yyyy-mm-dd';
   const isDuration = /\[(h+|m+|s+)\]/i.test(pattern ?? '');
   const number = value instanceof Date ? dateToSerial(value, is1904 && isDuration) : value;
-  const form = REGIONAL[pattern ?? ''] ?? pattern ?? plain;
-  return format(form, number, { throws: false, invalid: String(number), nbsp: false }).trim();
+  const plain = `${number < 1 ? '' : 'yyyy-mm-dd'} ${number % 1 ? 'hh:mm:ss' : ''}`;
+  const own = REGIONAL[pattern ?? ''] ?? pattern ?? plain;
+  // A currency's region does not change the separators.
+  const form = value instanceof Date ? own : own.replace(/(\[\$[^\]-]*)-[\w-]+\]/g, '$1]');
+  const show = (one: number): string => format(form, one, { throws: false, invalid: String(one), nbsp: false }).trim();
+  const text = show(number);
+  if (!text) return number ? String(number) : '';
+  // Some formats tell a negative number only by its colour.
+  return number < 0 && /[1-9]/.test(text) && text === show(-number) ? `-${text}` : text;
 }
 
-function toShown({ name, hidden, veryHidden, rows, cells, rowDefs }: Sheet, is1904: boolean): ShownSheet {
+function notesOn({ cells, threadedComments = [], textBoxes = [], images = [], charts = [] }: Sheet): string[] {
+  const comments = [...(cells ?? [])].flatMap(([place, { comment }]) => {
+    const [row = 0, column = 0] = place.split(',').map(Number);
+    return comment ? { ref: `${colToLetter(column)}${row + 1}`, text: comment.text } : [];
+  });
+  const threads = new Set(threadedComments.map(({ ref }) => ref));
+  return [
+    ...[...comments.filter(({ ref }) => !threads.has(ref)), ...threadedComments].map(
+      ({ ref, text }) => `Comment${ref ? ` on ${ref}` : ''}: ${text}`,
+    ),
+    ...textBoxes.map(({ text }) => `Text box: ${text}`),
+    ...(images.length > 0 ? [`${plural(images.length, 'picture')}, not shown`] : []),
+    ...(charts.length > 0 ? [`${plural(charts.length, 'chart')}, not shown`] : []),
+  ];
+}
+
+function toShown(sheet: Sheet, is1904: boolean): ShownSheet {
+  const { name, hidden, veryHidden, rows, cells, rowDefs, columns = [] } = sheet;
   const all = rows.map((values, row) => ({
     number: row + 1,
     isHidden: rowDefs?.get(row)?.hidden === true,
@@ -36,11 +68,23 @@ function toShown({ name, hidden, veryHidden, rows, cells, rowDefs }: Sheet, is19
       return value === null && formula ? `=${formula}` : shown(value, style?.numFmt, is1904);
     }),
   }));
-  return { name, isHidden: Boolean(hidden || veryHidden), rows: all.filter((row) => row.cells.some(Boolean)) };
+  return {
+    name,
+    isHidden: Boolean(hidden || veryHidden),
+    rows: all.filter((row) => row.cells.some(Boolean)),
+    hiddenColumns: columns.flatMap((column, at) => (column.hidden ? at : [])),
+    notes: notesOn(sheet),
+  };
+}
+
+async function open(given: Buffer): Promise<Workbook> {
+  const { data, parts } =
+    given.toString('latin1', 0, 2) === 'PK' ? repack(given, REWRITES) : { data: given, parts: {} };
+  return ('content.xml' in parts ? readOds : read)(data, { readStyles: true });
 }
 
 export async function readSheets(data: Buffer): Promise<ShownSheet[]> {
-  const { sheets, dateSystem } = await read(data, { readStyles: true }).catch((error: unknown) => {
+  const { sheets, dateSystem } = await open(data).catch((error: unknown) => {
     if (!/cells\), over the/.test(messageOf(error))) throw damaged('a workbook');
     throw new Unreadable('has a sheet that spans over 20 million cells. Delete its unused rows and columns.');
   });
@@ -62,7 +106,10 @@ function describeSheet({ name, isHidden, rows }: ShownSheet): string {
 /** Tabs part the cells. Each row begins with its number, below a row of the columns' letters. */
 function textOf(sheet: ShownSheet): string {
   const width = sheet.rows.reduce((most, { cells }) => Math.max(most, cells.findLastIndex(Boolean) + 1), 0);
-  const letters = Array.from({ length: width }, (_, column) => colToLetter(column));
+  const letters = Array.from(
+    { length: width },
+    (_, column) => `${colToLetter(column)}${sheet.hiddenColumns.includes(column) ? ' (hidden)' : ''}`,
+  );
   const lines = sheet.rows.map(({ number, isHidden, cells }) =>
     [
       `${number}${isHidden ? ' (hidden)' : ''}`,
@@ -71,9 +118,12 @@ function textOf(sheet: ShownSheet): string {
       .join('\t')
       .trimEnd(),
   );
-  return [`--- Sheet ${describeSheet(sheet)} ---`, ...(width ? [['row', ...letters].join('\t')] : []), ...lines].join(
-    '\n',
-  );
+  return [
+    `--- Sheet ${describeSheet(sheet)} ---`,
+    ...(width ? [['row', ...letters].join('\t')] : []),
+    ...lines,
+    ...sheet.notes.map((note) => `[${note.replace(/\s+/g, ' ')}]`),
+  ].join('\n');
 }
 
 export async function readWorkbook(data: Buffer, mediaType: string, { sheet }: Part): Promise<Contents> {

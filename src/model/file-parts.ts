@@ -62,10 +62,11 @@ const OF_ANY: RegExp = /media.?type|mime|content\W.{0,40}\b(string|type|array)|a
 const UNSUPPORTED: RegExp =
   /not (\w+ )?support|n't support|unsupported|only supported|supported values|unknown variant|that support|not a multi.?modal|invalid (content|message) (type|format)|must be a string/i;
 
-/** A kind of file to leave out. It `isLasting` if the model takes none, and not just because of one of these. */
+/** A kind of file to leave out. It `isLasting` if the model takes none, and `isOfOne` if one of these may be the cause. */
 export interface FileRefusal {
   sight: Sight;
   isLasting: boolean;
+  isOfOne?: boolean;
 }
 
 /** What an error says of the kinds of file that were sent. Servers refuse them with a 400, a 404, a 413 or a 500. */
@@ -76,8 +77,8 @@ export function fileRefusal(error: unknown, sent: Sight[]): FileRefusal | undefi
   const mayBeFiles = kind === 'final' || (kind === 'too_long' ? /answered 413/.test(message) : isLasting);
   const says = (words: RegExp, sight: Sight): boolean => words.test(message) && sent.includes(sight);
   if (!mayBeFiles) return undefined;
-  if (says(OF_PDFS, 'pdf')) return { sight: 'pdf', isLasting };
-  if (says(OF_PICTURES, 'picture')) return { sight: 'picture', isLasting };
+  if (says(OF_PDFS, 'pdf')) return { sight: 'pdf', isLasting, isOfOne: !isLasting };
+  if (says(OF_PICTURES, 'picture')) return { sight: 'picture', isLasting, isOfOne: !isLasting };
   return OF_ANY.test(message) || (isLasting && OF_PICTURES.test(message)) ? nextToLeaveOut(sent, isLasting) : undefined;
 }
 

@@ -48,6 +48,8 @@ export interface Assignment extends Listing {
   refusedTools: Set<string>;
   takesNoTools?: boolean;
   sees: Sight[];
+  /** The artifact of the last file that the endpoint could not read. */
+  refusedFile?: string;
 }
 
 /** The models for each kind of call: its own, and then the fallbacks. */

@@ -3,7 +3,7 @@ import type { ArtifactStore } from '../store/ports.js';
 import { jsonBytes } from '../util/json.js';
 import { escapeRegExp, INLINE_BYTES } from '../util/text.js';
 import { findTaskFile, readPart } from './read-file.js';
-import { type AnyTool, defineTool } from './tool.js';
+import { type AnyTool, defineTool, ToolResult } from './tool.js';
 
 const PAGE_CHARS: number = 12_000;
 const MAX_MATCHES: number = 20;
@@ -45,10 +45,11 @@ export function readArtifactTool(artifacts: Pick<ArtifactStore, 'get'>): AnyTool
       const kept = await artifacts.get(id.trim());
       const file = kept === undefined ? await findTaskFile(id) : undefined;
       const read = file && (await readPart(file, {}, signal));
-      if (read && !query && !offset) return read;
+      if (read && !query && !offset && read.text.length <= PAGE_CHARS) return read;
       const text = kept ?? read?.text;
       if (text === undefined) throw new Error(`There is no artifact ${id}.`);
-      return query ? search(text, query, offset ?? 0) : page(text, offset ?? 0);
+      if (query) return search(text, query, offset ?? 0);
+      return new ToolResult(page(text, offset ?? 0), offset ? {} : read?.notes);
     },
     subject: () => '',
   });

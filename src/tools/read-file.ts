@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { MAX_SHOWN_PAGES, Unreadable } from '../documents/contents.js';
 import { whyMisnamed } from '../documents/kinds.js';
-import { type Reading, readContents } from '../documents/read.js';
+import { readContents } from '../documents/read.js';
+import type { Reading } from '../documents/text.js';
 import type { NewFile } from '../task/files.js';
 import { plural } from '../util/text.js';
 import { guards } from './guards.js';

@@ -56,13 +56,14 @@ function legalNames(names: string[]): string[] {
 export interface Tools {
   host: OfferedTool[];
   readArtifact: OfferedTool;
-  readFile: OfferedTool;
+  /** Unless it is denied. */
+  readFile?: OfferedTool;
   search: OfferedTool;
   ask: OfferedTool;
 }
 
 export function findTool({ host, readArtifact, readFile, search, ask }: Tools, name: string): OfferedTool | undefined {
-  return [...host, readArtifact, readFile, search, ask].find((tool) => tool.name === name);
+  return [...host, readArtifact, readFile, search, ask].find((tool) => tool?.name === name);
 }
 
 /** A worker's tools, and the rules for their calls. */
@@ -91,12 +92,14 @@ export class Toolbox {
   /** The tools that are not denied as a whole. */
   async list(): Promise<Tools> {
     const tools = await this.listAll();
-    return { ...tools, host: tools.host.filter((offered) => this.rules.reach('deny', offered) !== 'all') };
+    const isLeft = (offered: OfferedTool): boolean => this.rules.reach('deny', offered) !== 'all';
+    return { ...tools, host: tools.host.filter(isLeft), readFile: [tools.readFile].find(isLeft) };
   }
 
   /** As `list`, for a worker's start. Rejects with a `UsageError` when a tool or a rule is malformed, or two tools share a name. */
   async check(): Promise<Tools> {
-    for (const message of this.rules.check((await this.listAll()).host)) this.notice(message);
+    const { host, readFile } = await this.listAll();
+    for (const message of this.rules.check(host.length > 0 ? [...host, readFile] : [])) this.notice(message);
     return this.list();
   }
 
@@ -104,7 +107,7 @@ export class Toolbox {
     await Promise.all(this.entries.filter(isProvider).map((provider) => provider.close()));
   }
 
-  private async listAll(): Promise<Tools> {
+  private async listAll(): Promise<Required<Tools>> {
     const listed = await Promise.all(
       [...this.helpers, ...this.entries].map(async (entry) => {
         if (!isProvider(entry)) return [{ tool: entry, provided: false }];

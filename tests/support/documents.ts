@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { crc32, deflateSync } from 'node:zlib';
-import { zipSync } from 'fflate';
+import { unzipSync, zipSync } from 'fflate';
 
 /* Small documents, written out by hand, so that no reader is tested against its own writer. */
 
@@ -37,6 +37,9 @@ function drawn(page) {
 }
 
 export const pdf = (...pages) => pdfOf(pages.map(drawn));
+
+/** One page, of these operators and with these entries. */
+export const rawPdf = (data, page = '') => pdfOf([{ data }], { page });
 
 export const formPdf = (name, value) =>
   pdfOf([drawn('Form')], {
@@ -101,16 +104,24 @@ export function xlsx(sheets, { is1904 = false, padding = '' } = {}) {
   });
 }
 
-/** Each block is a paragraph's text, or a table's rows. */
+/** Each block is a paragraph's text, a table's rows, or `{ xml }`. */
 export function docx(blocks, footer = '') {
   const paragraph = (text) => `<w:p><w:r><w:t>${escaped(text)}</w:t></w:r></w:p>`;
   const table = (rows) =>
     `<w:tbl>${rows.map((cells) => `<w:tr>${cells.map((one) => `<w:tc>${paragraph(one)}</w:tc>`).join('')}</w:tr>`).join('')}</w:tbl>`;
   const space = `xmlns:w="${XML}/wordprocessingml/2006/main"`;
   return officeFile('word/document.xml', 'wordprocessingml.document', {
-    'word/document.xml': `<w:document ${space}><w:body>${blocks.map((one) => (Array.isArray(one) ? table(one) : paragraph(one))).join('')}</w:body></w:document>`,
+    'word/document.xml': `<w:document ${space}><w:body>${blocks.map((one) => (Array.isArray(one) ? table(one) : (one.xml ?? paragraph(one)))).join('')}</w:body></w:document>`,
     'word/footer1.xml': `<w:ftr ${space}>${paragraph(footer)}</w:ftr>`,
   });
+}
+
+/** An Office file with some parts changed or added, each by a function of its text. */
+export function withParts(data, changes) {
+  const parts = unzipSync(data);
+  for (const [name, change] of Object.entries(changes))
+    parts[name] = Buffer.from(change(Buffer.from(parts[name] ?? '').toString()));
+  return Buffer.from(zipSync(parts));
 }
 
 /** A PNG of noise, so that no two are alike and none can be packed. */

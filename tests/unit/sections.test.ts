@@ -69,7 +69,7 @@ describe('a message that was written before its conversation was rewritten', () 
     [
       'the AI SDK',
       { parts: [{ type: 'reasoning', providerOptions: { anthropic: { signature: 'SIGNED' } } }, call] },
-      (one) => toPrompt(one, 's'),
+      (one) => toPrompt(one, { source: 's', version: 'v3' }),
     ],
   ])('loses what was signed, and nothing else, on %s', (_, echo, toWire) => {
     const [before, after] = [false, true].map((isRewritten) => JSON.stringify(toWire(request(echo, isRewritten))));

@@ -23,7 +23,7 @@ export interface ChatControls {
   present(): Promise<string>;
   /** The files that go with the next message. */
   files: NewFile[];
-  startAfresh(): void;
+  startAfresh(): Promise<void>;
   leave(): void;
 }
 

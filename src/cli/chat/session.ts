@@ -4,6 +4,7 @@ import type { Env } from '../../settings/env.js';
 import type { TaskOptions } from '../../task/config.js';
 import type { TaskEvent } from '../../task/events.js';
 import type { NewFile } from '../../task/files.js';
+import { hasEnded } from '../../task/reducer.js';
 import type { TaskMemory } from '../../task/state.js';
 import { messageOf, UsageError } from '../../util/errors.js';
 import { InOrder } from '../../util/in-order.js';
@@ -85,8 +86,10 @@ export class ChatSession implements ChatControls {
     return (await this.client.conversations.presentOf(this.id)).id;
   };
 
-  startAfresh(): void {
-    if (this.watched) throw new UsageError('A turn has not ended. Let it end, or cancel it with /stop.');
+  async startAfresh(): Promise<void> {
+    if (this.watched && !hasEnded((await this.client.status(this.watched.id)).status)) {
+      throw new UsageError('A turn has not ended. Let it end, or cancel it with /stop.');
+    }
     note(`A new conversation.${this.id ? ` To go back to the last: task-agent chat ${this.id}` : ''}`, 'dim');
     this.id = undefined;
   }

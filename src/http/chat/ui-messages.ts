@@ -1,7 +1,6 @@
 import type { TaskClient } from '../../client.js';
 import type { JsonObject } from '../../util/json.js';
-import { type ChatMetadata, filePart, metadataOf, saidIn, type UiChunk, UiParts } from './ui-parts.js';
-import { withWholeAnswer } from './ui-stream.js';
+import { type ChatMetadata, filePart, metadataOf, saidIn, type UiChunk, UiParts, withWholeAnswer } from './ui-parts.js';
 
 /** A message as the AI SDK's chat client keeps it. */
 export interface UiMessage {

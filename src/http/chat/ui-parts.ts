@@ -1,3 +1,4 @@
+import type { TaskClient } from '../../client.js';
 import { isLiveText, type LiveText, type TaskEvent } from '../../task/events.js';
 import { producedIn, type TaskFile } from '../../task/files.js';
 import { pendingCall } from '../../task/pending-calls.js';
@@ -178,4 +179,10 @@ export class UiParts {
     if (this.writing) yield { type: 'text-end', id: this.writing.id };
     this.writing = undefined;
   }
+}
+
+export async function withWholeAnswer(client: TaskClient, update: Update): Promise<Update> {
+  const { event } = update;
+  if (event.kind !== 'final' || !event.artifact) return update;
+  return { ...update, event: { ...event, answer: await client.artifact(event.artifact) } };
 }

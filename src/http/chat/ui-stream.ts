@@ -5,7 +5,7 @@ import { isAskedAbout } from '../../task/steps.js';
 import { messageOf, UsageError } from '../../util/errors.js';
 import { keptAlive } from '../events.js';
 import { apiPathOf } from '../route.js';
-import { metadataOf, saidIn, type UiChunk, UiParts, type Update } from './ui-parts.js';
+import { metadataOf, saidIn, type UiChunk, UiParts, withWholeAnswer } from './ui-parts.js';
 
 /** Where in a task's ledger a response begins. */
 export interface Place {
@@ -25,12 +25,6 @@ function isUpToThePerson(memory: TaskMemory, decided: string[] = []): boolean {
   );
   if (memory.paused) return true;
   return requests.length > 0 && isStuck && !requests.some(({ id }) => decided.includes(id));
-}
-
-export async function withWholeAnswer(client: TaskClient, update: Update): Promise<Update> {
-  const { event } = update;
-  if (event.kind !== 'final' || !event.artifact) return update;
-  return { ...update, event: { ...event, answer: await client.artifact(event.artifact) } };
 }
 
 /** One message of the agent's: to the task's end, or to where it waits for a person. */

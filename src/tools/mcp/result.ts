@@ -22,7 +22,7 @@ function readPart(part: unknown, index: number): string | NewFile | undefined {
     return {
       name: /\.\w{1,8}$/.test(name) ? name : nameFor(name, mediaType),
       mediaType,
-      data: Buffer.from(base64, 'base64'),
+      data: Buffer.from(base64.replace(/^data:[^,]*,/, ''), 'base64'),
     };
   };
   const { type, text, data, mimeType, name, uri, resource } = isObject(part) ? part : { text: part };

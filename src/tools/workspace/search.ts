@@ -1,5 +1,5 @@
 import { createContext, Script } from 'node:vm';
-import { USUAL_CODE_PAGE } from '../../documents/read.js';
+import { USUAL_CODE_PAGE } from '../../documents/text.js';
 import { hasSecretName, holdsPrivateKey } from '../../settings/secret-files.js';
 import { line } from '../../util/text.js';
 import { coversPath } from '../wildcards.js';
