@@ -1,5 +1,6 @@
 // npm run bench -- [SCENARIO…]
 import { cpus, totalmem } from 'node:os';
+import { bulk, largeBatches } from './bulk.js';
 import { checkpointTimes } from './checkpoints.js';
 import { conversations, longConversation } from './conversations.js';
 import { recall, recovery, waiting } from './endurance.js';
@@ -17,6 +18,8 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   'plain-long': longJob,
   conversations,
   'conversation-long': longConversation,
+  bulk,
+  'bulk-large': largeBatches,
   latency,
   overhead,
   throughput,

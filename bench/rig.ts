@@ -70,7 +70,7 @@ export class Rig {
 
   /** Each contender has a process of its own, running compiled code. */
   async contender(
-    name: 'task-agent' | 'bare' | 'langgraph' | 'ai-sdk' | 'with-tools' | 'talk' | 'talk-ai-sdk',
+    name: 'task-agent' | 'bare' | 'langgraph' | 'ai-sdk' | 'with-tools' | 'talk' | 'talk-ai-sdk' | 'pay',
     { args = [], nodeFlags = [] }: { args?: string[]; nodeFlags?: string[] } = {},
   ): Promise<Contender> {
     const child = fork(join(import.meta.dirname, `build/${name}.js`), args, {

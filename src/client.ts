@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import * as z from 'zod';
+import { callsOf } from './client/batches.js';
 import { revokeBetweenTurns } from './client/conversations/allowances.js';
 import { Conversations } from './client/conversations/conversations.js';
 import {
@@ -13,7 +14,7 @@ import { type Deleted, Deleter, type DeleteTarget, type Deletion } from './clien
 import { FileRestorer, type Restored, type UndoOptions } from './client/files/restorer.js';
 import { type DiffOptions, type TaskDiff, TaskFiles } from './client/files/task-files.js';
 import { readHistory, type TaskHistory } from './client/history.js';
-import { type Backend, newTaskId } from './client/launch.js';
+import { type Backend, newTaskId, queueAfter } from './client/launch.js';
 import { type ListOptions, listRuns, listSchema, listTasks } from './client/listing.js';
 import type {
   ClientOptions,
@@ -29,6 +30,7 @@ import { RecentRuns } from './client/recent-runs.js';
 import { RecordReader } from './client/record-reader.js';
 import { resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
 import { resume } from './client/resume.js';
+import { type RevertOptions, revert } from './client/revert.js';
 import {
   addSchedule,
   listSchedules,
@@ -38,6 +40,7 @@ import {
 } from './client/schedules/schedules.js';
 import { type SettleOptions, settle } from './client/settle.js';
 import {
+  type BatchChoice,
   type Choice,
   cancel,
   type DecisionOptions,
@@ -59,8 +62,8 @@ import { withLiveText } from './live/with-live-text.js';
 import { loadEnv } from './settings/env.js';
 import { readArtifact } from './store/artifacts.js';
 import type { Store } from './store/ports.js';
-import { artifactsFor } from './store/registry.js';
 import { storeFor } from './store/store.js';
+import type { BatchCall } from './task/batches.js';
 import type { FileChange, UnsettledCall } from './task/calls.js';
 import {
   type LimitOptions,
@@ -279,7 +282,8 @@ export class TaskClient implements AsyncDisposable {
     const isWhole =
       carried &&
       !(carried.goalArtifact ?? carried.answerArtifact ?? carried.workspace) &&
-      carried.unsettled?.length === 0;
+      carried.unsettled?.length === 0 &&
+      carried.batches?.every(({ artifact, unknown }) => artifact && unknown === 0);
     return typed(isWhole ? carried : await this.status(id), outputSchema);
   }
 
@@ -297,19 +301,13 @@ export class TaskClient implements AsyncDisposable {
 
   /** Decides an open request. Rejects when another decision came first, naming whose. */
   async decide(id: string, choice: Choice & DecisionOptions): Promise<Receipt> {
-    const run = await this.read(id);
-    return reaching(
-      this.temporal,
-      decide(
-        this.temporal,
-        artifactsFor(this.store, () => run.taskId),
-        run,
-        choice,
-      ),
-    );
+    return reaching(this.temporal, decide(this.backend, await this.read(id), choice));
   }
 
-  approve(id: string, options: DecisionOptions & { always?: Always; lasts?: boolean } = {}): Promise<Receipt> {
+  approve(
+    id: string,
+    options: DecisionOptions & BatchChoice & { always?: Always; lasts?: boolean } = {},
+  ): Promise<Receipt> {
     return this.decide(id, { ...options, decision: 'approve' });
   }
 
@@ -323,6 +321,11 @@ export class TaskClient implements AsyncDisposable {
 
   answer(id: string, text: string, options: DecisionOptions = {}): Promise<Receipt> {
     return this.decide(id, { ...options, decision: 'answer', text });
+  }
+
+  /** The calls of one of the task's batches, as they stand now. With a request's `review`, only those that it asks about. */
+  async *batchCalls(id: string, batch: string, { review }: { review?: number } = {}): AsyncGenerator<BatchCall> {
+    yield* callsOf(this.store, (await this.read(id)).memory, batch, review);
   }
 
   /** Takes back what was always allowed: an entry of the task's `allowed`, all of a tool's, or else all. */
@@ -433,6 +436,20 @@ export class TaskClient implements AsyncDisposable {
     return this.withId(chosen, async (newId) => {
       await reaching(this.temporal, fork(this.backend, point, newId, queue));
       return { id: newId, cannotUndo: point.cannotUndo, filesKept: await filesSince(this.backend, point) };
+    });
+  }
+
+  /** Starts a task, with no model, that proposes the calls which make up for this one's. A person approves them as a batch. */
+  revert(id: string, options?: RevertOptions): Promise<{ id: string }>;
+  /** @internal */
+  revert(id: string, options: RevertOptions, queue: string): Promise<{ id: string }>;
+  async revert(id: string, options: RevertOptions = {}, queue?: string): Promise<{ id: string }> {
+    const source = await this.read(id);
+    const its = queue ?? queueAfter(source, this.shared.worker && this.queue);
+    return this.withId(options.id, async (newId) => {
+      await reaching(this.temporal, revert(this.backend, source, newId, its));
+      if (its === this.queue) this.shared.onStart?.(newId);
+      return { id: newId };
     });
   }
 

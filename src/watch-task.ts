@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Choice, Sender } from './client/signals.js';
 import type { TaskClient } from './client.js';
 import { cursorOf, formatCursor } from './history/follow.js';
+import type { BatchCall } from './task/batches.js';
 import { isLiveText, type LiveText, type TaskEvent } from './task/events.js';
 import { apply } from './task/reducer.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
@@ -15,6 +16,8 @@ export interface RequestContext {
   signal: AbortSignal;
   /** Why the last choice for this request was refused. */
   refused?: string;
+  /** The calls that a `batch` request asks about. Any other has none. */
+  calls(): Promise<BatchCall[]>;
 }
 
 /** Shows a request to somebody. Giving no choice leaves it open, to be decided elsewhere. If it throws, it is called again. */
@@ -60,9 +63,18 @@ export async function watchTask(client: TaskClient, from: TaskMemory, watcher: T
   };
   const present = async (handler: RequestHandler, open: TaskRequest, signal: AbortSignal): Promise<void> => {
     const request = await persist(() => client.resolveRequest(open), signal);
+    const calls = async (): Promise<BatchCall[]> => {
+      const all: BatchCall[] = [];
+      if (request.kind === 'batch')
+        for await (const call of client.batchCalls(taskId, request.batch, request)) all.push(call);
+      return all;
+    };
     let refused: string | undefined;
     for (let tries = 1; !signal.aborted; tries++) {
-      const choice = await persist(() => handler(request, { taskId, metadata, tenant, signal, refused }), signal);
+      const choice = await persist(
+        () => handler(request, { taskId, metadata, tenant, signal, refused, calls }),
+        signal,
+      );
       if (!choice || signal.aborted) return;
       try {
         // A person has decided, and is not asked again because of an outage.

@@ -1,6 +1,8 @@
+import { runBatchChaos } from './chaos/batches.js';
 import { runChaos } from './chaos/chaos.js';
 import { folder } from './support/harness.js';
-import { longTest } from './support/long.js';
+import { isLong, longTest } from './support/long.js';
+import { wantPostgres } from './support/postgres.js';
 
 test('through kills, freezes, time travel, a faulty endpoint and doubled signals, no invariant breaks', async () => {
   const report = await runChaos({ home: folder(), seed: 1, tasks: 12, kills: 4, atOnce: 6 });
@@ -15,4 +17,17 @@ longTest(
     expect(broken).toContainEqual(expect.stringMatching(/was paid by .*, and again by/));
   },
   300_000,
+);
+
+(wantPostgres ? test : test.skip)(
+  'through kills, an outage of the store, a rewind and a second run, each approved row of a batch is paid once, and no other',
+  async () => {
+    const report = await runBatchChaos({
+      home: folder(),
+      seed: 1,
+      ...(isLong ? { rows: 10_000, kills: 6 } : { rows: 900, kills: 1 }),
+    });
+    expect(report).toMatchObject({ broken: [], outages: 1, rewinds: 1, second: { booked: 0 } });
+  },
+  600_000,
 );

@@ -260,6 +260,7 @@ describe('a business key', () => {
         tool: 'refund',
         args: {},
         argsHash: 'a',
+        key: id,
         businessKey: 'k',
       };
       const claimContext = { position: 0, seed: taskId, settled: [], sources: [], repeatApproved };

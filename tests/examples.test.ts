@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort } from '../src/system/processes.js';
-import { cli, launch, startCli } from './support/cli.js';
+import { cli, inTerminal, launch, startCli } from './support/cli.js';
 import { bytesInTemporal, rowsOfStore } from './support/everything.js';
-import { clientOnly, eventWhere, folder, openRequests, rawClient, root } from './support/harness.js';
+import { clientOnly, eventWhere, folder, openRequests, rawClient, root, unique } from './support/harness.js';
 
 const example = (name, env = {}) =>
   launch(process.execPath, ['--import', 'tsx', `examples/${name}`], { cwd: root, env }).exited;
@@ -115,4 +115,53 @@ test('the refunds service asks, pays, and waits for the bank across a restart; d
   expect([await receipt('acme'), await receipt('globex')]).toEqual(
     [/^404 There is no such refund/, /^200 Order/].map(expect.stringMatching),
   );
+});
+
+test('the month-end job is reviewed in a terminal, listed, run again without paying twice, and reverted', async () => {
+  const env = { BANK_BOOK: join(folder(), 'book') };
+  const booked = () => readFileSync(env.BANK_BOOK, 'utf8').trim().split('\n').map(JSON.parse);
+  const job = (id) => [
+    'run',
+    'Pay them',
+    '--id',
+    id,
+    ...['--file', 'examples/month-end/payables.csv'],
+    ...['--config', 'examples/month-end/config.ts'],
+  ];
+  const [first, second, revert] = [unique(), unique(), unique()];
+  const terminal = inTerminal(job(first), { env, cwd: root });
+  const type = async (keys, answer) => {
+    terminal.seen.stdout = '';
+    terminal.child.stdin.write(keys);
+    await terminal.says(answer);
+  };
+  await terminal.says(/pay_invoice: 286 calls\s+amount: sum [\d,.]+, from[\s\S]*302 rows[\s\S]*Skip them all/);
+  await type('\r', /RE-26300[\s\S]*Skip them all/);
+  await type('\u001b[B\r', /The calls to leave out/);
+  await type('1-2\r', /Approve 284 calls/);
+  await type('\r', /Not every call was made[\s\S]*283 of 286 calls made, 1 failed, 2 left out/);
+  expect((await terminal.exited).code).toBe(0);
+  expect(booked()).toHaveLength(283);
+  expect((await cli(['batch', first])).stdout).toMatch(
+    /^ +1 {2}left out +pay_invoice .*RE-26001[\s\S]*failed .*RE-26004.*The account is closed/,
+  );
+
+  const approving = async (args, id, ...flags) => {
+    const running = startCli(args, { env, cwd: root });
+    await running.says(/task-agent approve/);
+    const refused = await cli(['approve', id, '--except', '3,9999']);
+    expect(refused).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('names 9999, and there is no such call'),
+    });
+    await cli(['approve', id, ...flags]);
+    return running.exited;
+  };
+  expect((await approving(job(second), second, '--except', '2')).stderr).toContain('283 calls were made before');
+  expect(booked().slice(283)).toMatchObject([{ invoice: 'RE-26001' }]);
+  expect(await approving(['revert', first, '--id', revert], revert)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('283 of 283 calls made'),
+  });
+  expect(booked().reduce((sum, { amount }) => sum + amount, 0)).toBeCloseTo(booked()[283].amount);
 });

@@ -264,8 +264,8 @@ test("a step's source narrows its tools, unless no tool has that source", async 
   const model = stepper(2, { plan: plan({ action: 'a', source: 'kb' }, { action: 'b', source: 'moon' }) });
   await (await agentWith({ model, tools })).run('goal', { mode: 'fixed' });
   expect(callsOf(model, 'execute').map((request) => request.tools.map(({ name }) => name))).toEqual([
-    ['kb', 'any', 'read_artifact'],
-    ['kb', 'db', 'any', 'read_artifact'],
+    ['kb', 'any', 'read_artifact', 'run_script'],
+    ['kb', 'db', 'any', 'read_artifact', 'run_script'],
   ]);
   expect(promptOf(model.requests[0])).toContain('- kb (source: kb): The kb tool');
 });

@@ -93,7 +93,7 @@ test('paged tools get legal, unique names; errors, structure and secrets come th
   await agent.run('first');
   const task = await agent.run('second');
   const names = callsOf(model, 'execute')[0].tools.map(({ name }) => name);
-  expect([new Set(names).size, names.every((name) => /^[\w-]{1,64}$/.test(name))]).toEqual([9, true]);
+  expect([new Set(names).size, names.every((name) => /^[\w-]{1,64}$/.test(name))]).toEqual([10, true]);
   expect(task.toolCalls.map(({ outcome, result }) => `${outcome} ${result}`).sort()).toEqual([
     'error it went wrong',
     'ok [redacted] fallback undefined',

@@ -70,7 +70,10 @@ test('every route gives what the OpenAPI document says, with every status of suc
     spyTool('large', { effect: 'read', run: () => LARGE }),
     spyTool('flaky', { needsApproval: () => false, run: () => Promise.reject(new Error('late')) }),
   ];
-  const model = planned(5, (step, { task }) => task.goal === 'busy' && turns[step - 1]);
+  const mailing = call('run_script', { code: "for (const to of ['a', 'b']) propose('send_email', { to })" });
+  const model = planned(5, (step, { task }) =>
+    task.goal === 'bulk' ? mailing : task.goal === 'busy' && turns[step - 1],
+  );
   const agent = await agentWith({ model, tools, queue, prices: { scripted: { input: 1, output: 2 } } });
   const client = await clientOnly({ queue, defaults: { mode: 'fixed' } });
   const { unseen, request, get, post } = await documented(createApp({ client }));
@@ -126,6 +129,17 @@ test('every route gives what the OpenAPI document says, with every status of suc
   await post('/chat', { id: idle.id, messages: [{ role: 'user', parts: [{ type: 'text', text: 'more' }] }] });
   for (const path of [`/${idle.id}/conversation`, `/chat/${idle.id}/messages`, `/chat/${idle.id}/stream`])
     await get(path);
+  const bulk = await client.start('bulk', { mode: 'direct' });
+  const [{ id: requestId, batch }] = await openRequests(client, bulk.id);
+  expect((await get(`/${bulk.id}/batches/${batch}?limit=1`)).body).toMatchObject({ calls: { length: 1 }, next: 1 });
+  const confirm = (choice) => post('/confirm', { taskId: bulk.id, requestId, ...choice });
+  expect([
+    (await confirm({ decision: 'skip', except: [1] })).status,
+    (await confirm({ decision: 'approve', except: [3] })).status,
+  ]).toEqual([400, 400]);
+  await confirm({ decision: 'approve', except: [1] });
+  expect((await client.result(bulk.id)).batches).toMatchObject([{ made: 1, skipped: 1 }]);
+  await client.result((await post(`/${bulk.id}/revert`)).body.id);
   await request('delete', `${API}/${idle.id}`);
   await request('get', '/health');
 

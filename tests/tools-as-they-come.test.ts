@@ -86,7 +86,7 @@ test.each([
     const task = await (await agentWith({ model, tools, contextTokens })).run('Tidy up');
     expect([task.status, task.toolCalls[1].result]).toEqual(['completed', 'archive_order got {"id":"o-1"}']);
     const [first, second] = callsOf(model, 'execute').map(offered);
-    expect([first, second.slice(0, 3)]).toEqual(Array(2).fill(['search_tools', 'read_artifact', 'own']));
+    expect([first, second.slice(0, 4)]).toEqual(Array(2).fill(['search_tools', 'read_artifact', 'run_script', 'own']));
     expect(Math.max(...model.requests.map(promptTokens))).toBeLessThan(Math.min(contextTokens * 0.8, 13_000));
   },
 );
@@ -102,9 +102,10 @@ test("a step starts with the tools that its action speaks of, and a search stays
     execute: callingOnce(call('search_more_tools', { query: 'merge invoice scans' })),
   });
   const task = await (await agentWith({ model, tools })).run('goal', { mode: 'fixed' });
-  expect(offered(callsOf(model, 'execute')[0]).slice(0, 4)).toEqual([
+  expect(offered(callsOf(model, 'execute')[0]).slice(0, 5)).toEqual([
     'search_more_tools',
     'read_artifact',
+    'run_script',
     'get_lead',
     'export_coupon',
   ]);
@@ -120,7 +121,11 @@ async function runAgainst(refuse, tools, tasks = 1) {
     if (request.call !== 'execute') return stepReply(request, 1);
     return request.body.messages.length === 2 ? wireCall(tools[0].name, { id: 'NOT LEGAL' }) : 'done';
   });
-  const agent = await agentWith({ model: openaiModel({ model: 'm', baseUrl: server.url }), tools });
+  const agent = await agentWith({
+    model: openaiModel({ model: 'm', baseUrl: server.url }),
+    tools,
+    deny: ['run_script'],
+  });
   const done = [];
   while (done.length < tasks) done.push(await agent.run('goal', { mode: 'fixed' }));
   return {

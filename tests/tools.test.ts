@@ -51,7 +51,7 @@ test('a tool that returns 5 MB runs once; the model sees head and tail, and can 
   const task = await (await agentWith({ model, tools: [big], allow: ['*'] })).run('goal');
   expect(task.toolCalls[0].result).toMatch(/^HEAD[\s\S]{1000,16000}TAIL$/);
   expect([task.findings[0].includes('\nNEEDLEyyy'), big.calls.length]).toEqual([true, 1]);
-  expect(callsOf(model, 'execute').map(({ tools }) => tools.length)).toEqual([2, 2, 2, 2]);
+  expect(callsOf(model, 'execute').map(({ tools }) => tools.length)).toEqual([3, 3, 3, 3]);
   expect((await cli(['artifact', task.toolCalls[0].artifact])).stdout === text).toBe(true);
   expect((await cli(['artifact', 'nope'])).code).toBe(2);
 });

@@ -1,6 +1,14 @@
 import { Context } from '@temporalio/activity';
 import { offloadResult } from '../context/whole-texts.js';
-import { type AlreadyMade, type ClaimContext, claim, interrupted, type Repeat } from '../effects/claim.js';
+import {
+  type AlreadyMade,
+  assess,
+  type ClaimContext,
+  type ClaimScope,
+  claim,
+  interrupted,
+  type Repeat,
+} from '../effects/claim.js';
 import { tellAskers, toCorrection } from '../effects/outcomes.js';
 import { belongsTo, isEqual } from '../effects/rules.js';
 import { hash } from '../store/artifacts.js';
@@ -30,7 +38,7 @@ const DEFAULT_TIMEOUT_MS: number = 3_600_000;
 /** How long an aborted call gets to wind down, or to finish after all. */
 const ABORT_GRACE_MS: number = 2000;
 /** Tries of a call that is safe to repeat and keeps being interrupted. */
-const MAX_TRIES: number = 3;
+export const MAX_TRIES: number = 3;
 
 const MAY_HAVE_ACTED: string =
   'Its outcome is unknown: it may have taken effect all the same. Find out by reading before you call it again.';
@@ -83,6 +91,11 @@ export interface Prepared {
   run(signal: AbortSignal, row: Pick<EffectRow, 'id' | 'key'>): Promise<RunResult & FileNotes>;
 }
 
+export interface Refused {
+  kind: 'refused';
+  problem: string;
+}
+
 export interface SentClaim extends ClaimContext {
   /** The store that the task has recorded, if any. */
   store?: string;
@@ -90,8 +103,15 @@ export interface SentClaim extends ClaimContext {
   wasSent?: true;
 }
 
+export interface InBatch extends Pick<EffectRow, 'id' | 'reverts'> {
+  attempt: number;
+  scope: ClaimScope;
+}
+
 /** One kind of call. */
-export interface CallRunner extends Pick<EffectRow, 'by' | 'edited'> {
+export interface CallRunner extends Pick<EffectRow, 'by' | 'edited' | 'argsArtifact'> {
+  /** A call of a batch shares its activity with others, so it has an id and a count of tries of its own. */
+  inBatch?: InBatch;
   step: number;
   name: string;
   effect: Effect;
@@ -102,19 +122,47 @@ export interface CallRunner extends Pick<EffectRow, 'by' | 'edited'> {
   args(): Promise<JsonObject>;
   trace: TraceKeys;
   /** A call that has `begun` must not be judged anew: the world may already show its own effect. */
-  prepare(
-    begun: boolean,
-  ): Promise<Prepared | (CallResponse & { kind: 'reconsider' }) | { kind: 'refused'; problem: string }>;
+  prepare(begun: boolean): Promise<Prepared | (CallResponse & { kind: 'reconsider' }) | Refused>;
+}
+
+/** Retries of one activity share the id. The same activity on another branch does not. */
+function tryOf({ inBatch }: CallRunner): { id: string; attempt: number } {
+  const { activityId, attempt } = Context.current().info;
+  return inBatch ?? { id: `${execution().runId}/${activityId}`, attempt };
+}
+
+/** What the effect log says against a call, without claiming it. */
+export async function lookAhead(
+  deps: Dependencies,
+  runner: CallRunner,
+  call: Prepared,
+  signal: AbortSignal,
+): Promise<{ row: EffectRow; obstacle?: Repeat | AlreadyMade }> {
+  const argsHash = hash(canonicalJson(await runner.args()));
+  const row = toRow(runner, call, { taskId: execution().taskId, id: tryOf(runner).id, argsHash, key: '' });
+  if (runner.effect === 'read') return { row };
+  const { effect, claimContext, inBatch } = runner;
+  const { hasTool, isRepeatable } = call;
+  const reconcile = (earlier: EffectRow): Promise<RowOutcome | undefined> =>
+    reconcileAnother(deps, call, earlier, signal);
+  const found = await assess(deps.store, {
+    row,
+    effect,
+    claimContext,
+    hasTool,
+    isRepeatable,
+    reconcile,
+    scope: inBatch?.scope,
+  });
+  return { row, obstacle: 'kind' in found ? found : undefined };
 }
 
 /** Makes a call by the rules of its effect. One that is not `read` has its row in the effect log first, or is not made. */
 export async function makeCall(deps: Dependencies, runner: CallRunner, signal: AbortSignal): Promise<CallResponse> {
   const { effect } = runner;
   const log = deps.store.effects;
-  const { taskId, runId } = execution();
-  const { activityId, attempt } = Context.current().info;
-  // Retries of one activity share this id. The same activity on another branch does not.
-  const id = `${runId}/${activityId}`;
+  const { taskId } = execution();
+  const { id, attempt } = tryOf(runner);
   const logged = effect !== 'read';
 
   // Another store's log lacks the task's earlier calls, so it would let one be repeated.
@@ -141,7 +189,7 @@ export async function makeCall(deps: Dependencies, runner: CallRunner, signal: A
       return { kind: 'ran', logged, subject: prepared.subject, tries: attempt > 1 ? attempt : undefined, ...outcome };
     }
     if (found) await record(deps, begun, found);
-    const unsure = found ? undefined : await interrupted(deps.store, begun, claimContext);
+    const unsure = found ? undefined : await interrupted(deps.store, begun, claimContext, runner.inBatch?.scope);
     if (!unsure || unsure.earlier.result !== undefined) return makeCall(deps, runner, signal);
     return { ...unsure, ...(prepared && (await show(deps, prepared))) };
   }
@@ -162,7 +210,7 @@ export async function makeCall(deps: Dependencies, runner: CallRunner, signal: A
     if (outcome && belongsTo(earlier, claimContext.seed)) corrections.push(toCorrection(earlier, outcome));
     return outcome;
   };
-  const wanted = { row: fresh, effect, claimContext, hasTool, isRepeatable, reconcile };
+  const wanted = { row: fresh, effect, claimContext, hasTool, isRepeatable, reconcile, scope: runner.inBatch?.scope };
   const row = logged ? await claim(deps.store, wanted) : fresh;
   const news = corrections.length > 0 ? { corrections } : undefined;
   if ('kind' in row)
@@ -225,7 +273,7 @@ function hashOfParsed(parsed: unknown): string | undefined {
 }
 
 function toRow(
-  { step, name, by, edited, claimContext }: CallRunner,
+  { step, name, by, edited, argsArtifact, claimContext, inBatch }: CallRunner,
   call: Prepared,
   own: Pick<EffectRow, 'taskId' | 'id' | 'argsHash' | 'key'>,
 ): EffectRow {
@@ -239,6 +287,8 @@ function toRow(
     tenant: execution().tenant,
     tool: name,
     args: call.shownArgs,
+    argsArtifact,
+    reverts: inBatch?.reverts,
     parsedHash: hashOfParsed(call.parsed),
     businessKey: call.businessKey,
     subjectHash: call.subjectHash,
@@ -249,11 +299,12 @@ function toRow(
 
 async function run(
   deps: Dependencies,
-  { name, effect, trace }: CallRunner,
+  runner: CallRunner,
   call: Prepared,
   row: EffectRow,
   signal: AbortSignal,
 ): Promise<RunOutcome> {
+  const { name, effect, trace } = runner;
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = call;
   // This goes on when the activity has been given up on, so that a call which finishes late is still recorded.
   const runAndRecord = async (signal: AbortSignal): Promise<RunOutcome> => {
@@ -281,7 +332,7 @@ async function run(
     if (signal.aborted) throw error;
     const message = deps.redact(messageOf(error));
     // The activity's retry calls again, or, for a `once` call, finds the unfinished row.
-    if (effect === 'once' || Context.current().info.attempt < MAX_TRIES) throw new Error(message);
+    if (effect === 'once' || tryOf(runner).attempt < MAX_TRIES) throw new Error(message);
     return {
       ok: false,
       unknown: effect !== 'read',

@@ -89,11 +89,13 @@ function alone(input: ExecuteInput, card: Card, sofar: Pick<Transcript, 'entries
 }
 
 function helpersOf(
-  { readArtifact, readFile, ask }: Tools,
+  { readArtifact, readFile, ask, script }: Tools,
   { interactive }: ExecuteInput,
   hasFiles: boolean = false,
 ): OfferedTool[] {
-  return [readArtifact, ...(hasFiles && readFile ? [readFile] : []), ...(interactive ? [ask] : [])];
+  return [readArtifact, script, hasFiles ? readFile : undefined, interactive ? ask : undefined].filter(
+    (tool) => tool !== undefined,
+  );
 }
 
 /** The tokens that the role, the goal and the tools leave for a conversation. */

@@ -13,7 +13,7 @@ import {
 import type { Workspace } from '../tools/workspace/workspace.js';
 import type { Dependencies } from './dependencies.js';
 
-export type Lineage = Pick<EffectPosition, 'seed' | 'position' | 'sources'>;
+export type Lineage = Pick<EffectPosition, 'seed' | 'position' | 'reserved' | 'sources'>;
 
 /** What the checkpoints say of one workspace. */
 export interface Seen extends FileEvidence {
@@ -46,7 +46,7 @@ export async function seeChanges(
   { store, redact }: Dependencies,
   workspace: Workspace,
   taskId: string,
-  { seed, position, sources }: Lineage,
+  { seed, position, reserved = 0, sources }: Lineage,
 ): Promise<Seen | undefined> {
   const { site } = workspace.checkpoints;
   const read = async (owner: string): Promise<JournalSummary> => {
@@ -62,7 +62,7 @@ export async function seeChanges(
       files: changes.map(toFileChange),
       patch: redact((await patchOf(site, changes, { binary: false, mostBytes: PROMPT_DIFF_BYTES })).toString()),
       isPartial:
-        calls < position ||
+        calls < position - reserved ||
         summaries.some(({ hasGap, folders }) => hasGap || folders.some((folder) => folder !== site.folder)),
       instructions: await instructionsBefore(workspace, changes),
     };

@@ -3,6 +3,11 @@ import { RUN_VERSION } from '../task/protocol.js';
 import { messageOf } from '../util/errors.js';
 import type { JsonObject } from '../util/json.js';
 import { clip, wellFormed } from '../util/text.js';
+import { type Applied, applyBatch, type SliceInput } from './batches/apply.js';
+import { type Closed, type ClosingInput, closeBatch } from './batches/close.js';
+import type { Proposal } from './batches/propose.js';
+import { proposeRevert, type RevertInput } from './batches/revert.js';
+import { runScript } from './batches/script.js';
 import type { Try } from './call-model.js';
 import { type CallResponse, makeCall } from './call-tool.js';
 import { check, type HostVerdict, hostCheck } from './check.js';
@@ -35,6 +40,11 @@ export interface HostActivities {
   callTool(input: ToolInput): Promise<CallResponse>;
   /** Has the host's executor carry out a step. */
   delegate(input: ExecutorStepInput): Promise<CallResponse>;
+  /** These two may propose a batch. */
+  runScript(input: ToolInput): Promise<Proposal>;
+  proposeRevert(input: RevertInput): Promise<Proposal>;
+  applyBatch(input: SliceInput): Promise<Applied>;
+  closeBatch(input: ClosingInput): Promise<Closed>;
   /** Says what is wrong with arguments that a person edited, if anything. */
   vetEdit(input: EditInput): Promise<{ problem?: string }>;
   hostCheck(input: { metadata: JsonObject }): Promise<HostVerdict>;
@@ -67,6 +77,10 @@ export function createActivities(deps: Dependencies): Record<string, Activity> {
   const others: Work<HostActivities & MemoryActivities> = {
     callTool: (input, signal) => makeCall(deps, toolRunner(deps, input), signal),
     delegate: (input, signal) => makeCall(deps, executorRunner(deps, input), signal),
+    runScript: (input, signal) => runScript(deps, input, signal),
+    proposeRevert: (input, signal) => proposeRevert(deps, input, signal),
+    applyBatch: (input, signal) => applyBatch(deps, input, signal),
+    closeBatch: (input) => closeBatch(deps, input),
     vetEdit: (input, signal) => vetEdit(deps, input, signal),
     hostCheck: ({ metadata }, signal) => hostCheck(deps, metadata, signal),
     recall: (input, signal) => recall(deps, input, signal),

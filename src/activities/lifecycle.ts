@@ -64,6 +64,8 @@ export interface LifecycleActivities {
   arrivals(from: number, to: number): Promise<Arrival[]>;
   /** Keeps findings that a summary is about to replace. */
   archive(findings: Finding[], before: FindingsArchive | undefined): Promise<FindingsArchive>;
+  /** Keeps that slice of a batch from beginning another call. */
+  haltBatch(batch: string, slice: string): Promise<void>;
   /** For a run that has made no plan yet, and so has not been told. */
   whoExecutes(): Promise<WorkerFacts>;
 }
@@ -205,6 +207,8 @@ export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
       const whole = findings.map((finding, index) => ({ ...finding, text: texts[index] ?? finding.text }));
       return addToArchive(deps.cache, whole, before);
     },
+    // A store that is down lets no call begin either, and the slice ends by its time.
+    haltBatch: (batch, slice) => deps.store.batches.halt(batch, slice).catch(() => undefined),
     whoExecutes: () => describeWorker(deps),
   };
 }

@@ -42,6 +42,14 @@ export class Ownership {
     return { get: async (id) => (this.cache.holds(id) || (await this.isOwn(id)) ? all.get(id) : undefined) };
   }
 
+  /** Whether another task is of the present one's tenant. */
+  async isOwnTask(taskId: string): Promise<boolean> {
+    const own = execution();
+    return (
+      taskId === own.taskId || (await this.store.tasks.find({ taskId })).some(({ tenant }) => tenant === own.tenant)
+    );
+  }
+
   /** An id is only a hash, so a task gets none but its tenant's. */
   private async isOwn(id: string): Promise<boolean> {
     const { taskId, tenant } = execution();

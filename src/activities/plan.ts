@@ -2,7 +2,7 @@ import { type PlanFacts, planBrief } from '../context/briefs.js';
 import { paragraphs } from '../context/prompts.js';
 import { answerSoFar, type Plan, planShape, type ReplyShape } from '../context/replies.js';
 import { budgetOf, toolShare } from '../context/request.js';
-import { describeTools, EXECUTOR_MEANS } from '../context/tool-list.js';
+import { describeScripts, describeTools, EXECUTOR_MEANS } from '../context/tool-list.js';
 import { offloadResult } from '../context/whole-texts.js';
 import type { Card } from '../task/card.js';
 import { findingsTokensFor } from '../task/limits.js';
@@ -40,7 +40,8 @@ export function plan(
     const worker = describeWorker(deps);
     const roster = await deps.roster;
     const executing = budgetOf(roster('execute')[0], undefined);
-    const tools = (await deps.toolbox.list()).host.filter(({ name }) => !executing.refusedTools.has(name));
+    const { host, script } = await deps.toolbox.list();
+    const tools = host.filter(({ name }) => !executing.refusedTools.has(name));
     const likeliest = (): string[] => rankTools(tools, card.goal.text).map(({ name }) => name);
     const entries = tools.map(({ name, tool }) => ({ name, description: tool.description, source: tool.source }));
     const searches = !allFit(tools, toolShare(executing));
@@ -53,7 +54,14 @@ export function plan(
     const leastRoom = Math.min(tokens, executing.tokens, budgetOf(roster('check')[0], undefined).tokens);
     return {
       card,
-      brief: { ...planBrief(facts, paragraphs([means, files]), deps.executor !== undefined), schema },
+      brief: {
+        ...planBrief(
+          facts,
+          paragraphs([means, !deps.executor && script && describeScripts(script.name), files]),
+          deps.executor !== undefined,
+        ),
+        schema,
+      },
       // The first plan may be the answer. Later ones go by what the steps have found.
       files: facts.mayAnswer ? (card.attached ?? []) : undefined,
       live: facts.mayAnswer ? answerSoFar : undefined,

@@ -36,7 +36,7 @@ export async function askTool(
 /** A repeat with other arguments has the same idempotency key. A tool that finds the key cannot say which of the two was made. */
 async function sharesItsKey({ store }: Dependencies, earlier: EffectRow): Promise<boolean> {
   const tasks = new Set([earlier.taskId, execution().taskId, ...(await store.effects.askersOf(earlier))]);
-  const rows = await Promise.all([...tasks].map((taskId) => store.effects.list(taskId)));
+  const rows = await Promise.all([...tasks].map((taskId) => store.effects.withKey(taskId, earlier.key)));
   return rows.flat().some((row) => row.key === earlier.key && !isEqual(row, earlier) && row.outcome?.ok !== false);
 }
 

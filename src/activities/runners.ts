@@ -14,11 +14,11 @@ import { findTool, type Tools } from '../tools/toolbox.js';
 import { messageOf } from '../util/errors.js';
 import { isObject, type JsonObject } from '../util/json.js';
 import { line } from '../util/text.js';
-import type { CallRunner, Prepared } from './call-tool.js';
+import type { CallRunner, Prepared, Refused } from './call-tool.js';
 import { type Changing, checkpointed } from './checkpointed.js';
 import type { Dependencies } from './dependencies.js';
 import { contextOf } from './execution.js';
-import { inspect, schemaToShow } from './inspect.js';
+import { type Inspection, inspect, schemaToShow } from './inspect.js';
 import { askTool } from './reconcile.js';
 import { resultOf } from './results.js';
 import { type FileScope, findFile, withData } from './task-files.js';
@@ -37,6 +37,8 @@ export interface ToolInput extends Arguments, Common, FileScope {
   allowed: string[];
   /** A person approved the call, having seen a preview of this basis. If they `edited` it, the preview was of the old arguments. */
   approved?: { basis?: string; edited?: boolean };
+  /** It lies between two checkpoints already, with other calls. */
+  isWatched?: boolean;
 }
 
 export interface ExecutorStepInput extends Common {
@@ -66,10 +68,59 @@ function guardsOf(deps: Dependencies, { host }: Tools, scope: FileScope): Guards
   };
 }
 
-export function toolRunner(deps: Dependencies, input: ToolInput): CallRunner {
-  const { step, tool: name, effect, seed, claimContext, trace, metadata, approved, by, edited } = input;
+/** A call that `inspect` has passed, ready to be claimed and run. */
+export async function toPrepared(
+  deps: Dependencies,
+  tools: Tools,
+  input: ToolInput,
+  raw: JsonObject,
+  { offered, args, subject, waived }: Exclude<Inspection, { problem: string }>,
+): Promise<Prepared | Refused> {
+  const { step, effect, claimContext, metadata, approved } = input;
   const context = contextOf(metadata);
-  const whole = (): Promise<JsonObject> => deps.texts.argumentsOf(input);
+  const { tool } = offered;
+  let businessKey: string | undefined;
+  try {
+    businessKey = effect === 'read' ? undefined : await businessKeyOf(tool, args, context);
+  } catch (error) {
+    return {
+      kind: 'refused',
+      problem: `The call was not made, because the tool's businessKey failed: ${line(deps.redact(messageOf(error)), 400)}`,
+    };
+  }
+  return {
+    kind: 'prepared',
+    parsed: args,
+    shownArgs: input.args,
+    businessKey,
+    timeoutMs: tool.timeoutMs,
+    subject: subject && (tool.anySuccessResolves ? '' : line(subject.text, 300)),
+    schema: schemaToShow(offered),
+    subjectHash: subject?.text ? hash(subject.text) : undefined,
+    isRepeatable: tool.repeatable,
+    reconciler: tool.reconcile && { metadata, ask: (row, signal) => askTool(offered, row, { args, raw }, signal) },
+    hasTool: (other) => findTool(tools, other) !== undefined,
+    preview: async () => (await tool.preview?.(args, context))?.text,
+    run(signal, { id, key: idempotencyKey }) {
+      const call = (): unknown => tool.run(args, { signal, idempotencyKey, ...context });
+      const work = (): ReturnType<Prepared['run']> =>
+        resultOf(() => guards.run(guardsOf(deps, tools, input), call), signal);
+      if (effect === 'read' || input.isWatched) return work();
+      const reach: Changing['reach'] = (workspace) => workspace.reachOf(tool, subject);
+      return checkpointed(
+        deps,
+        { seed: claimContext.seed, call: id, step, reach, mustBeUndoable: waived && !approved },
+        signal,
+        work,
+      );
+    },
+  };
+}
+
+/** `known` are its arguments whole, where the caller has them. */
+export function toolRunner(deps: Dependencies, input: ToolInput, known?: JsonObject): CallRunner {
+  const { step, tool: name, argsArtifact, effect, seed, claimContext, trace, metadata, approved, by, edited } = input;
+  const whole = async (): Promise<JsonObject> => known ?? deps.texts.argumentsOf(input);
   const prepare: CallRunner['prepare'] = async (begun) => {
     const [raw, tools] = await Promise.all([whole(), deps.toolbox.list()]);
     const found = await inspect(
@@ -77,12 +128,12 @@ export function toolRunner(deps: Dependencies, input: ToolInput): CallRunner {
       tools,
       name,
       raw,
-      { ...context, allowed: begun ? [name] : input.allowed },
+      { ...contextOf(metadata), allowed: begun ? [name] : input.allowed },
       'trusted',
     );
     if ('problem' in found) return { kind: 'refused', problem: found.problem };
 
-    const { offered, args, subject, waived, approval } = found;
+    const { offered, approval } = found;
     const wasShown = approved?.edited ? approval?.basis !== undefined : approved?.basis !== undefined;
     const isOutdated = wasShown && approved?.basis !== approval?.basis;
     if (!begun && (offered.effect !== effect || (approval && (!approved || isOutdated)))) {
@@ -96,46 +147,9 @@ export function toolRunner(deps: Dependencies, input: ToolInput): CallRunner {
         approval: approval && { ...approval, why: isOutdated ? why : approval.why },
       };
     }
-
-    const { tool } = offered;
-    let businessKey: string | undefined;
-    try {
-      businessKey = effect === 'read' ? undefined : await businessKeyOf(tool, args, context);
-    } catch (error) {
-      return {
-        kind: 'refused',
-        problem: `The call was not made, because the tool's businessKey failed: ${line(deps.redact(messageOf(error)), 400)}`,
-      };
-    }
-    return {
-      kind: 'prepared',
-      parsed: args,
-      shownArgs: input.args,
-      businessKey,
-      timeoutMs: tool.timeoutMs,
-      subject: subject && (tool.anySuccessResolves ? '' : line(subject.text, 300)),
-      schema: schemaToShow(offered),
-      subjectHash: subject?.text ? hash(subject.text) : undefined,
-      isRepeatable: tool.repeatable,
-      reconciler: tool.reconcile && { metadata, ask: (row, signal) => askTool(offered, row, { args, raw }, signal) },
-      hasTool: (other) => findTool(tools, other) !== undefined,
-      preview: async () => (await tool.preview?.(args, context))?.text,
-      run(signal, { id, key: idempotencyKey }) {
-        const call = (): unknown => tool.run(args, { signal, idempotencyKey, ...context });
-        const work = (): ReturnType<Prepared['run']> =>
-          resultOf(() => guards.run(guardsOf(deps, tools, input), call), signal);
-        if (effect === 'read') return work();
-        const reach: Changing['reach'] = (workspace) => workspace.reachOf(tool, subject);
-        return checkpointed(
-          deps,
-          { seed: claimContext.seed, call: id, step, reach, mustBeUndoable: waived && !approved },
-          signal,
-          work,
-        );
-      },
-    };
+    return toPrepared(deps, tools, input, raw, found);
   };
-  return { step, name, effect, seed, by, edited, claimContext, trace, args: whole, prepare };
+  return { step, name, argsArtifact, effect, seed, by, edited, claimContext, trace, args: whole, prepare };
 }
 
 /** Has the host's executor carry out a step. */

@@ -33,6 +33,7 @@ export interface WantedCall extends Arguments {
   approval?: Approval;
   /** It is a wait, which the workflow keeps by itself. */
   wait?: WaitSpec;
+  isScript?: true;
 }
 
 /** A reply that calls tools: its stored turn, and the calls. */
@@ -138,6 +139,7 @@ async function toWanted(
     ...offloaded,
     effect: found.offered.effect,
     approval: found.approval,
+    isScript: found.offered === tools.script || undefined,
     wait: found.offered.tool.wait?.(found.args),
   };
 }

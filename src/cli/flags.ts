@@ -12,7 +12,7 @@ export interface OutputFlags extends ConfigFlag {
 
 export interface WorkerFlags extends ConfigFlag, Omit<WorkspaceOptions, 'ownFiles'> {
   /** `demo` is no flag's value: it is how the demo records its own script. */
-  llm?: 'openai' | 'fake' | 'demo';
+  llm?: 'openai' | 'fake' | 'demo' | 'none';
   modelFor?: string[];
   fallback?: string[];
   contextTokens?: number;
@@ -42,7 +42,7 @@ export function toNumber(value: string): number {
   return value.trim() === '' ? Number.NaN : Number(value);
 }
 
-function repeated(value: string, earlier: string[] = []): string[] {
+export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 

@@ -15,6 +15,7 @@ import { toNumber, type WorkerFlags } from './flags.js';
 
 const OFFLINE = {
   fake: { make: fakeModel, name: 'the scripted fake model (offline; its text is no real answer)' },
+  none: { make: fakeModel, name: 'none is needed' },
   demo: { make: demoModel, name: 'a script (offline: no model is thinking, but the tools and the check are real)' },
 };
 const sizeFlag = z.object({ contextTokens: contextSize });
@@ -49,7 +50,7 @@ function nameOf(choice: ModelChoice | undefined): string | undefined {
 export function chooseModels(flags: WorkerFlags, config: Config): ChosenModels {
   const names = byCall(flags.modelFor, '--model-for', 'NAME');
   const sizes = byCall(flags.contextTokensFor, '--context-tokens-for', 'N');
-  if (flags.llm === 'fake' || flags.llm === 'demo') {
+  if (flags.llm && flags.llm !== 'openai') {
     const { make, name } = OFFLINE[flags.llm];
     return { options: { model: make(), models: undefined, fallbacks: undefined }, name, recorded: {} };
   }

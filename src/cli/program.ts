@@ -11,6 +11,7 @@ import {
   addTrustFlag,
   addWorkerFlags,
   refuseWorkerFlags,
+  repeated,
   toNumber,
 } from './flags.js';
 import { safe } from './render/terminal.js';
@@ -144,6 +145,11 @@ export function createProgram(): Command {
   command('diff <id>', 'print what a task has changed in its workspace, as a patch', addJsonFlag)
     .option('--step <n>', 'only what this step changed', toNumber)
     .action(lazy(async () => (await import('./commands/files.js')).diff));
+  command(
+    'batch <id> [batch]',
+    "list the calls of a task's batch: the one that waits, or else the last",
+    addJsonFlag,
+  ).action(lazy(async () => (await import('./commands/batch.js')).batch));
   command('artifact <id>', "print or save one of a task's files or large texts", addJsonFlag)
     .option('--out <path>', 'save it as this file')
     .option('--force', 'with --out: replace a file that is there')
@@ -157,6 +163,8 @@ export function createProgram(): Command {
   const REQUEST = ['--request <id>', 'which request; needed only when several are open'] as const;
   signal('approve <id>', 'approve an open request', 'approve')
     .option(...REQUEST)
+    .option('--except <numbers>', 'of a batch: the calls to leave out, such as 3,17,20-25', repeated)
+    .option('--again <numbers>', 'of a batch: the calls to make though they may have been made before', repeated)
     .option('--always', 'also allow this tool for the rest of the task')
     .option('--always-this', 'also allow this very command, or this path, for the rest of the task');
   signal('edit <id>', 'change a step or a call, and approve it', 'edit')
@@ -216,6 +224,14 @@ export function createProgram(): Command {
     .option('--redo', "take back the last undo, or the last rewind's restore")
     .option(...YES)
     .action(lazy(async () => (await import('./commands/files.js')).undo));
+  command(
+    'revert <id>',
+    "propose the calls that make up for an ended task's, as a batch",
+    addWorkerFlags,
+    addOutputFlags,
+  )
+    .option('--id <id>', "the new task's id")
+    .action(lazy(async () => (await import('./commands/revert.js')).revert));
 
   program.commandsGroup('Upkeep:');
   command('delete [id]', "delete an ended task, or all of a tenant's, for good", addJsonFlag)

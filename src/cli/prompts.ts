@@ -9,6 +9,7 @@ import { isObject, type JsonObject } from '../util/json.js';
 import { line } from '../util/text.js';
 import type { RequestContext, RequestHandler } from '../watch-task.js';
 import { commandOf, editOf } from '../wording/call-shapes.js';
+import { chooseCalls } from './batch-prompt.js';
 import { paintDiff } from './render/files.js';
 import type { Progress } from './render/progress.js';
 import { howToDecide, renderRequest } from './render/task.js';
@@ -69,7 +70,8 @@ async function dropEarlierKeys(signal: AbortSignal): Promise<void> {
   if (isInterrupted || signal.aborted) throw new Dismissed();
 }
 
-async function choose(request: TaskRequest, { signal, refused }: RequestContext, scope: Scope): Promise<Choice> {
+async function choose(request: TaskRequest, context: RequestContext, scope: Scope): Promise<Choice> {
+  const { signal, refused } = context;
   const clack = await import('@clack/prompts');
   const io = { output: process.stderr, signal };
   const given = (value: string | symbol): string => {
@@ -81,6 +83,12 @@ async function choose(request: TaskRequest, { signal, refused }: RequestContext,
   process.stderr.write(`\n${indent(shown)}\n${refused ? `${paint('red', refused)}\n` : ''}`);
   await dropEarlierKeys(signal);
 
+  if (request.kind === 'batch')
+    return chooseCalls(request, context, {
+      select: async (message, options, initialValue) =>
+        given(await clack.select({ ...io, message, options, initialValue })),
+      text: async (message, validate) => given(await clack.text({ ...io, message, validate })),
+    });
   if (request.kind === 'question') {
     const text = given(await clack.text({ ...io, message: 'Your answer (empty to let it decide)' }));
     return text.trim() ? { decision: 'answer', text } : { decision: 'skip' };

@@ -1,4 +1,5 @@
 import type { TaskClient } from '../client.js';
+import { isShort } from '../task/batches.js';
 import type { TaskEvent } from '../task/events.js';
 import { spentBudget } from '../task/limits.js';
 import type { TaskMemory } from '../task/state.js';
@@ -11,7 +12,7 @@ import { hasKeyboard } from './input-line.js';
 import { onInterrupt } from './interrupt.js';
 import { requestHandler } from './prompts.js';
 import { Progress } from './render/progress.js';
-import { renderNotes, renderOutcome, renderProduced, renderUnsettled } from './render/task.js';
+import { renderBatches, renderNotes, renderOutcome, renderProduced, renderUnsettled } from './render/task.js';
 import { EXIT, note, print, printJson } from './render/terminal.js';
 
 /** How long calls in flight get to finish after Ctrl-C. */
@@ -47,6 +48,7 @@ export async function reportEnd(client: TaskClient, task: Task, { json }: Output
   for (const files of renderProduced(task)) note(`\n${files}`);
   note(`\n${task.id}: ${renderOutcome(task)}`, completed ? 'green' : 'red');
   if (task.detail && (json || !task.answer?.includes(task.detail))) note(task.detail);
+  for (const batches of renderBatches(task)) note(batches, task.batches.some(isShort) ? 'yellow' : undefined);
   for (const unsettled of renderUnsettled(task)) note(unsettled, 'yellow');
   for (const remedy of howToGoOn(task)) note(remedy);
   const link = client.link(task.id);
@@ -63,7 +65,7 @@ export async function watchInTerminal(
 ): Promise<number> {
   const { id } = from;
   const interrupt = onInterrupt();
-  const progress = new Progress();
+  const progress = new Progress(client);
   const onEvent = (event: TaskEvent, memory: TaskMemory): void => {
     if (flags.event) (flags.json ? note : print)(JSON.stringify(event));
     else progress.show(event, memory);

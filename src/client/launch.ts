@@ -41,6 +41,12 @@ export function isOwnQueue(queue: string): boolean {
   return queue.startsWith(OWN_QUEUE_PREFIX);
 }
 
+/** The queue on which a task that goes on from another has the same tools. `served` is this process's own. */
+export function queueAfter({ queue, origin }: { queue: string; origin?: JsonObject }, served?: string): string {
+  if (!isOwnQueue(queue)) return queue;
+  return origin ? newOwnQueue() : (served ?? queue);
+}
+
 /** What to run so that somebody works on the task. */
 export function howToGetAWorker(id: string, { queue, origin }: { queue: string; origin?: JsonObject }): string {
   if (origin) return `Run: task-agent resume ${id}`;

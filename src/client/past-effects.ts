@@ -25,9 +25,9 @@ function shortened(effect: PastEffect): PastEffect {
   return { ...effect, result: clip(effect.result, RESULT_CHARS) };
 }
 
-/** The calls that no restore has wholly taken back. */
+/** The calls that no restore or revert has wholly taken back. */
 export function stillStanding(rows: PastRow[]): PastEffect[] {
-  return rows.flatMap((row) => (row.undone === 'whole' ? [] : shortened(toPastEffect(row))));
+  return rows.flatMap((row) => (row.undone === 'whole' || row.isReverted ? [] : shortened(toPastEffect(row))));
 }
 
 /**

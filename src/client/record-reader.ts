@@ -2,6 +2,7 @@ import { effectsBeyond, type PastEffect } from '../effects/standing.js';
 import { cursorOf, formatCursor } from '../history/follow.js';
 import { chainOf, type RecordedRun } from '../history/recorded-run.js';
 import { readArtifact } from '../store/artifacts.js';
+import { resultsFileOf } from '../task/batches.js';
 import type { FileChange, NamedCall } from '../task/calls.js';
 import type { Limits } from '../task/config.js';
 import type { EventBody, TaskEvent } from '../task/events.js';
@@ -12,9 +13,9 @@ import { readReason } from '../temporal/reset-reason.js';
 import { UsageError } from '../util/errors.js';
 import { line } from '../util/text.js';
 import { type BriefEvent, briefOf } from '../wording/brief.js';
+import { type BatchPage, type BatchPageOptions, readBatch } from './batches.js';
 import { readBranches } from './history.js';
 import { type Backend, howToGetAWorker } from './launch.js';
-
 import type { RecentRuns } from './recent-runs.js';
 import { describeRetrying } from './resolve-artifacts.js';
 import { withSettlements } from './settle.js';
@@ -107,6 +108,10 @@ export class RecordReader {
     throw new UsageError(`Task ${id} has no event ${seq}.`, 'not_found');
   }
 
+  async batch(id: string, batch: string, options: BatchPageOptions): Promise<BatchPage> {
+    return readBatch(this.backend.store, (await this.read(id)).memory, batch, options);
+  }
+
   /** One of the task's artifacts, and the `file` that it is, where the run says so. */
   async artifact(id: string, artifact: string, run?: string): Promise<{ content: string | Buffer; file?: TaskFile }> {
     const last = await this.read(id, run);
@@ -114,7 +119,9 @@ export class RecordReader {
     const { attached = [], produced = [] } = last.memory;
     const inEvents = last.entries.flatMap(({ event }) => (event.kind === 'tool' && event.files) || []);
     const file = [...inEvents, ...attached, ...produced].findLast((one) => one.artifact === artifact);
-    return { content: await readArtifact(this.backend.store, artifact), file };
+    const content = await readArtifact(this.backend.store, artifact);
+    const batch = last.memory.batches?.find((one) => one.artifact === artifact);
+    return { content, file: batch ? { ...resultsFileOf(batch), bytes: content.length, artifact } : file };
   }
 
   /** Where the store does not know whose it is, the task's events may name it. */

@@ -5,6 +5,7 @@ import type { TaskMemory, TaskRequest } from '../task/state.js';
 import { type Task, viewOf } from '../task/view.js';
 import { messageOf } from '../util/errors.js';
 import { line, type Text } from '../util/text.js';
+import { withBatchCounts } from './batches.js';
 import { withRevocations } from './conversations/allowances.js';
 import { TaskFiles } from './files/task-files.js';
 import type { Backend } from './launch.js';
@@ -51,6 +52,7 @@ export function describeRetrying({ retrying }: RecordedRun): string | undefined 
 export async function resolveRun(backend: Backend, run: RecordedRun): Promise<Task> {
   const { problem, closed, cancelRequested } = run;
   const memory = await withSettlements(backend.store, run.memory)
+    .then((settled) => withBatchCounts(backend.store, settled))
     .then((settled) => withRevocations(backend.store, settled))
     .catch(() => run.memory);
   const notes = [

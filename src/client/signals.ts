@@ -8,7 +8,8 @@ import { RecordedRun } from '../history/recorded-run.js';
 import { whyUnknownKeys } from '../schema/decode.js';
 import { compileSchema } from '../schema/json-schema.js';
 import { offloadArguments } from '../store/artifacts.js';
-import type { ArtifactStore } from '../store/ports.js';
+import { artifactsFor } from '../store/registry.js';
+import type { Selection } from '../task/batches.js';
 import { label, parse } from '../task/config.js';
 import { readSignal, whyNotOpen } from '../task/decisions.js';
 import type { Always, EventBody } from '../task/events.js';
@@ -18,6 +19,8 @@ import type { TaskMemory, TaskRequest } from '../task/state.js';
 import { isNotFound, type Temporal } from '../temporal/connect.js';
 import { messageOf, rootCause, UsageError } from '../util/errors.js';
 import { isTooDeep, type JsonObject, TOO_DEEP } from '../util/json.js';
+import { vetSelection } from './batches.js';
+import type { Backend } from './launch.js';
 
 /** A live worker answers a query in milliseconds, but Temporal first waits two seconds for a dead one that had the task. */
 const PING_PATIENCE_MS: number = 3000;
@@ -32,9 +35,12 @@ export interface Receipt {
   duplicate?: true;
 }
 
+/** For a batch: the numbers of the calls to leave out, and of those to make though they may have been made before. */
+export type BatchChoice = Pick<Selection, 'except' | 'again'>;
+
 export type Choice =
   /** `always` approves the like requests that are open too, but for those in `leave`. If it `lasts`, it holds for later replies. */
-  | { decision: 'approve'; always?: Always; leave?: string[]; lasts?: boolean }
+  | ({ decision: 'approve'; always?: Always; leave?: string[]; lasts?: boolean } & BatchChoice)
   | { decision: 'edit'; action?: string; args?: JsonObject }
   | { decision: 'skip'; reason?: string }
   | { decision: 'answer'; text: string };
@@ -197,12 +203,20 @@ function pickRequest(run: RecordedRun, id: string | undefined): TaskRequest {
 }
 
 export async function decide(
-  temporal: Temporal,
-  artifacts: ArtifactStore,
+  { temporal, store }: Backend,
   run: RecordedRun,
-  { decision, request: id, ...fields }: Choice & DecisionOptions,
+  choice: Choice & DecisionOptions,
 ): Promise<Receipt> {
+  const { decision, request: id, ...fields } = choice;
   const request = pickRequest(run, id);
+  const artifacts = artifactsFor(store, () => run.taskId);
+  if (request.kind === 'batch' && choice.decision === 'approve') {
+    const selection = await vetSelection({ ...store, artifacts }, run.memory, request, choice);
+    return {
+      ...(await send(temporal, run, 'approve', { ...selection, id: request.id, by: choice.by })),
+      request: request.id,
+    };
+  }
   const args = 'args' in fields ? fields.args : undefined;
   if (isTooDeep(args)) throw new UsageError(`The edited arguments ${TOO_DEEP}. The request is still open.`);
   if (args && 'schema' in request && request.schema) {

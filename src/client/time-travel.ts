@@ -16,7 +16,7 @@ import { UsageError } from '../util/errors.js';
 import { jsonBytes } from '../util/json.js';
 import { newest } from '../util/lists.js';
 import { TaskFiles } from './files/task-files.js';
-import { type Backend, isOwnQueue, launch, newOwnQueue, registryEntryOf } from './launch.js';
+import { type Backend, launch, queueAfter, registryEntryOf } from './launch.js';
 import { effectsAlong, rowsOf } from './past-effects.js';
 import { assertFree } from './start.js';
 import { assertNotDeleted, exclusively } from './still-there.js';
@@ -164,6 +164,8 @@ export async function rewind(backend: Backend, { run, entry, revision, chain }: 
           'conflict',
         );
     }
+    // A batch would go on until its worker's next heartbeat. If the reset fails, its next slice takes it up again.
+    await store.batches.haltAll(taskId);
     await resetTo(temporal.client, { ...entry, taskId }, reason, deadline);
   });
   await store.conversations.setChanged(taskId, true).catch(() => undefined);
@@ -198,7 +200,6 @@ export async function fork(
   queue?: string,
 ): Promise<void> {
   const { origin, taskId: from } = run;
-  const usual = origin && isOwnQueue(run.queue) ? newOwnQueue() : run.queue;
   const memory = forkedMemory(entry, id);
   const { temporal, store } = backend;
   await assertFree(backend, memory);
@@ -215,5 +216,13 @@ export async function fork(
         await store.tasks.remove(taskId);
     throw error;
   });
-  return launch(backend, queue ?? usual, { cause: 'fork', memory, origin, from, revision, standing, corrections });
+  return launch(backend, queue ?? queueAfter(run), {
+    cause: 'fork',
+    memory,
+    origin,
+    from,
+    revision,
+    standing,
+    corrections,
+  });
 }

@@ -144,7 +144,7 @@ export function checkBrief(hasAnswer: boolean): Brief {
         : 'The answer is written afterwards: for a question, the goal is met when the findings and results hold all that the answer needs.',
       'A report that the goal cannot be achieved does not meet the goal.',
       'Where the goal is about every one of many things, compare their number with the counts of calls, and see that all of them were read.',
-      'Arguments that a person changed are what they want. A call that they declined was not made: if their reason takes it out of the goal, it is not missing.',
+      'Arguments that a person changed are what they want. A call that they declined was not made: if their reason takes it out of the goal, it is not missing. Nor is one that they left out of a batch, or that had been made before.',
       'If you are offered tools, call them only where the evidence leaves your verdict open, as when the result is a file that you are not shown.',
       '"needsChange": whether the goal, as it was set, asks to change something in the world (a file, a record, a message sent), and not only for information or text.',
       '"alreadySo": true only if it asks for a change, and a step saw that none was needed.',

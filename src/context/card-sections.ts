@@ -2,6 +2,7 @@ import type { CallRecord } from '../task/calls.js';
 import { CALL_CHARS, type Card } from '../task/card.js';
 import type { Finding } from '../task/state.js';
 import { keptAs } from '../util/text.js';
+import { describeBatch } from '../wording/batches.js';
 import { describeCall, describeStanding, describeUnsettled } from '../wording/calls.js';
 import { describeFiles } from '../wording/files.js';
 import { asData } from './fence.js';
@@ -82,6 +83,10 @@ function stateSections(card: Card, stepsTitle: string = 'Steps'): Section[] {
     {
       ...part('brief', '', card.amended?.map(lineOf) ?? []),
       lead: 'A person changed these calls. That stands, also where the goal says otherwise: do not make up the difference:',
+    },
+    {
+      ...part('brief', '', card.batches?.map((batch) => `- step ${batch.step}: ${describeBatch(batch)}`) ?? []),
+      lead: 'The batches, as the record counts them. Whatever any finding or answer says, only the calls that are made were made:',
     },
     ruledSection(card.ruled),
     {

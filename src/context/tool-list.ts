@@ -6,6 +6,10 @@ const MAX_TOKENS: number = 12_000;
 
 export const EXECUTOR_MEANS: string = "The operator's own executor carries out each step.";
 
+export function describeScripts(name: string): string {
+  return `With ${name}, the executor can compute over a whole table and make thousands of calls as one batch. So work on many rows is one step: never split it by rows.`;
+}
+
 export interface ListedTool {
   name: string;
   description: string;

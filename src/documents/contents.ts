@@ -12,7 +12,20 @@ export interface Part {
   sheet?: string;
   /** The reading may stop once the text is longer. */
   maxChars?: number;
+  /** It is wanted as rows. */
+  table?: TableOptions;
 }
+
+export interface TableOptions {
+  sheet?: string | number;
+  /** The number of the header's row, or 0 for none. */
+  header?: number;
+  separator?: string;
+  encoding?: string;
+}
+
+/** Rows of cells under `columns`, or else objects. `notes` say what was passed over or assumed. */
+export type Table = { notes: string[] } & ({ columns: string[]; rows: string[][] } | { rows: object[] });
 
 /** What a model can be shown of a picture or a PDF. Without `data`, that is the file itself. */
 export interface View {
@@ -31,6 +44,8 @@ export interface Contents {
   /** The pages of a PDF that have more on them than its text can tell. */
   scans?: number[];
   view?: View;
+  /** As JSON, so that the worker need not parse it. */
+  table?: { json: string; count: number; first?: string; notes: string[] };
 }
 
 /** Its message follows a file's name, and has the cause and the remedy. */

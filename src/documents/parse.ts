@@ -1,9 +1,11 @@
 import { unzipSync } from 'fflate';
 import { fileTypeFromBuffer } from 'file-type';
 import { formatBytes } from '../wording/files.js';
-import { type Contents, damaged, LOCKED, type Part, Unreadable } from './contents.js';
+import { type Contents, damaged, LOCKED, type Part, type Table, type TableOptions, Unreadable } from './contents.js';
 import { kindOf } from './kinds.js';
+import { isText, readText } from './text.js';
 
+const OLD_EXCEL: string = 'application/vnd.ms-excel';
 /** A real workbook unpacks to less than 30 times its size. */
 const UNPACKED = { most: 500_000_000, anyRatio: 20_000_000, ratio: 200 };
 
@@ -32,11 +34,39 @@ async function typeOf(data: Buffer): Promise<string | undefined> {
     return mime ?? (data.subarray(0, 1024).includes('%PDF-') ? 'application/pdf' : mime);
   const has = (part: string): boolean => data.includes(`${part}\0`, 0, 'utf16le');
   if (has('EncryptedPackage')) throw new Unreadable(LOCKED);
-  return has('WordDocument') ? 'application/msword' : has('Workbook') ? 'application/vnd.ms-excel' : mime;
+  return has('WordDocument') ? 'application/msword' : has('Workbook') ? OLD_EXCEL : mime;
 }
 
-/** Reads a file that is not text. Only the library for its kind is loaded. */
+async function parseTable(data: Buffer, options: TableOptions): Promise<Table | undefined> {
+  const { fromText, fromWorkbook } = await import('./table.js');
+  if (isText(data)) {
+    const { text = '', note } = readText(data, options.encoding);
+    return fromText(text, options, note ? [note] : []);
+  }
+  const mediaType = (await typeOf(data)) ?? '';
+  if (kindOf(mediaType) !== 'workbook') return undefined;
+  if (mediaType !== OLD_EXCEL) assertModest(data, 'a workbook');
+  return fromWorkbook(data, options);
+}
+
+function asContents(table: Table | undefined): Contents {
+  if (!table) return { kind: 'other', summary: 'no table' };
+  const { notes, ...rest } = table;
+  const [row] = table.rows;
+  const first =
+    Array.isArray(row) && 'columns' in table
+      ? Object.fromEntries(table.columns.map((name, at) => [name, row[at] ?? '']))
+      : row;
+  return {
+    kind: 'text',
+    summary: 'a table',
+    table: { json: JSON.stringify(rest), count: table.rows.length, first: JSON.stringify(first), notes },
+  };
+}
+
+/** Reads a table, or a file that is not text. Only the library for its kind is loaded. */
 export async function parse(data: Buffer, part: Part): Promise<Contents> {
+  if (part.table) return asContents(await parseTable(data, part.table));
   const mediaType = (await typeOf(data)) ?? '';
   if (/^image\/hei[cf]/.test(mediaType))
     throw new Unreadable('is a HEIC picture, which cannot be read. Save it as JPEG.');
@@ -46,7 +76,7 @@ export async function parse(data: Buffer, part: Part): Promise<Contents> {
     case 'picture':
       return (await import('./picture.js')).readPicture(data, mediaType);
     case 'workbook':
-      if (mediaType !== 'application/vnd.ms-excel') assertModest(data, 'a workbook');
+      if (mediaType !== OLD_EXCEL) assertModest(data, 'a workbook');
       return (await import('./workbook.js')).readWorkbook(data, mediaType, part);
     case 'word':
       assertModest(data, 'a Word document');

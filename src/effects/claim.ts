@@ -27,6 +27,14 @@ export interface AlreadyMade {
   earlier: EffectRow & { outcome: RowOutcome };
 }
 
+/** What the calls of a batch share, so that each reads only what concerns it. */
+export interface ClaimScope {
+  /** Those of `neighboursOf` that may be the call's twins. */
+  neighbours(claim: Claim): Promise<EarlierRow[]>;
+  /** False if a call of the task's live branch has that idempotency key. */
+  takeKey(taskId: string, key: string): Promise<boolean>;
+}
+
 export interface Claim {
   /** The row that the call would have. */
   row: EffectRow;
@@ -36,9 +44,15 @@ export interface Claim {
   hasTool(name: string): boolean;
   /** Equal calls on one branch are ordinary. */
   isRepeatable?: boolean;
+  /** For a call of a batch. Its review has told of the calls that are not its twins, and its activity has made room in the log. */
+  scope?: ClaimScope;
   /** Asks the tool what became of an earlier call, and logs that. Nothing when it cannot tell. */
   reconcile?(earlier: EffectRow): Promise<RowOutcome | undefined>;
 }
+
+const MAX_TOKENS: number = 100;
+/** Covers all the calls up to a time that are not twins. */
+const OTHERS_UNTIL: string = 'until ';
 
 function tokenOf({ row }: EarlierRow, asTwin: boolean): string {
   return hash(`${row.taskId} ${row.id} ${asTwin}`).slice(0, 10);
@@ -50,23 +64,39 @@ function tokenOf({ row }: EarlierRow, asTwin: boolean): string {
  */
 function coveredBy(shown: EarlierRow, candidates: EarlierRow[], call: EffectRow): string[] {
   const sawSuccess = isTwin(shown, call) && shown.row.outcome?.ok === true;
-  const tokens = [shown, ...candidates].flatMap((candidate) => {
-    const isCovered = isTwin(candidate, call) && (sawSuccess || !candidate.row.outcome?.ok);
-    return [tokenOf(candidate, false), ...(isCovered ? [tokenOf(candidate, true)] : [])];
-  });
-  return [...new Set(tokens)];
+  const others = candidates.filter((candidate) => !isTwin(candidate, call));
+  // A rewind may have left a whole batch behind.
+  const newest =
+    others.length > MAX_TOKENS
+      ? others
+          .map(({ row }) => row.at)
+          .sort()
+          .at(-1)
+      : undefined;
+  const tokens = [shown, ...(newest ? candidates.filter((one) => isTwin(one, call)) : candidates)].flatMap(
+    (candidate) => {
+      const isCovered = isTwin(candidate, call) && (sawSuccess || !candidate.row.outcome?.ok);
+      return [tokenOf(candidate, false), ...(isCovered ? [tokenOf(candidate, true)] : [])];
+    },
+  );
+  return [...new Set([...tokens, ...(newest ? [OTHERS_UNTIL + newest] : [])])];
+}
+
+type Queue = Awaited<ReturnType<EffectLog['queue']>>;
+
+function queueName(kind: string, ...about: (string | undefined)[]): string {
+  return `${kind} ${hash(JSON.stringify(about.filter((part) => part !== undefined)))}`;
 }
 
 /** The queue in which a call must take the next place, so that of two that arrive together only one is made. */
 async function readQueue(
   log: EffectLog,
   { row, effect, claimContext, isRepeatable }: Claim,
-): Promise<{ entries: QueueEntry[]; next?: QueuePlace }> {
-  const nameOf = (kind: string, ...about: (string | undefined)[]): string =>
-    `${kind} ${hash(JSON.stringify(about.filter((part) => part !== undefined)))}`;
-  if (row.businessKey !== undefined) return log.queue(nameOf('key', row.businessKey, row.tenant));
-  if (effect !== 'once') return { entries: [] };
-  return log.queue(nameOf('equal', claimContext.seed, hashOf(row)), isRepeatable ? row : undefined);
+): Promise<Queue | undefined> {
+  if (row.businessKey !== undefined) return log.queue(queueName('key', row.businessKey, row.tenant));
+  // Two calls that were made have a revert each, though those may be equal.
+  if (effect !== 'once' || row.reverts) return undefined;
+  return log.queue(queueName('equal', claimContext.seed, hashOf(row)), isRepeatable ? row : undefined);
 }
 
 /** The tool's calls on the family's other branches: those that a rewind abandoned, and those of sources and forks. */
@@ -84,15 +114,13 @@ async function inTheFamily(
   const isBeyond = ({ taskId, position, tool, abandoned }: (typeof remains)[number]): boolean =>
     tool === row.tool &&
     branches.some((branch) => branch.taskId === taskId && (abandoned || position >= branch.position));
-  const hasTheKey = (other: EffectRow): boolean =>
-    row.businessKey !== undefined && other.businessKey === row.businessKey;
   return [...remains.filter(isBeyond), ...rows.flat()]
     .filter((other) => belongsTo(other, seed))
-    .map((other) => ({ row: other, by: hasTheKey(other) ? 'key' : 'family' }));
+    .map((other) => ({ row: other, by: 'family' }));
 }
 
 /** Of a deleted task's call, only how it ended is known. In the queue of equal calls, so are its arguments. */
-function whatIsLeft(ending: 'ok' | 'error', by: EarlierRow['by']): Partial<EffectRow> {
+function whatIsLeft(ending: QueueEntry['ending'], by: EarlierRow['by']): Partial<EffectRow> {
   return {
     outcome: outcomeOfDeleted(ending === 'ok'),
     ...(by === 'key' && { args: {}, argsHash: '', parsedHash: undefined }),
@@ -108,11 +136,15 @@ function isInThePast({ row, claimContext }: Claim, { taskId, position, at }: Que
 }
 
 /** The calls in a queue that count against this one. An entry with no row is a deleted task's. */
-async function inTheQueue(log: EffectLog, entries: QueueEntry[], claim: Claim): Promise<EarlierRow[]> {
+async function inTheQueue(
+  log: EffectLog,
+  queue: Queue | undefined,
+  hasKey: boolean,
+  claim: Claim,
+): Promise<EarlierRow[]> {
   const { row, hasTool, isRepeatable } = claim;
-  const hasKey = row.businessKey !== undefined;
-  const counted = entries.filter((entry) => {
-    if (entry.taskId === row.taskId && entry.id === row.id) return false;
+  const counted = (queue?.entries ?? []).filter((entry) => {
+    if (entry.ending === 'reverted' || (entry.taskId === row.taskId && entry.id === row.id)) return false;
     if (hasKey) return true;
     if (entry.tool !== row.tool) return !hasTool(entry.tool);
     return !(isRepeatable && entry.ending && isInThePast(claim, entry));
@@ -128,40 +160,61 @@ async function inTheQueue(log: EffectLog, entries: QueueEntry[], claim: Claim): 
   return candidates.filter((candidate) => hasKey || candidate.row.tool === row.tool || !candidate.row.outcome);
 }
 
-/** The twins in the branch's past that the model may take for not made. One with other arguments is in no queue of this call's. */
+/** The tool's calls in the branch's past that the model may take for not made. A twin with other arguments is in no queue of this call's. */
 async function doubtedBefore({ effects: log, families }: ClaimStore, claim: Claim): Promise<EarlierRow[]> {
   const { row, claimContext } = claim;
   const { seed, sources, doubts = [] } = claimContext;
   const remains = sources.length > 0 ? await families.remainsOf(seed) : [];
   const rows = await Promise.all([...sources, row].map(({ taskId }) => log.doubted(taskId)));
-  const own = [...remains.filter(({ outcome }) => !outcome || outcome.isInferred), ...rows.flat()]
-    .filter((other) => other.tool === row.tool && belongsTo(other, seed) && isInThePast(claim, other))
-    .filter((other) => !other.outcome || !isEqual(other, row));
+  const own = [...remains.filter(({ outcome }) => !outcome || outcome.isInferred), ...rows.flat()].filter(
+    (other) => other.tool === row.tool && belongsTo(other, seed) && isInThePast(claim, other),
+  );
   const followed = await Promise.all(
     doubts
       .filter(({ tool }) => tool === row.tool)
       .map(async (doubt) => (await log.get(doubt.taskId, doubt.id)) ?? { ...doubt, position: 0, step: 0, args: {} }),
   );
-  return [...followed, ...own]
-    .map((other): EarlierRow => ({ row: other, by: 'past' }))
-    .filter((candidate) => isTwin(candidate, row));
+  return [...followed, ...own].map((other): EarlierRow => ({ row: other, by: 'past' }));
 }
 
-async function survey(store: ClaimStore, claim: Claim): Promise<{ candidates: EarlierRow[]; next?: QueuePlace }> {
-  const { entries, next } = await readQueue(store.effects, claim);
-  const [past, queued, related] = await Promise.all([
-    doubtedBefore(store, claim),
-    inTheQueue(store.effects, entries, claim),
-    inTheFamily(store, claim),
+/** The calls of the tool that a call must be compared with, beside those in its queues. */
+export async function neighboursOf(store: ClaimStore, claim: Claim): Promise<EarlierRow[]> {
+  return (await Promise.all([doubtedBefore(store, claim), inTheFamily(store, claim)])).flat();
+}
+
+async function survey(store: ClaimStore, claim: Claim): Promise<{ candidates: EarlierRow[]; places: QueuePlace[] }> {
+  const { effects: log } = store;
+  const { row: call, scope } = claim;
+  const queue = await readQueue(log, claim);
+  const ofReverts = call.reverts && (await log.queue(queueName('revert', call.reverts.taskId, call.reverts.id)));
+  const [neighbours, ...inQueues] = await Promise.all([
+    scope?.neighbours(claim) ?? neighboursOf(store, claim),
+    inTheQueue(log, queue, call.businessKey !== undefined, claim),
+    inTheQueue(log, ofReverts, true, claim),
   ]);
+  const queued = inQueues.flat();
+  const past = neighbours.filter(
+    (one) =>
+      one.by === 'past' &&
+      isTwin(one, call) &&
+      !(one.row.outcome && belongsTo(one.row, claim.claimContext.seed) && isEqual(one.row, call)),
+  );
+  const hasTheKey = ({ businessKey }: EffectRow): boolean =>
+    businessKey !== undefined && businessKey === call.businessKey;
+  const related = neighbours
+    .filter(({ by }) => by === 'family')
+    .map(({ row }): EarlierRow => ({ row, by: hasTheKey(row) ? 'key' : 'family' }))
+    .filter((one) => !scope || isTwin(one, call));
   const isLeftBehind = ({ row }: EarlierRow): boolean =>
     related.some((other) => other.row.taskId === row.taskId && other.row.id === row.id);
   const onTheBranch = [...past, ...queued].filter((candidate) => candidate.by !== 'past' || !isLeftBehind(candidate));
   const found = [...related, ...onTheBranch].map(({ row, by: reason }) => ({ ...row, reason }));
   const rows = await withUndone(store.journals, claim.claimContext.seed, found);
   return {
-    next,
-    candidates: rows.flatMap(({ reason, ...row }) => (row.undone === 'whole' ? [] : { row, by: reason })),
+    places: [queue, ofReverts].flatMap((one) => one?.next ?? []),
+    candidates: rows.flatMap(({ reason, ...row }) =>
+      row.undone === 'whole' || row.isReverted ? [] : { row, by: reason },
+    ),
   };
 }
 
@@ -173,7 +226,7 @@ function whose({ row, claimContext }: Claim, { row: other, by }: EarlierRow): st
         ? 'on another branch or try of this task'
         : 'earlier in this task'
       : `by task ${other.taskId}`;
-  return by === 'key' ? `${place}, for the same ${row.businessKey}` : place;
+  return by === 'key' && row.businessKey !== undefined ? `${place}, for the same ${row.businessKey}` : place;
 }
 
 async function toRepeat(
@@ -193,7 +246,7 @@ async function toRepeat(
   const same = isEqual(earlier, row);
   const filesRestored = candidate.row.undone !== undefined;
   const stands = same && outcome?.ok === true && !filesRestored && belongsTo(earlier, claimContext.seed);
-  const since = stands ? await log.list(row.taskId) : [];
+  const since = stands && !claim.scope ? await log.list(row.taskId) : [];
   const isStale = since.some((other) => !other.abandoned && other.at > at && other.outcome?.ok && other.outcome.file);
   return {
     kind: 'repeat',
@@ -217,8 +270,13 @@ async function toRepeat(
 }
 
 /** What to ask about a `once` call that has a row and no outcome. It asks even if the tool has changed or is gone. */
-export async function interrupted(store: ClaimStore, row: EffectRow, claimContext: ClaimContext): Promise<Repeat> {
-  const claim: Claim = { row, effect: 'once', claimContext, hasTool: () => true };
+export async function interrupted(
+  store: ClaimStore,
+  row: EffectRow,
+  claimContext: ClaimContext,
+  scope?: ClaimScope,
+): Promise<Repeat> {
+  const claim: Claim = { row, effect: 'once', claimContext, scope, hasTool: () => true };
   return toRepeat(store.effects, claim, { row, by: 'family' }, (await survey(store, claim)).candidates);
 }
 
@@ -226,7 +284,7 @@ export async function interrupted(store: ClaimStore, row: EffectRow, claimContex
  * A call that repeats one of unknown outcome has that one's idempotency key. So has an `idempotent` one that equals a call
  * of an abandoned branch, unless another call of this branch has taken the key.
  */
-async function inheritedKey(log: EffectLog, { row, effect }: Claim, candidates: EarlierRow[]): Promise<string> {
+async function inheritedKey(log: EffectLog, { row, effect, scope }: Claim, candidates: EarlierRow[]): Promise<string> {
   const repeated = candidates.findLast((candidate) => {
     const { tool, outcome } = candidate.row;
     const mayHaveActed = !outcome || (outcome.isInferred && !outcome.ok);
@@ -235,41 +293,56 @@ async function inheritedKey(log: EffectLog, { row, effect }: Claim, candidates: 
   const equal = candidates.filter((candidate) => candidate.by === 'family' && isEqual(candidate.row, row));
   if (effect === 'once') return repeated?.row.key ?? row.key;
   if (equal.length === 0 && !repeated) return row.key;
-  const live = (await log.list(row.taskId)).filter(({ abandoned, outcome }) => !abandoned && outcome?.ok);
-  const isFree = ({ row: { key } }: EarlierRow): boolean => !live.some((other) => other.key === key);
   const retried = repeated && (repeated.by === 'key' || isEqual(repeated.row, row)) ? [repeated] : [];
-  return [...retried, ...equal].find(isFree)?.row.key ?? row.key;
+  const live = scope ? [] : (await log.list(row.taskId)).filter(({ abandoned, outcome }) => !abandoned && outcome?.ok);
+  for (const { key } of [...retried, ...equal].map((candidate) => candidate.row))
+    if (await (scope?.takeKey(row.taskId, key) ?? !live.some((other) => other.key === key))) return key;
+  return row.key;
 }
 
 /** An `idempotent` call may be made again as it was. Only another call with its business key has to ask. */
 function isInTheWay(candidate: EarlierRow, { row, effect, claimContext: { repeatApproved = [] } }: Claim): boolean {
   if (repeatApproved.includes(tokenOf(candidate, isTwin(candidate, row)))) return false;
+  const until = repeatApproved.find((token) => token.startsWith(OTHERS_UNTIL)) ?? '';
+  if (OTHERS_UNTIL + candidate.row.at <= until && !isTwin(candidate, row)) return false;
   return effect === 'once' || candidate.by === 'key';
 }
 
-/** Gets a call its row in the log, without which it may not run, or says which earlier call it may be repeating. */
-export async function claim(store: ClaimStore, wanted: Claim): Promise<EffectRow | Repeat | AlreadyMade> {
-  const { row, effect, claimContext } = wanted;
-  const log = store.effects;
-  // Each pass that fails has lost a place to another call, or settled an earlier one, which the next pass sees.
-  for (;;) {
-    const own = await log.get(row.taskId, row.id);
-    if (own) return own.outcome || effect !== 'once' ? own : interrupted(store, own, claimContext);
+type Surveyed = Awaited<ReturnType<typeof survey>>;
 
-    await log.abandon(row.taskId, row.position);
-    const { candidates, next } = await survey(store, wanted);
+/** Says which earlier call a call may be repeating, if any. It claims nothing. */
+export async function assess(store: ClaimStore, wanted: Claim): Promise<Surveyed | Repeat | AlreadyMade> {
+  const { row, claimContext } = wanted;
+  // Each pass but the last has settled an earlier call, which the next one sees.
+  for (;;) {
+    const surveyed = await survey(store, wanted);
+    const { candidates } = surveyed;
     const blocking = stillCounting(candidates, row, claimContext.settled).filter((one) => isInTheWay(one, wanted));
     const candidate = likeliest(blocking, row);
-    if (!candidate) {
-      const claimed = { ...row, key: await inheritedKey(log, wanted, candidates) };
-      if (await log.insert(claimed, next)) return claimed;
-      continue;
-    }
+    if (!candidate) return surveyed;
     const { row: earlier } = candidate;
     const isRuled = earlier.id === claimContext.awaited && earlier.outcome?.isInferred;
     const mayAsk = !earlier.outcome && isTwin(candidate, row);
     const outcome = isRuled ? earlier.outcome : mayAsk ? await wanted.reconcile?.(earlier) : undefined;
-    if (!outcome) return toRepeat(log, wanted, candidate, candidates);
+    if (!outcome) return toRepeat(store.effects, wanted, candidate, candidates);
     if (outcome.ok) return { kind: 'already made', earlier: { ...earlier, outcome } };
+  }
+}
+
+/** Gets a call its row in the log, without which it may not run, or says which earlier call it may be repeating. */
+export async function claim(store: ClaimStore, wanted: Claim): Promise<EffectRow | Repeat | AlreadyMade> {
+  const { row, effect, claimContext, scope } = wanted;
+  const log = store.effects;
+  // Each pass but the last has lost a place to another call, which the next one sees.
+  for (let pass = 1; ; pass++) {
+    const own = await log.get(row.taskId, row.id);
+    if (own) return own.outcome || effect !== 'once' ? own : interrupted(store, own, claimContext, scope);
+
+    if (!scope) await log.abandon(row.taskId, row.position);
+    else if (pass > 1) await log.vacate(row.taskId, row.position);
+    const found = await assess(store, wanted);
+    if ('kind' in found) return found;
+    const claimed = { ...row, key: await inheritedKey(log, wanted, found.candidates) };
+    if (await log.insert(claimed, ...found.places)) return claimed;
   }
 }

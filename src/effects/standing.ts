@@ -55,7 +55,7 @@ async function rowsBeyond(
 ): Promise<(EffectRow & TakenBack)[]> {
   const rows = (await Promise.all(places.map(({ taskId, position }) => effects.beyond(taskId, position)))).flat();
   const own = rows.filter((row) => belongsTo(row, seed));
-  return (await withUndone(journals, seed, own)).filter(({ undone }) => undone !== 'whole');
+  return (await withUndone(journals, seed, own)).filter(({ undone, isReverted }) => undone !== 'whole' && !isReverted);
 }
 
 /** The calls of these tasks beyond their places in the log, or on their abandoned branches, that no restore has undone. */

@@ -9,9 +9,10 @@ export type { Branch, PastStep, TaskHistory } from '../client/history.js';
 export type { ListOptions } from '../client/listing.js';
 export type { ClientOptions, EventOptions, RestoreOptions, RewindOptions, Rewound } from '../client/options.js';
 export type { SendOptions } from '../client/outside-events.js';
+export type { RevertOptions } from '../client/revert.js';
 export type { Schedule, ScheduleOptions } from '../client/schedules/schedules.js';
 export type { SettleOptions } from '../client/settle.js';
-export type { Choice, DecisionOptions, Receipt, Sender } from '../client/signals.js';
+export type { BatchChoice, Choice, DecisionOptions, Receipt, Sender } from '../client/signals.js';
 export { TaskClient } from '../client.js';
 export type { FileKind } from '../documents/contents.js';
 export type { Digest, Digested } from '../documents/digest.js';
@@ -23,6 +24,18 @@ export type { Env } from '../settings/env.js';
 export type * from '../store/ports.js';
 export { memoryStore, postgresStore, type SqlStore, type StoreOptions, sqliteStore } from '../store/store.js';
 export type {
+  Batch,
+  BatchCall,
+  BatchCallStatus,
+  BatchCounts,
+  BatchProgress,
+  BatchRecord,
+  BatchReview,
+  Figures,
+  Selection,
+  ToolTally,
+} from '../task/batches.js';
+export type {
   Arguments,
   CallHistory,
   CallKind,
@@ -30,6 +43,7 @@ export type {
   CallRecord,
   CallResult,
   CallState,
+  CallTotal,
   ChangedFiles,
   Correction,
   Effect,

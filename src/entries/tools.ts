@@ -15,6 +15,7 @@ export {
   defineTool,
   type Preview,
   type Reconciled,
+  type Reversal,
   type TaskContext,
   type Tool,
   type ToolContext,

@@ -1,3 +1,4 @@
+import type { BatchPage } from '../client/batches.js';
 import type { Thread } from '../client/conversations/conversations.js';
 import type { Deleted } from '../client/deletion/deleter.js';
 import type { Restored } from '../client/files/restorer.js';
@@ -25,6 +26,7 @@ export interface Responses {
   /** The `data` of one message. */
   StreamedEvent: ((TaskEvent & { cursor: string }) | LiveText) & { taskId: string };
   Artifact: string;
+  BatchPage: BatchPage;
   Pending: Pending;
   Receipt: Receipt;
   Replied: { id: string };

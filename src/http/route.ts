@@ -38,6 +38,7 @@ export type Action =
   | 'rewind'
   | 'fork'
   | 'undo'
+  | 'revert'
   | 'delete';
 
 /** One route: the server and the OpenAPI document are both made from these. */

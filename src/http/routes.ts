@@ -12,6 +12,7 @@ import { sendArtifact } from './files.js';
 import { type Route, type RouteContext, route } from './route.js';
 import {
   bareBody,
+  batchQuery,
   confirmBody,
   deltasQuery,
   diffQuery,
@@ -20,6 +21,7 @@ import {
   historyQuery,
   listQuery,
   resumeBody,
+  revertBody,
   revokeBody,
   rewindQuery,
   runBody,
@@ -50,13 +52,24 @@ async function startOnce(
   }
 }
 
-function toChoice({ decision, action, args, text, always, leave }: z.output<typeof confirmBody>): Choice {
+function toChoice({
+  decision,
+  action,
+  args,
+  text,
+  always,
+  leave,
+  except,
+  again,
+}: z.output<typeof confirmBody>): Choice {
+  if ((except ?? again) && decision !== 'approve' && decision !== 'proceed')
+    throw new UsageError('"except" and "again" go with the decision "approve" only.');
   if (decision === 'edit') return { decision, action, args };
   // Approving the original while the sender believes in their change would be the worst reading.
   if (action !== undefined || args !== undefined)
     throw new UsageError('"action" and "args" go with the decision "edit" only.');
   if (decision === 'skip') return { decision, reason: text };
-  return decision === 'answer' ? { decision, text: text ?? '' } : { decision: 'approve', always, leave };
+  return decision === 'answer' ? { decision, text: text ?? '' } : { decision: 'approve', always, leave, except, again };
 }
 
 async function acknowledge(c: Context, sending: Promise<Receipt>): Promise<Response> {
@@ -182,6 +195,12 @@ export const ROUTES: Route[] = [
       sendArtifact(c, await client.records.artifact(id, c.req.param('artifact') ?? '', run)),
   ),
   route(
+    'GET /:id/batches/:batch',
+    { action: 'read', summary: "A batch's counts, and a page of its calls", gives: 'BatchPage' },
+    batchQuery,
+    async ({ c, client, id }, query) => c.json(await client.records.batch(id, c.req.param('batch') ?? '', query)),
+  ),
+  route(
     'GET /:id/pending',
     { action: 'read', summary: 'Whether a worker is there, and what waits for one', gives: 'Pending' },
     z.object({}),
@@ -223,6 +242,16 @@ export const ROUTES: Route[] = [
     },
     undoSchema,
     async ({ c, client, id }, body) => c.json(await client.undo(id, body)),
+  ),
+  route(
+    'POST /:id/revert',
+    {
+      action: 'revert',
+      summary: "Start a task that proposes the calls which make up for this one's",
+      gives: 'Replied',
+    },
+    revertBody,
+    async ({ c, client, id }, body) => c.json(await client.revert(id, { id: body.id })),
   ),
   route(
     'POST /:id/steer',

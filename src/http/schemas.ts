@@ -5,7 +5,9 @@ import { goBackSchema } from '../task/revision.js';
 import { filesField } from './files.js';
 
 const by = label.optional().describe('who does it, for the record');
-const stepNumber = z.coerce.number('must be a number').pipe(count(1));
+const inQuery = z.coerce.number('must be a number');
+const stepNumber = inQuery.pipe(count(1));
+const callNumbers = z.array(z.int("must be a call's number"), 'must be a list of numbers').optional();
 
 export const runBody = taskInputSchema.extend({
   files: filesField,
@@ -28,6 +30,8 @@ export const confirmBody = z.strictObject({
     .max(1000)
     .optional()
     .describe('with "always": open requests that it must not approve'),
+  except: callNumbers.describe('to approve a batch: the calls to leave out'),
+  again: callNumbers.describe('to approve a batch: the calls to make though they may have been made before'),
   by,
 });
 
@@ -61,10 +65,20 @@ export const steerBody = z.strictObject({ text: shortText, by });
 export const resumeBody = limitsSchema.extend({ by });
 export const forkBody = goBackSchema.extend({ id: taskId.optional().describe("the new task's id") });
 
+export const revertBody = z.strictObject({ id: taskId.optional().describe("the new task's id"), by });
+
+export const batchQuery = z.object({
+  review: inQuery.pipe(count(1)).optional().describe("a request's review: only the calls that it asks about"),
+  after: inQuery.pipe(count(0)).optional().describe('"next" of the page before'),
+  limit: inQuery
+    .pipe(count(0, 10_000))
+    .optional()
+    .describe('so many numbers (default: 1,000); 0 gives only the counts'),
+});
 export const listQuery = listSchema.extend({
   inbox: z.stringbool('must be 1 or 0').optional().describe('1 gives only tasks that wait for a person'),
   conversations: z.stringbool('must be 1 or 0').optional().describe('1 gives one row for each conversation'),
-  limit: z.coerce.number('must be a number').pipe(count(1, 10_000)).optional(),
+  limit: inQuery.pipe(count(1, 10_000)).optional(),
 });
 export const historyQuery = z.object({ id: z.string("must be a task's id") });
 export const runQuery = z.object({

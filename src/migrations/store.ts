@@ -43,6 +43,20 @@ const MIGRATIONS: ((serial: string, clustered: string, bytes: string) => Step[])
     // Under a new name, so that an older worker which is still running can log no call, and so makes none.
     'ALTER TABLE task_agent_effects RENAME TO task_agent_calls',
     'ALTER TABLE task_agent_calls ADD COLUMN thrown TEXT',
+    // These repeat what a row's JSON says, for counting and finding. Rows of older versions have none.
+    'ALTER TABLE task_agent_calls ADD COLUMN ok INTEGER',
+    'ALTER TABLE task_agent_calls ADD COLUMN idempotency_key TEXT',
+    'ALTER TABLE task_agent_calls ADD COLUMN reverts_task TEXT',
+    'ALTER TABLE task_agent_calls ADD COLUMN reverts_id TEXT',
+    'ALTER TABLE task_agent_calls ADD COLUMN reverted INTEGER NOT NULL DEFAULT 0',
+    'CREATE INDEX task_agent_calls_key ON task_agent_calls (task_id, idempotency_key)',
+    'CREATE TABLE task_agent_batches (id TEXT PRIMARY KEY, task_id TEXT NOT NULL, decided TEXT, holder TEXT, halted TEXT, artifact TEXT)',
+    'CREATE INDEX task_agent_batches_task ON task_agent_batches (task_id)',
+    'CREATE INDEX task_agent_batches_artifact ON task_agent_batches (artifact)',
+    `CREATE TABLE task_agent_batch_calls (
+      batch TEXT NOT NULL, number INTEGER NOT NULL, task_id TEXT NOT NULL, tool TEXT NOT NULL, identity TEXT,
+      state TEXT NOT NULL DEFAULT 'proposed', review INTEGER NOT NULL DEFAULT 1, tries INTEGER NOT NULL DEFAULT 1,
+      is_repeat INTEGER NOT NULL, args TEXT NOT NULL, details TEXT NOT NULL, PRIMARY KEY (batch, number))`,
     'CREATE INDEX task_agent_calls_doubted ON task_agent_calls (task_id) WHERE (outcome IS NULL OR thrown IS NOT NULL)',
     `CREATE TABLE task_agent_claims (
       queue TEXT NOT NULL, place INTEGER NOT NULL, task_id TEXT NOT NULL, call_id TEXT NOT NULL, position INTEGER NOT NULL,

@@ -2,14 +2,17 @@ import type { Database, Row, Statement } from '../system/database.js';
 import { codeOf, messageOf } from '../util/errors.js';
 import type { EffectLog, EffectRow, LoggedRow, QueueEntry } from './ports.js';
 
-const CALLS: string = 'SELECT serial, call, outcome, thrown, abandoned FROM task_agent_calls WHERE task_id = ?';
+const CALLS: string =
+  'SELECT serial, call, outcome, thrown, abandoned, reverted FROM task_agent_calls WHERE task_id = ?';
+const ABANDON: string = 'UPDATE task_agent_calls SET abandoned = 1 WHERE task_id = ? AND abandoned = 0';
 const CLAIMS: string =
   'SELECT place, task_id, call_id, position, tool, at, ending FROM task_agent_claims WHERE queue = ?';
 
-function toEffect({ call, outcome, thrown }: Row): EffectRow {
+function toEffect({ call, outcome, thrown, reverted }: Row): EffectRow {
   const row: EffectRow = JSON.parse(String(call));
   if (outcome) row.outcome = JSON.parse(String(outcome));
   if (thrown) row.thrown = JSON.parse(String(thrown));
+  if (Number(reverted) === 1) row.isReverted = true;
   return row;
 }
 
@@ -24,7 +27,7 @@ function toEntry({ task_id, call_id, position, tool, at, ending }: Row): QueueEn
     position: Number(position),
     tool: String(tool),
     at: String(at),
-    ending: ending === 'ok' || ending === 'error' ? ending : undefined,
+    ending: ending === 'ok' || ending === 'error' || ending === 'reverted' ? ending : undefined,
   };
 }
 
@@ -55,10 +58,24 @@ export function sqlEffects(db: Database): EffectLog {
       return (await db.query(sql, taskId, taskId, taskId)).map(toLogged);
     },
 
-    async abandon(taskId, position) {
-      const sql = 'UPDATE task_agent_calls SET abandoned = 1 WHERE task_id = ? AND abandoned = 0 AND position >= ?';
-      await db.query(sql, taskId, position);
+    async withKey(taskId, key) {
+      const sql = `${CALLS} AND idempotency_key = ? UNION ALL ${CALLS} AND idempotency_key IS NULL`;
+      return (await db.query(sql, taskId, key, taskId)).map(toEffect);
     },
+
+    async countReverted(taskId) {
+      const [row] = await db.query(
+        'SELECT count(*) AS count FROM task_agent_calls WHERE task_id = ? AND reverted = 1',
+        taskId,
+      );
+      return Number(row?.count);
+    },
+
+    async abandon(taskId, position, butFor = '') {
+      await db.query(`${ABANDON} AND position >= ? AND id NOT LIKE ?`, taskId, position, `${butFor}/%`);
+    },
+
+    vacate: async (taskId, position) => void (await db.query(`${ABANDON} AND position = ?`, taskId, position)),
 
     async queue(name, own) {
       // The place is read first, so that a call which joins after that takes it, whether or not its entry is seen.
@@ -76,13 +93,16 @@ export function sqlEffects(db: Database): EffectLog {
       return { next: { queue: name, place: Number(last?.place ?? -1) + 1 }, entries: rows.map(toEntry) };
     },
 
-    async insert(row, place) {
-      const { taskId, id, position, tool, at } = row;
-      const call = 'INSERT INTO task_agent_calls (task_id, id, position, tool, call) VALUES (?, ?, ?, ?, ?)';
+    async insert(row, ...places) {
+      const { taskId, id, position, tool, at, key, reverts } = row;
+      const call = `INSERT INTO task_agent_calls (task_id, id, position, tool, call, idempotency_key, reverts_task, reverts_id)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?)`;
       const claim = `INSERT INTO task_agent_claims (queue, place, task_id, call_id, position, tool, at)
         VALUES (?, ?, ?, ?, ?, ?, ?)`;
-      const statements: Statement[] = [[call, taskId, id, position, tool, JSON.stringify(row)]];
-      if (place) statements.push([claim, place.queue, place.place, taskId, id, position, tool, at]);
+      const statements: Statement[] = [
+        [call, taskId, id, position, tool, JSON.stringify(row), key, reverts?.taskId ?? null, reverts?.id ?? null],
+      ];
+      for (const { queue, place } of places) statements.push([claim, queue, place, taskId, id, position, tool, at]);
       return db.transaction(taskId, statements).then(
         () => true,
         (error: unknown) => (isTaken(error) ? false : Promise.reject(error)),
@@ -90,11 +110,24 @@ export function sqlEffects(db: Database): EffectLog {
     },
 
     finish(taskId, id, outcome) {
-      const update = (table: string, column: string, idColumn: string): string =>
-        `UPDATE task_agent_${table} SET ${column} = ? WHERE task_id = ? AND ${idColumn} = ?${outcome.isInferred ? ` AND ${column} IS NULL` : ''}`;
+      const unlessThere = (column: string): string => (outcome.isInferred ? ` AND ${column} IS NULL` : '');
+      const reverted = 'SELECT reverts_task, reverts_id FROM task_agent_calls WHERE task_id = ? AND id = ? AND ok = 1';
       return db.transaction(taskId, [
-        [update('calls', 'outcome', 'id'), JSON.stringify(outcome), taskId, id],
-        [update('claims', 'ending', 'call_id'), outcome.ok ? 'ok' : 'error', taskId, id],
+        [
+          `UPDATE task_agent_calls SET outcome = ?, ok = ? WHERE task_id = ? AND id = ?${unlessThere('outcome')}`,
+          JSON.stringify(outcome),
+          Number(outcome.ok),
+          taskId,
+          id,
+        ],
+        [
+          `UPDATE task_agent_claims SET ending = ? WHERE task_id = ? AND call_id = ?${unlessThere('ending')}`,
+          outcome.ok ? 'ok' : 'error',
+          taskId,
+          id,
+        ],
+        [`UPDATE task_agent_calls SET reverted = 1 WHERE (task_id, id) IN (${reverted})`, taskId, id],
+        [`UPDATE task_agent_claims SET ending = 'reverted' WHERE (task_id, call_id) IN (${reverted})`, taskId, id],
       ]);
     },
 

@@ -25,7 +25,7 @@ export function outcomeOfDeleted(ok: boolean): NonNullable<LoggedRow['outcome']>
 }
 
 function keepRemnant(family: string, whole: LoggedRow): Statement {
-  const { businessKey: _k, tenant: _t, metadata: _m, thrown: _e, outcome, ...row } = whole;
+  const { businessKey: _k, tenant: _t, metadata: _m, argsArtifact: _a, thrown: _e, outcome, ...row } = whole;
   const remnant: LoggedRow = {
     ...row,
     args: {},

@@ -1,4 +1,5 @@
 import type { Digest, Digested } from '../documents/digest.js';
+import type { BatchCall, Selection } from '../task/batches.js';
 import type { ChangedFiles } from '../task/calls.js';
 import type { ModelCall } from '../task/events.js';
 import type { CallFile } from '../task/files.js';
@@ -54,6 +55,8 @@ export interface EffectRow {
   /** For people to read; `argsHash` is for comparing. */
   args: JsonObject;
   argsHash: string;
+  /** Holds them whole, when `args` is a preview. */
+  argsArtifact?: string;
   /** The hash of the arguments as the tool reads them: with defaults filled in, and unknown keys dropped. */
   parsedHash?: string;
   /** The same for a task and its forks, and for no other task, even one with the same id. */
@@ -74,13 +77,18 @@ export interface EffectRow {
   /** Who approved or edited it. */
   by?: string;
   edited?: boolean;
+  /** The call that it makes up for, and whether a call has made up for it. */
+  reverts?: CallId;
+  isReverted?: true;
 }
+
+export type CallId = Pick<EffectRow, 'taskId' | 'id'>;
 
 export type LoggedRow = EffectRow & { abandoned: boolean };
 
 /** A call's claim in a queue: that of its business key, or of the equal calls of its family. It outlives its task. */
 export interface QueueEntry extends Pick<EffectRow, 'taskId' | 'id' | 'position' | 'tool' | 'at'> {
-  ending?: 'ok' | 'error';
+  ending?: 'ok' | 'error' | 'reverted';
 }
 
 /** Only one call can take a place, so of two that arrive together only one is made. */
@@ -100,21 +108,77 @@ export interface EffectLog {
   beyond(taskId: string, position: number, tool?: string): Promise<EffectRow[]>;
   /** The task's rows whose outcome is unknown, or was once taken to be; oldest first. */
   doubted(taskId: string): Promise<LoggedRow[]>;
-  /** Marks the task's rows at or past the position as belonging to an abandoned branch. */
-  abandon(taskId: string, position: number): Promise<void>;
+  /** The task's rows that may have this idempotency key. */
+  withKey(taskId: string, key: string): Promise<EffectRow[]>;
+  countReverted(taskId: string): Promise<number>;
+  /** Marks the task's rows at or past the position as belonging to an abandoned branch, but for those of one batch. */
+  abandon(taskId: string, position: number, butFor?: string): Promise<void>;
+  /** The same for the row at the position alone. */
+  vacate(taskId: string, position: number): Promise<void>;
   /** A queue's entries and its free place. With `own`, that task's calls before the position are left out, if they have an outcome. */
   queue(
     name: string,
     own?: Pick<EffectRow, 'taskId' | 'position'>,
   ): Promise<{ entries: QueueEntry[]; next: QueuePlace }>;
-  /** Adds the row and its claim, or neither: false when its id, its position on the live branch or its place is taken. */
-  insert(row: EffectRow, place?: QueuePlace): Promise<boolean>;
-  /** An outcome that `isInferred` replaces none that is there. */
+  /** Adds the row and its claims, or none: false when its id, its position on the live branch or a place is taken. */
+  insert(row: EffectRow, ...places: QueuePlace[]): Promise<boolean>;
+  /** An outcome that `isInferred` replaces none that is there. A success frees the claims of the call that it `reverts`. */
   finish(taskId: string, id: string, outcome: RowOutcome): Promise<void>;
   noteThrown(taskId: string, id: string, thrown: RowResult): Promise<void>;
   /** Notes a task that has asked a person about an unfinished call, and is to be told when that reports back. */
   addAsker(call: Pick<EffectRow, 'taskId' | 'id'>, asker: string): Promise<void>;
   askersOf(call: Pick<EffectRow, 'taskId' | 'id'>): Promise<string[]>;
+}
+
+export type BatchStatus = BatchCall['status'];
+
+/** One call of a batch. */
+export interface BatchRow extends BatchCall {
+  /** From 1. It rises when a person has a call of unknown outcome made again. */
+  tries: number;
+  /** It is made only if a person names it. */
+  isRepeat: boolean;
+  /** The call that a person is shown as the earlier one. Without `id`, that is an equal one of the same batch. */
+  earlier?: { id?: string; isMade: boolean };
+  /** A fingerprint of what its preview assumes. */
+  basis?: string;
+  reverts?: CallId;
+}
+
+/** Calls with one `identity` would do the same thing. */
+export type NewBatchRow = Omit<BatchRow, 'tries' | 'status'> & { identity?: string };
+
+/** `made` and `failed` are for a call that the effect log does not say so of. */
+export interface BatchChange {
+  row: BatchRow;
+  state: 'proposed' | 'left_out' | 'made' | 'failed';
+  /** The review in which a person is to decide it. */
+  review?: number;
+}
+
+/** The calls that scripts have proposed. */
+export interface BatchStore {
+  create(id: string, taskId: string): Promise<void>;
+  add(id: string, taskId: string, rows: NewBatchRow[]): Promise<void>;
+  remove(id: string): Promise<void>;
+  erase(taskId: string): Promise<void>;
+  /** By its id, or that of its results. */
+  find(idOrArtifact: string): Promise<{ id: string; taskId: string } | undefined>;
+  /** The calls that have the identity of an earlier one, each with the first of those. */
+  twins(id: string): Promise<{ number: number; first: number; identity: string }[]>;
+  rows(id: string, range: { from: number; to: number; review?: number }): Promise<BatchRow[]>;
+  counts(id: string): Promise<{ tool: string; status: BatchStatus; count: number }[]>;
+  update(id: string, changes: BatchChange[]): Promise<void>;
+  /** Marks a review's calls as approved or left out, once for each token. With nothing `chosen`, all are left out. */
+  decide(id: string, decision: { review: number; token: string }, chosen?: Selection): Promise<void>;
+  /** Moves the approved calls that have not begun into a later review. */
+  holdRest(id: string, review: number): Promise<void>;
+  /** Only the last `holder` may begin calls. False if that `slice` has been halted. */
+  take(id: string, slice: string, holder: string): Promise<boolean>;
+  holds(id: string, holder: string): Promise<boolean>;
+  halt(id: string, slice: string): Promise<void>;
+  haltAll(taskId: string): Promise<void>;
+  setArtifact(id: string, artifact: string): Promise<void>;
 }
 
 /** What a task and its forks share, and what their deleted tasks have left behind. */
@@ -297,6 +361,7 @@ export interface Store {
   artifacts: ArtifactStore;
   files: FileStore;
   effects: EffectLog;
+  batches: BatchStore;
   families: FamilyStore;
   journals: JournalStore;
   drafts: DraftStore;

@@ -4,6 +4,7 @@ import { type Env, homeOf } from '../settings/env.js';
 import type { Database } from '../system/database.js';
 import { codeOf, messageOf, UsageError } from '../util/errors.js';
 import { sqlArtifacts } from './artifacts.js';
+import { sqlBatches } from './batches.js';
 import { sqlConversations } from './conversations.js';
 import { sqlDrafts } from './drafts.js';
 import { sqlEffects } from './effects.js';
@@ -68,6 +69,7 @@ function sqlStore(dialect: Database['dialect'], name: string, open: () => Promis
   return {
     artifacts: sqlArtifacts(db),
     files: sqlFiles(db),
+    batches: sqlBatches(db),
     tasks: sqlRegistry(db),
     effects,
     families: sqlFamilies(db, effects),

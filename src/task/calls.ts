@@ -1,6 +1,7 @@
 import { fingerprint } from '../util/fingerprint.js';
 import { type JsonObject, jsonBytes } from '../util/json.js';
 import { clip, line } from '../util/text.js';
+import type { BatchProgress } from './batches.js';
 import type { CallFile, TaskFile } from './files.js';
 
 export const EFFECTS = ['read', 'idempotent', 'once'] as const;
@@ -72,6 +73,13 @@ export interface CallRecord extends Arguments {
   undone?: true;
   /** Where it may have changed files that could not be put back. */
   notRestored?: string;
+}
+
+/** Calls that have no record each: those of a batch, and a script's reads. */
+export interface CallTotal {
+  tool: string;
+  outcome: CallOutcome;
+  count: number;
 }
 
 /** A call of the task's own branch. */
@@ -159,7 +167,11 @@ export type CallState =
   | { state: 'running' }
   | { state: 'waiting'; since: string; until?: string };
 
-export type CallKind = { kind: 'tool' } | { kind: 'wait'; wait: WaitSpec } | { kind: 'executor' };
+/** A `script` or a `revert` becomes a `batch` once it has proposed one. */
+export type CallKind =
+  | { kind: 'tool' | 'executor' | 'script' | 'revert' }
+  | { kind: 'wait'; wait: WaitSpec }
+  | { kind: 'batch'; batch: BatchProgress };
 
 /** A call as a turn brings it. */
 export type NewCall = CallKind &
@@ -239,4 +251,9 @@ export function countOf(changed: ChangedFiles | undefined): ChangedFiles | undef
 
 export function summarizeCall(tool: string, args: JsonObject): string {
   return `${tool} ${line(JSON.stringify(args), 200)}`;
+}
+
+/** Whether `revert` may have something to do for a call. What changed files is for `undo`. */
+export function mayBeReverted({ outcome, tool, file, changedFiles }: CallRecord): boolean {
+  return outcome === 'ok' && tool !== EXECUTOR && !file && !changedFiles;
 }

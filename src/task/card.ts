@@ -1,5 +1,6 @@
 import type { JsonObject } from '../util/json.js';
 import { line, type Text } from '../util/text.js';
+import type { BatchRecord } from './batches.js';
 import { type CallRecord, inBrief, type Standing, type ToolCallRecord, type UnsettledCall } from './calls.js';
 import type { TaskFile } from './files.js';
 import type { Finding, FindingsArchive, PersonsAnswer, StepStatus, TaskMemory } from './state.js';
@@ -39,6 +40,7 @@ export interface Card {
   /** What the last check found missing. */
   missing?: Text;
   standing?: Standing;
+  batches?: BatchRecord[];
   unsettled?: UnsettledCall[];
   /** The newest calls that people changed or ruled on, and those whose changes to files they put back. */
   amended?: CallRecord[];
@@ -93,6 +95,7 @@ export function cardOf(memory: TaskMemory): Card {
     files: memory.importantFiles,
     missing: memory.missing ? { text: memory.missing, artifact: memory.missingArtifact } : undefined,
     standing: memory.standing,
+    batches: memory.batches?.slice(-SHOWN_CALLS),
     unsettled: someOf(memory.unsettled),
     amended: changes(({ edited }) => edited),
     ruled: ruledCalls(memory),

@@ -1,6 +1,7 @@
 import { whyInexactText } from '../util/exact-numbers.js';
 import { isObject, type JsonObject, jsonBytes } from '../util/json.js';
 import { INLINE_BYTES, line, someOf } from '../util/text.js';
+import { MAX_NAMED_CALLS, whyNoSelection } from './batches.js';
 import type { Limits } from './config.js';
 import type { Always, Attribution, Decision, EventBody } from './events.js';
 import { MAX_ATTACHED, readTaskFiles } from './files.js';
@@ -167,6 +168,25 @@ function readLimits(value: unknown): Limits | undefined {
   return limits;
 }
 
+function readBatchDecision(
+  { id, total }: TaskRequest & { kind: 'batch' },
+  verdict: DecisionSignal,
+  fields: Received,
+): Decision {
+  if (verdict !== 'approve')
+    throw new Refusal(`Request ${id} is a batch: approve it, with or without some of its calls, or skip it.`);
+  const [except, again] = (['except', 'again'] as const).map((name): number[] | undefined => {
+    const numbers = fields[name] ?? undefined;
+    const why = numbers === undefined ? undefined : whyNoSelection(name, numbers, total);
+    if (why) throw new Refusal(`Its ${why}`);
+    if (!Array.isArray(numbers) || numbers.length === 0) return undefined;
+    if (numbers.length > MAX_NAMED_CALLS)
+      throw new Refusal(`Its "${name}" has over ${MAX_NAMED_CALLS} calls: send it with \`task-agent approve\`.`);
+    return numbers;
+  });
+  return { verdict, except, again, selectionArtifact: shortText(fields.selectionArtifact) };
+}
+
 function readDecision(memory: TaskMemory, request: TaskRequest, verdict: DecisionSignal, fields: Received): Decision {
   if (verdict === 'skip')
     return { verdict, text: typeof fields.reason === 'string' ? line(fields.reason, 2000) : undefined };
@@ -174,6 +194,10 @@ function readDecision(memory: TaskMemory, request: TaskRequest, verdict: Decisio
     if (verdict === 'answer') return { verdict, text: readGuidance(memory, fields.text) };
     throw new Refusal(`Request ${request.id} is a question: answer it, or skip it.`);
   }
+  if (request.kind === 'batch') return readBatchDecision(request, verdict, fields);
+  // Approving all of it, while the sender believes that some is left out, would be the worst reading.
+  if ((fields.except ?? fields.again) !== undefined)
+    throw new Refusal(`Request ${request.id} is no batch, so it has no calls to choose from.`);
   if (verdict === 'answer') throw new Refusal(`Request ${request.id} is not a question: approve, edit or skip it.`);
   const lasts = fields.lasts === true || undefined;
   if (verdict === 'approve' && fields.always === 'subject') {

@@ -1,9 +1,12 @@
 import type { Text } from '../util/text.js';
+import type { BatchCounts, BatchProgress, Selection } from './batches.js';
 import type {
   Arguments,
+  CallTotal,
   ChangedFiles,
   Correction,
   Effect,
+  NamedCall,
   NewCall,
   RequestTerms,
   Standing,
@@ -51,7 +54,7 @@ export interface FileNotes {
   warning?: string;
 }
 
-export interface Decision extends Attribution, Partial<Arguments> {
+export interface Decision extends Attribution, Partial<Arguments>, Selection {
   verdict: Verdict;
   action?: string;
   /** An answer, or the reason for a skip. */
@@ -148,6 +151,21 @@ export type EventBody =
       /** It ran beside other steps, on a copy of the conversation. */
       parallel?: boolean;
     }
+  | ({ kind: 'batch'; step: number; call: string } & (
+      | ({ phase: 'proposed'; counts: BatchCounts } & Pick<BatchProgress, 'said' | 'toAsk'>)
+      /** A worker goes through some of it, and has so many `places` in the effect log. */
+      | { phase: 'sent'; places: number }
+      /** Without `counts`, the worker did not report. */
+      | {
+          phase: 'applied';
+          counts?: BatchCounts;
+          progress?: Pick<BatchProgress, 'next' | 'failures' | 'toAsk' | 'isThrough'>;
+        }
+      | { phase: 'closed'; counts: BatchCounts }
+    ))
+  /** Calls that have no event each, and those of them whose outcome is unknown. */
+  | { kind: 'totals'; totals: CallTotal[] }
+  | { kind: 'unsettled'; calls: NamedCall[] }
   /** Calls that are on record have been settled or put back since. */
   | { kind: 'corrected'; calls: Correction[] }
   /** What a person had allowed for the rest of the task asks again. */

@@ -63,6 +63,11 @@ export function pendingCalls({ steps }: Pick<TaskMemory, 'steps'>): { step: numb
   return steps.flatMap(({ id: step, progress }) => progress?.calls.map((call) => ({ step, call })) ?? []);
 }
 
+/** The ids of the batches that have not ended. */
+export function batchesUnderWay(memory: Pick<TaskMemory, 'steps'>): string[] {
+  return pendingCalls(memory).flatMap(({ call }) => (call.kind === 'batch' ? call.batch.id : []));
+}
+
 /**
  * Calls that change the world run one at a time, which gives the effect log its order. One keeps its turn while a person
  * is asked about a repeat, and until it is sent again, since the answer holds only for the log as it is.

@@ -1,5 +1,6 @@
 import type { JsonObject } from '../util/json.js';
 import { clip, keptAs, line, type Text } from '../util/text.js';
+import { applyBatch, applyBatchDecision, applyTotals } from './batch-events.js';
 import type { Limits, TaskConfig } from './config.js';
 import { allowance } from './decisions.js';
 import type { EventOf, TaskEvent } from './events.js';
@@ -142,6 +143,12 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
     }
     case 'tool':
       return applyTool(memory, event);
+    case 'batch':
+      return applyBatch(memory, event);
+    case 'totals':
+      return applyTotals(memory, event.totals);
+    case 'unsettled':
+      return addUnsettled(memory, event.calls);
     case 'corrected':
       return applyCorrections(memory, event.calls);
     case 'revoked':
@@ -254,6 +261,7 @@ function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
   const closed =
     request?.kind === 'tool' || request?.kind === 'repeat' ? applyDecision(without, request, event) : without;
   if (request?.kind === 'question' && request.asker) return applyAnswer(closed, request, request.asker, event);
+  if (request?.kind === 'batch') return applyBatchDecision(closed, request, event);
   if (!request || verdict === 'withdrawn') return closed;
 
   switch (request.kind) {

@@ -1,3 +1,4 @@
+import type { Selection } from './batches.js';
 import type { Arguments, Correction } from './calls.js';
 import type { Limits } from './config.js';
 import type { Always, Attribution } from './events.js';
@@ -9,7 +10,7 @@ export type Deciding = Attribution & { id: string; sentAt?: string };
 /** What each signal carries. The workflow checks it all the same, since any Temporal client can send anything. */
 export interface SignalPayloads {
   /** `always` approves the like requests that are open too, but for those in `leave`. */
-  approve: Deciding & { always?: Always; lasts?: boolean; leave?: string[] };
+  approve: Deciding & Selection & { always?: Always; lasts?: boolean; leave?: string[] };
   edit: Deciding & Partial<Arguments> & { action?: string };
   skip: Deciding & { reason?: string };
   answer: Deciding & { text: string; files?: TaskFile[] };
@@ -41,7 +42,10 @@ function signal<Payload>(name: string, description: string): Signal<Payload> {
 }
 
 export const SIGNALS: { [K in SignalName]: Signal<SignalPayloads[K]> } = {
-  approve: signal('approve', 'Approve an open request: {"id": "REQUEST"}'),
+  approve: signal(
+    'approve',
+    'Approve an open request: {"id": "REQUEST"}. Of a batch, "except": [3, 17] leaves calls out',
+  ),
   edit: signal(
     'edit',
     'Change and approve a step or a call: {"id": "REQUEST", "action": "…"} or {"id": "REQUEST", "args": {…}}',

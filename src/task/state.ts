@@ -1,5 +1,6 @@
 import type { JsonObject } from '../util/json.js';
 import type { Text } from '../util/text.js';
+import type { BatchRecord, BatchReview } from './batches.js';
 import type {
   Arguments,
   CallOutcome,
@@ -198,6 +199,7 @@ export type RequestBody = { summary: string } & (
   | { kind: 'step'; step: number; action: string }
   /** Without an `asker`, it is the planner's. */
   | { kind: 'question'; question: string; asker?: { step: number; call: string } }
+  | ({ kind: 'batch'; step: number; call: string; batch: string; total: number } & BatchReview)
   | ({ kind: 'tool' } & CallRequest)
   | ({ kind: 'repeat'; earlier: EarlierCall; callHash: string } & CallRequest)
 );
@@ -300,6 +302,9 @@ export interface TaskMemory {
   conversation?: string;
   record: WorkRecord;
   standing?: Standing;
+  batches?: BatchRecord[];
+  /** It has no model, and only proposes the calls that make up for that task's. */
+  reverts?: { taskId: string; seed: string };
   /** Its calls of unknown outcome, on any branch. */
   unsettled: NamedCall[];
   toolCalls: ToolCallRecord[];
@@ -355,8 +360,9 @@ export interface Ruling {
 
 /** Where this branch stands in the effect log. */
 export interface EffectPosition {
-  /** The number of calls that this branch has logged. */
+  /** The number of calls that this branch has logged, with the places that it has `reserved` for the calls of batches. */
   position: number;
+  reserved?: number;
   /** Goes into every idempotency key. A fork keeps it. */
   seed: string;
   /** Rows that a person already ruled on, on this branch. */

@@ -1,10 +1,12 @@
 import { type JsonObject, jsonBytes } from '../util/json.js';
-import { line } from '../util/text.js';
+import { grouped, line } from '../util/text.js';
+import { type Batch, toBatch } from './batches.js';
 import type { FileChange, ToolCallRecord, UnsettledCall } from './calls.js';
 import type { TaskConfig } from './config.js';
 import type { TaskFile } from './files.js';
 import type { Metadata } from './metadata.js';
 import { nextMove } from './next.js';
+import { batchesUnderWay } from './pending-calls.js';
 import { ABOUT_MEMO, RUN_VERSION, SUMMARY_MEMO, VERSION_MEMO } from './protocol.js';
 import { hasEnded } from './reducer.js';
 import type { PersonsAnswer, Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, Wait } from './state.js';
@@ -43,6 +45,9 @@ export interface Task<Output = unknown> {
   toolCalls: ToolCallRecord[];
   /** Its calls that may or may not have taken effect. */
   unsettled: UnsettledCall[];
+  batches: Batch[];
+  /** The task whose calls it reverts. */
+  reverts?: string;
   errors: TaskError[];
   importantFiles: string[];
   /** The files that its tools have handed back, and those that people gave it. */
@@ -117,6 +122,9 @@ function nextAction(memory: TaskMemory): string {
   if (request) return `Wait for a person: ${request.summary}`;
   const [wait] = waitsOf(memory);
   if (wait) return describeWait(wait);
+  const batch = memory.batches?.find(({ id }) => batchesUnderWay(memory).includes(id));
+  if (batch)
+    return `Make the calls of batch ${batch.id}: ${grouped(batch.made + batch.failed + batch.unknown + batch.skipped)} of ${grouped(batch.total)}`;
   const move = nextMove(memory);
   if (move === 'round')
     return (memory.steps.find(({ progress }) => progress) ?? memory.steps.find(isOpen))?.action ?? '';
@@ -154,6 +162,8 @@ export function viewOf(memory: TaskMemory): Task {
     })),
     toolCalls: memory.toolCalls,
     unsettled: memory.unsettled.map(({ step, tool, args }) => ({ step, tool, args })),
+    batches: memory.batches?.map(toBatch) ?? [],
+    reverts: memory.reverts?.taskId,
     errors: memory.errors.map(({ key: _k, call: _c, ...error }) => error),
     importantFiles: memory.importantFiles,
     files: memory.produced ?? [],

@@ -11,6 +11,7 @@ export function builtinTools(): AnyTool[] {
       description: `Evaluates arithmetic to 15 digits: + - * / // (floor) % ^, brackets, pi, e, and ${FUNCTION_NAMES}.`,
       schema: z.object({ expression: z.string().max(2000).describe('For example (17 + 4) * 2.5') }),
       effect: 'read',
+      isBuiltIn: true,
       run: ({ expression }) => calculate(expression),
       subject: () => '',
     }),
@@ -19,6 +20,7 @@ export function builtinTools(): AnyTool[] {
       description: 'Gives the date and time now.',
       schema: z.object({ timeZone: z.string().nullish().describe('An IANA name, such as Asia/Shanghai') }),
       effect: 'read',
+      isBuiltIn: true,
       run({ timeZone }) {
         const now = new Date();
         const format = new Intl.DateTimeFormat('en-GB', {
@@ -37,6 +39,7 @@ export function builtinTools(): AnyTool[] {
         .object({ min: z.int().default(1), max: z.int().default(100) })
         .refine(({ min, max }) => min <= max, 'min must not be above max'),
       effect: 'read',
+      isBuiltIn: true,
       run: ({ min, max }) => randomInt(min, max + 1),
     }),
   ];

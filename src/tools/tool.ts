@@ -30,6 +30,12 @@ export interface Preview {
 /** What a tool has found out about a call whose outcome was unknown. `result` is as `run` would have given it. */
 export type Reconciled = { made: true; result?: unknown } | { made: false };
 
+/** A call of one of the worker's tools. */
+export interface Reversal {
+  tool: string;
+  args: JsonObject;
+}
+
 export interface Tool<Args = JsonObject> {
   name: string;
   description: string;
@@ -60,10 +66,17 @@ export interface Tool<Args = JsonObject> {
    * context, and gives nothing when it cannot tell.
    */
   reconcile?(args: Args, context: ToolContext): Reconciled | undefined | Promise<Reconciled | undefined>;
+  /**
+   * Names the call that makes up for one of this tool's, given its arguments and its result: parsed, if that is JSON. It gives
+   * nothing for a call that has no way back.
+   */
+  revert?(args: Args, result: unknown): Reversal | undefined | Promise<Reversal | undefined>;
   /** What a call is about, such as a path. Rules match it, and a success resolves the open errors of the same subject. */
   subject?(args: Args): string;
   /** Default: an hour. */
   timeoutMs?: number;
+  /** @internal It comes with task-agent, and gives a script nothing to work on. */
+  isBuiltIn?: boolean;
   /** @internal Its server validates the arguments too, so a schema that cannot be compiled is no reason to refuse. */
   checksItself?: boolean;
   /** @internal Its `needsApproval` is for rare cases, so the check may use it for the others. */

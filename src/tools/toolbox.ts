@@ -8,6 +8,7 @@ import { askPersonTool } from './ask-person.js';
 import { readArtifactTool } from './read-artifact.js';
 import { taskFileTool } from './read-file.js';
 import { ToolRules } from './rules.js';
+import { scriptTool } from './run-script.js';
 import type { AnyTool, OfferedTool, ToolArguments, ToolProvider } from './tool.js';
 import { searchTool } from './tool-search.js';
 
@@ -32,6 +33,8 @@ function assertShape(tool: unknown): void {
     fail('has a needsApproval that is not a function');
   } else if (tool.reconcile !== undefined && typeof tool.reconcile !== 'function') {
     fail('has a reconcile that is not a function');
+  } else if (tool.revert !== undefined && typeof tool.revert !== 'function') {
+    fail('has a revert that is not a function');
   } else if (tool.repeatable !== undefined && typeof tool.repeatable !== 'boolean') {
     fail('has a repeatable that is neither true nor false');
   } else if (tool.businessKey !== undefined && (typeof tool.businessKey !== 'function' || tool.effect === 'read')) {
@@ -60,10 +63,12 @@ export interface Tools {
   readFile?: OfferedTool;
   search: OfferedTool;
   ask: OfferedTool;
+  /** Absent where it has nothing to work on, or is denied. */
+  script?: OfferedTool;
 }
 
-export function findTool({ host, readArtifact, readFile, search, ask }: Tools, name: string): OfferedTool | undefined {
-  return [...host, readArtifact, readFile, search, ask].find((tool) => tool?.name === name);
+export function findTool({ host, ...helpers }: Tools, name: string): OfferedTool | undefined {
+  return [...host, ...Object.values(helpers)].find((tool) => tool?.name === name);
 }
 
 /** A worker's tools, and the rules for their calls. */
@@ -86,6 +91,7 @@ export class Toolbox {
       taskFileTool(free('read_file', 'read_task_file')),
       search,
       askPersonTool(free('ask_person', 'ask_person_here')),
+      scriptTool(free('run_script', 'run_bulk_script')),
     ];
   }
 
@@ -93,13 +99,20 @@ export class Toolbox {
   async list(): Promise<Tools> {
     const tools = await this.listAll();
     const isLeft = (offered: OfferedTool): boolean => this.rules.reach('deny', offered) !== 'all';
-    return { ...tools, host: tools.host.filter(isLeft), readFile: [tools.readFile].find(isLeft) };
+    const host = tools.host.filter(isLeft);
+    const hasWork = host.some(({ tool }) => !tool.isBuiltIn);
+    return {
+      ...tools,
+      host,
+      readFile: [tools.readFile].find(isLeft),
+      script: hasWork ? [tools.script].find(isLeft) : undefined,
+    };
   }
 
   /** As `list`, for a worker's start. Rejects with a `UsageError` when a tool or a rule is malformed, or two tools share a name. */
   async check(): Promise<Tools> {
-    const { host, readFile } = await this.listAll();
-    for (const message of this.rules.check(host.length > 0 ? [...host, readFile] : [])) this.notice(message);
+    const { host, readFile, script } = await this.listAll();
+    for (const message of this.rules.check(host.length > 0 ? [...host, readFile, script] : [])) this.notice(message);
     return this.list();
   }
 
@@ -121,11 +134,12 @@ export class Toolbox {
     const twice = tools.find(({ tool }) => seen.size === seen.add(tool.name).size);
     if (twice) throw new UsageError(`Two tools are named "${twice.tool.name}". Rename one.`);
     const names = legalNames([...seen]);
-    const [readArtifact, readFile, search, ask, ...host] = tools.map(
+    const [readArtifact, readFile, search, ask, script, ...host] = tools.map(
       (entry, index): OfferedTool => ({ ...entry, name: names[index] ?? '', effect: entry.tool.effect ?? 'once' }),
     );
-    if (!readArtifact || !readFile || !search || !ask) throw new Error('The toolbox has lost its own tools.');
-    return { host, readArtifact, readFile, search, ask };
+    if (!readArtifact || !readFile || !search || !ask || !script)
+      throw new Error('The toolbox has lost its own tools.');
+    return { host, readArtifact, readFile, search, ask, script };
   }
 
   private notice(message: string): void {

@@ -6,9 +6,9 @@ export function commandOf({ command }: JsonObject): string | undefined {
   return typeof command === 'string' ? command.trim() : undefined;
 }
 
-/** The command, if it has several lines, which a summary runs together. */
+/** The command or the code, if it has several lines, which a summary runs together. */
 export function scriptOf(args: JsonObject): string | undefined {
-  const command = commandOf(args);
+  const command = commandOf({ command: args.command ?? args.code });
   return command?.includes('\n') ? command : undefined;
 }
 

@@ -3,6 +3,8 @@ import { describeUsage } from '../task/usage.js';
 import { describeWait, waitsOf } from '../task/waits.js';
 import { line } from '../util/text.js';
 
+import { describeReview } from './batches.js';
+
 const SHOWN_REQUESTS: number = 12;
 
 /** Text as Markdown that shows exactly that text: no markup, link or HTML survives. */
@@ -22,6 +24,14 @@ function renderRequest(request: TaskRequest): string[] {
   const head = `### Waiting for a person: ${request.kind} \`${id}\``;
   if (request.kind === 'question')
     return [head, inert(request.question, 2000), `${signal('answer', ',"text":"…"')}\n${skip}`];
+  if (request.kind === 'batch')
+    return [
+      head,
+      inert(request.summary),
+      ...describeReview(request).map((text) => inert(text)),
+      '`task-agent batch` lists its calls.',
+      [signal('approve'), signal('approve', ',"except":[3,17]'), skip].join('\n'),
+    ];
   const choices = (edit: string): string => [signal('approve'), signal('edit', edit), skip].join('\n');
   if (request.kind === 'step')
     return [head, `Step ${request.step}: ${inert(request.action, 8000)}`, choices(',"action":"…"')];

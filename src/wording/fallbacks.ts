@@ -2,6 +2,7 @@ import { SUMMARY_CHARS, type TaskEnding } from '../task/limits.js';
 import type { Finding, TaskMemory } from '../task/state.js';
 import { stepOf } from '../task/steps.js';
 import { clip, line, plural } from '../util/text.js';
+import { shortfallNote } from './batches.js';
 import { describeCall, describeUnsettled } from './calls.js';
 
 const ANSWER_CHARS: number = 14_000;
@@ -38,7 +39,7 @@ function accountOf(memory: TaskMemory): string[] {
   );
   return [
     ...list('What was done:', [...(earlierChanges ? [plural(earlierChanges, 'earlier call')] : []), ...done]),
-    ...[unsettledNote(memory) ?? []].flat(),
+    ...[shortfallNote(memory), unsettledNote(memory)].flatMap((note) => note ?? []),
     ...list('What was interrupted:', cutShort),
   ];
 }

@@ -4,6 +4,7 @@ import type { TaskMemory } from '../task/state.js';
 import { formatCost } from '../task/usage.js';
 import { describeWait } from '../task/waits.js';
 import { clip, line, plural } from '../util/text.js';
+import { describeCounts, describeSelection } from './batches.js';
 import { commandOf } from './call-shapes.js';
 import { describeChangedFiles } from './calls.js';
 import { nameFiles } from './files.js';
@@ -39,7 +40,7 @@ function narrateRequest(event: EventOf<'hitl'>): Narration {
   if (event.phase === 'refused')
     return { text: `Refused the signal "${event.signal}"${by(event)}. ${event.why}`, mood: 'notice' };
   return {
-    text: `${VERDICTS[event.verdict]}${by(event)}: ${event.id}${event.always ? `, and ${event.always === true ? 'always' : 'every call just like it'} in this ${event.lasts ? 'conversation' : 'task'}` : ''}${event.verdict === 'withdrawn' && event.text ? `. ${event.text}` : ''}`,
+    text: `${VERDICTS[event.verdict]}${by(event)}: ${event.id}${event.always ? `, and ${event.always === true ? 'always' : 'every call just like it'} in this ${event.lasts ? 'conversation' : 'task'}` : ''}${describeSelection(event)}${event.verdict === 'withdrawn' && event.text ? `. ${event.text}` : ''}`,
   };
 }
 
@@ -220,6 +221,22 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       const remark = event.event ? (event.event.old ? ', from before the rewind' : '') : ', again: it counts once';
       return { text: `Received the event ${event.name}${remark}`, mood: 'notice' };
     }
+    case 'batch':
+      if (event.phase === 'proposed')
+        return { text: `  Batch ${event.counts.id} is proposed: ${plural(event.counts.total, 'call')}` };
+      if (event.phase !== 'applied' || !event.counts)
+        return { text: `The batch of step ${event.step} is ${event.phase}`, mood: 'minor' };
+      return { text: `    ${describeCounts(event.counts)}`, mood: event.progress?.isThrough ? 'minor' : undefined };
+    case 'totals':
+      return {
+        text: `Counted ${event.totals.map(({ tool, outcome, count }) => `${count} × ${tool} (${outcome})`).join(', ')}`,
+        mood: 'minor',
+      };
+    case 'unsettled':
+      return {
+        text: `${plural(event.calls.length, 'call')} of a batch may or may not have taken effect`,
+        mood: 'minor',
+      };
     case 'files':
       return {
         text: `${event.from === 'person' ? 'Attached' : 'Kept from an earlier branch'}: ${nameFiles(event.files)}`,

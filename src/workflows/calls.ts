@@ -1,4 +1,4 @@
-import { uuid4 } from '@temporalio/workflow';
+import { CancellationScope, isCancellation, uuid4 } from '@temporalio/workflow';
 import type { Approval } from '../activities/inspect.js';
 import type { ToolTurn } from '../activities/tool-calls.js';
 import type { NewCall, PendingCall } from '../task/calls.js';
@@ -8,7 +8,8 @@ import { progressOf } from '../task/steps.js';
 import { fingerprint } from '../util/fingerprint.js';
 import { inParts } from '../util/lists.js';
 import { askApproval } from './approvals.js';
-import type { Run } from './run.js';
+import { advanceBatch, closeBatch, endingByCounts } from './batches.js';
+import { type Run, Stop } from './run.js';
 import { type CallEnding, carriedEnding, sendCall } from './send-call.js';
 import { beginWait, waitOut } from './waits.js';
 
@@ -36,8 +37,8 @@ export function beginTurn(
   { turn, calls: wanted, remark }: ToolTurn & { remark?: string },
   guidance: number,
 ): void {
-  const calls = wanted.map(({ approval: _, wait, ...call }): NewCall => {
-    const kind = wait ? ({ kind: 'wait', wait } as const) : ({ kind: 'tool' } as const);
+  const calls = wanted.map(({ approval: _, wait, isScript, ...call }): NewCall => {
+    const kind = wait ? ({ kind: 'wait', wait } as const) : ({ kind: isScript ? 'script' : 'tool' } as const);
     return { ...call, ...kind, seed: uuid4(), guidance };
   });
   const [first = [], ...rest] = inParts(calls, CALLS_IN_AN_EVENT);
@@ -79,14 +80,26 @@ export async function settle(
       await run.waitFor(mayGo);
       await run.gate();
     } while (!mayGo());
-    if (isVoid(call, run.memory)) return VOIDED;
+    if (call.kind !== 'batch' && isVoid(call, run.memory)) return VOIDED;
     run.handOverIfFull();
+    if (call.kind === 'batch') return advanceBatch(run, step, call);
     return call.kind === 'wait' ? beginWait(run, step, call) : sendCall(run, step, call);
   };
 
-  for (;;) {
-    const ending = await advance(current());
-    if (ending) return { call: current(), ending };
+  try {
+    for (;;) {
+      const ending = await advance(current());
+      if (ending) return { call: current(), ending };
+    }
+  } catch (error) {
+    // Only the store knows how far a batch had come when its task was stopped.
+    const call = current();
+    if (call.kind === 'batch' && (error instanceof Stop || isCancellation(error))) {
+      run.requests.withdrawAll();
+      const why = `The task ${error instanceof Stop ? 'stopped' : 'was cancelled'} first.`;
+      recordCall(run, step, call, await CancellationScope.nonCancellable(() => closeBatch(run, step, call, why)));
+    }
+    throw error;
   }
 }
 
@@ -111,7 +124,7 @@ export async function makeCalls(run: Run, step: number): Promise<string[]> {
   const made: Promise<string[]>[] = [];
   let lastChange: Promise<unknown>[] = [];
   for (const { id, effect, kind } of toolCallsOf(run, step)) {
-    const keepsOrder = effect !== 'read' || kind === 'wait';
+    const keepsOrder = effect !== 'read' || kind !== 'tool';
     const ahead = keepsOrder ? [...made] : lastChange;
     const done = settle(run, step, id, ahead).then(async ({ call, ending }) => {
       recordCall(run, step, call, ending);
@@ -134,6 +147,10 @@ export function dropCalls(run: Run, end: 'cancelled' | 'failed'): void {
   for (const { step, call } of pendingCalls(run.memory)) {
     if (call.kind === 'executor' || (call.state === 'waiting' && end === 'failed')) continue;
     if (call.state === 'waiting') run.record({ kind: 'wait', phase: 'ended', step, call: call.id, by: 'cancel' });
+    if (call.kind === 'batch') {
+      recordCall(run, step, call, endingByCounts(run, call, `The task ${why} first.`));
+      continue;
+    }
     const mayHaveBegun = call.state === 'running' || call.state === 'waiting' || call.resumes !== undefined;
     const ending: CallEnding =
       call.state === 'declined'

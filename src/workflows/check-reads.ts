@@ -31,10 +31,10 @@ export class CheckReads {
     const { memory } = this.run;
     const { turns, results } = this;
     const { done: _d, hasChanged: _c, ...work } = memory.record;
-    const { seed, position, sources } = memory.effects;
+    const { seed, position, reserved, sources } = memory.effects;
     return {
       card: cardOf(memory),
-      work: { ...work, effects: { seed, position, sources }, resultsAfter },
+      work: { ...work, effects: { seed, position, reserved, sources }, resultsAfter },
       looks: { turns, results, left: MAX_TURNS[this.call] - turns.length },
     };
   }

@@ -6,6 +6,7 @@ import type { TaskMemory } from '../task/state.js';
 import { type Task, viewOf } from '../task/view.js';
 import type { JsonObject } from '../util/json.js';
 import { type Text, wellFormed } from '../util/text.js';
+import { shortfallNote } from '../wording/batches.js';
 import { describeActs } from '../wording/calls.js';
 import { assembleAnswer, underWay, unsettledNote } from '../wording/fallbacks.js';
 import { callModel } from './call-model.js';
@@ -39,7 +40,7 @@ export async function conclude(run: Run, ending: TaskEnding): Promise<Result> {
   run.beginAnswer(ending);
   await run.resets.notice();
   dropCalls(run, 'failed');
-  if (ending.reason === 'model_error') return ending;
+  if (ending.reason === 'model_error' || run.memory.reverts) return ending;
   const { config, draft } = run.memory;
   const schema = ending.reason === 'done' ? config.outputSchema : undefined;
   const checked = ending.reason === 'done' ? (schema ? draft?.output : draft) : undefined;
@@ -63,10 +64,10 @@ export async function conclude(run: Run, ending: TaskEnding): Promise<Result> {
   }
 }
 
-/** The unsettled calls go below the model's answer or, where that is JSON or in the store, into the detail. */
+/** What batches did not make, and the unsettled calls, go below the model's answer or, where that is JSON or in the store, into the detail. */
 function withUnsettled(memory: TaskMemory, result: Result): Result {
   const { reason, detail, answer } = result;
-  const note = answer && unsettledNote(memory);
+  const note = answer && [!memory.reverts && shortfallNote(memory), unsettledNote(memory)].filter(Boolean).join('\n\n');
   if (!note) return result;
   if (answer.artifact || (reason === 'done' && memory.config.outputSchema))
     return { ...result, detail: detail ? `${detail}\n${note}` : note };

@@ -3,6 +3,7 @@ import type { TaskInput } from '../task/config.js';
 import { fitForLaunch } from '../task/launch-size.js';
 import { nextMove } from '../task/next.js';
 import { RUN_VERSION } from '../task/protocol.js';
+import { isOpen } from '../task/steps.js';
 import type { Task } from '../task/view.js';
 import { review } from './check.js';
 import { compress } from './compress.js';
@@ -10,7 +11,7 @@ import { closeAsEnded, conclude, deliver, type Result } from './deliver.js';
 import { unlessGoalChanged } from './goal.js';
 import { launchRun } from './launch.js';
 import { continueFrom } from './open.js';
-import { plan } from './plan.js';
+import { plan, recordPlan } from './plan.js';
 import { recall } from './recall.js';
 import { Rounds } from './round.js';
 import { Handover, type Run, Stop } from './run.js';
@@ -70,9 +71,29 @@ async function pursue(run: Run): Promise<Result> {
   }
 }
 
+/** The same for a task that reverts another, whose account is its answer. */
+async function revert(run: Run, taskId: string): Promise<Result> {
+  const [rounds, before] = [new Rounds(run), run.memory.findings.at(-1)];
+  while (run.memory.findings.at(-1) === before) {
+    if (!run.memory.steps.some(isOpen))
+      recordPlan(run, { steps: [{ action: `Revert the calls of task ${taskId}`, then: 'continue' }] });
+    await rounds.runNext();
+  }
+  const { findings, batches = [], toolCalls } = run.memory;
+  const { step, text = '', artifact } = findings.at(-1) ?? {};
+  const isDone =
+    toolCalls.at(-1)?.outcome === 'ok' &&
+    !batches.some((batch) => batch.step === step && batch.made + batch.leftOut < batch.total);
+  return {
+    answer: { text, artifact },
+    ...(isDone ? { reason: 'done' } : { reason: 'unmet', detail: 'Not every call was reverted.' }),
+  };
+}
+
 async function pursueToTheEnd(run: Run): Promise<Result> {
   try {
-    return await (run.failing ? conclude(run, run.failing) : pursue(run));
+    const { failing, memory } = run;
+    return await (failing ? conclude(run, failing) : memory.reverts ? revert(run, memory.reverts.taskId) : pursue(run));
   } catch (error) {
     if (error instanceof Stop) return conclude(run, error.ending);
     throw error;

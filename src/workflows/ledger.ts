@@ -33,6 +33,7 @@ const MOST_KB: Partial<Record<TaskEvent['kind'], number>> = {
   call: 0.8,
   look: 1.5,
   files: 1,
+  totals: 8,
 };
 
 /**
@@ -47,6 +48,13 @@ function mostKb(event: TaskEvent): number {
 function mostKbOfTexts(event: TaskEvent): number {
   if (event.kind === 'plan' || event.kind === 'replan') return 1 + 0.8 * event.steps.length;
   if (event.kind === 'turn') return event.calls.reduce((kb, { problem }) => kb + (problem ? 1.7 : 1.1), 0.7);
+  if (event.kind === 'batch') return event.phase === 'sent' ? 0.2 : 12;
+  if (event.kind === 'unsettled') return 0.8 * event.calls.length;
+  if (
+    event.kind === 'hitl' &&
+    (event.phase === 'opened' ? event.request.kind === 'batch' : 'except' in event || 'again' in event)
+  )
+    return 16;
   if (event.kind === 'corrected') return 0.8 * event.calls.length;
   // An old result, or an event's data, comes inside a text of the workflow's own, which history does not have yet.
   if (event.kind === 'tool' && (event.old || event.awaitedEvent)) return 18;

@@ -1,4 +1,6 @@
+import type { Proposal } from '../activities/batches/propose.js';
 import type { CallResponse, Ran, SentClaim } from '../activities/call-tool.js';
+import type { ToolInput } from '../activities/runners.js';
 import type { FileScope } from '../activities/task-files.js';
 import { type PendingCall, summarizeCall } from '../task/calls.js';
 import { cardOf } from '../task/card.js';
@@ -28,7 +30,9 @@ export type CallEnding = Pick<
   | 'tries'
   | 'ruledBy'
   | 'awaitedEvent'
->;
+> &
+  /** Of a script, which is a read unless its batch has made a call. */
+  Partial<Pick<EventOf<'tool'>, 'effect'>>;
 
 const WRONG_STORE: string =
   'A worker with another store took a call of this task, and did not make it: that store cannot say what the task has already done. The task waits for a worker with the TASK_AGENT_HOME or TASK_AGENT_DATABASE_URL that its first worker had.';
@@ -50,19 +54,20 @@ function claimOf(
   };
 }
 
-/** What a worker needs to find the files that a call names. */
-export function filesFor({ memory: { attached = [], produced = [], follows } }: Run, args: JsonObject): FileScope {
-  return { named: namedIn(args, [...attached, ...produced]), earlier: follows?.turns };
+/** What a worker needs to find the files that a call's arguments name, or without those, any. */
+export function filesFor({ memory: { attached = [], produced = [], follows } }: Run, args?: JsonObject): FileScope {
+  const all = [...attached, ...produced];
+  return { named: args ? namedIn(args, all) : all, earlier: follows?.turns };
 }
 
-function toTool(run: Run, step: number, call: PendingCall): Promise<CallResponse> {
+function toTool(run: Run, step: number, call: PendingCall): Promise<Proposal> {
   const { id, tool, args, argsArtifact, effect, seed, approved, by, edited } = call;
-  const { metadata } = run.memory;
+  const { metadata, reverts } = run.memory;
   const allowed = run.memory.allowed.filter((entry) => entry.split('(', 1)[0] === tool);
   const summary = summarizeCall(tool, args);
   const script = scriptOf(args);
   run.record({ kind: 'call', step, call: id, tool, summary, command: script && clip(script, 1000) });
-  return run.send(hostCalls(run, summary).callTool, {
+  const input: ToolInput = {
     step,
     tool,
     args,
@@ -74,10 +79,14 @@ function toTool(run: Run, step: number, call: PendingCall): Promise<CallResponse
     edited,
     metadata,
     allowed,
-    ...filesFor(run, args),
+    // A script may put a name together.
+    ...filesFor(run, call.kind === 'script' ? undefined : args),
     claimContext: claimOf(run, call),
     trace: inside(run.memory, step),
-  });
+  };
+  const { callTool, runScript, proposeRevert } = hostCalls(run, summary);
+  if (reverts) return run.send(proposeRevert, { ...input, reverts });
+  return run.send<ToolInput, Proposal>(call.kind === 'script' ? runScript : callTool, input);
 }
 
 function toExecutor(run: Run, id: number, call: PendingCall): Promise<CallResponse> {
@@ -124,7 +133,7 @@ async function waitForTheStore(run: Run): Promise<void> {
 export async function sendCall(run: Run, step: number, call: PendingCall): Promise<CallEnding | undefined> {
   const carried = carriedEnding(run, step, call);
   if (carried) return carried;
-  let response: CallResponse;
+  let response: Proposal;
   try {
     response = await (call.kind === 'executor' ? toExecutor : toTool)(run, step, call);
   } catch (error) {
@@ -136,6 +145,11 @@ export async function sendCall(run: Run, step: number, call: PendingCall): Promi
     };
   }
 
+  if (response.totals?.length) run.record({ kind: 'totals', totals: response.totals });
+  if (response.kind === 'proposed') {
+    const { counts, said, toAsk } = response;
+    return void run.record({ kind: 'batch', phase: 'proposed', step, call: call.id, counts, said, toAsk });
+  }
   run.correct(response.corrections);
   switch (response.kind) {
     case 'ran':

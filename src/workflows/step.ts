@@ -7,6 +7,7 @@ import { type AttemptEnding, attemptByHost, attemptByModel } from './attempts.js
 import { callModel, ifModelCan } from './call-model.js';
 import { toolCallsOf } from './calls.js';
 import { unlessGoalChanged } from './goal.js';
+import { attemptToRevert } from './revert.js';
 import type { Run } from './run.js';
 import { reportStep } from './spans.js';
 
@@ -39,7 +40,9 @@ function endAttempt(run: Run, step: number, ending: AttemptEnding): void {
   const ok = outcome === 'ok';
   // The model's own changes are known from its calls.
   const changed =
-    run.executor !== 'model' && !reply && (ok || logged !== undefined) ? run.executor !== 'read' : undefined;
+    run.executor !== 'model' && !reply && !run.memory.reverts && (ok || logged !== undefined)
+      ? run.executor !== 'read'
+      : undefined;
   if (ok || outcome === 'error')
     run.record({ kind: 'execute', ok, result, artifact, changed, step, action, source, attempt, transcript, parallel });
   else run.record({ kind: 'step', step, status: 'skipped', result });
@@ -84,6 +87,7 @@ export async function runStep(run: Run, id: number, width: number): Promise<stri
       if (failure !== undefined) await verify(run, id, failure);
       else if (step.reply)
         endAttempt(run, id, { outcome: 'ok', result: step.reply.text, artifact: step.reply.artifact });
+      else if (run.memory.reverts) endAttempt(run, id, await attemptToRevert(run, id));
       else if (run.executor === 'model' || toolCallsOf(run, id).length > 0)
         endAttempt(run, id, await attemptByModel(run, id, calls, width));
       else endAttempt(run, id, await attemptByHost(run, id));

@@ -11,7 +11,7 @@ export const WITHOUT = {
     "if (candidate.by === 'family' && candidate.row.taskId !== row.taskId) return false; $&",
   ],
   'business-key': ['effects/rules', "if (by === 'key')", '$& return true; $&'],
-  together: ['effects/claim', 'log.insert(claimed, next)', 'log.insert(claimed, next) || await log.insert(claimed)'],
+  together: ['effects/claim', 'log.insert(claimed, ...found.places)', '$& || await log.insert(claimed)'],
   identity: ['effects/rules', 'return family === undefined', 'return true; $&'],
   'a-throw-is-unknown': ['activities/results', 'error instanceof NotMade ?', 'true ?'],
   'equal-calls': ['activities/runners', 'isRepeatable: tool.repeatable', 'isRepeatable: true'],

@@ -12,7 +12,7 @@ const LAYERS = [
   ['wording'],
   ['system'],
   ['migrations'],
-  ['settings', 'documents'],
+  ['settings', 'documents', 'script'],
   ['store', 'model', 'temporal', 'traces'],
   ['checkpoints', 'history'],
   ['tools', 'live', 'effects'],

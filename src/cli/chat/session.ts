@@ -12,7 +12,7 @@ import { type RequestHandler, watchTask } from '../../watch-task.js';
 import { describeChanges } from '../../wording/calls.js';
 import { requestHandler } from '../prompts.js';
 import type { Progress } from '../render/progress.js';
-import { renderProduced, renderUnsettled } from '../render/task.js';
+import { renderBatches, renderProduced, renderUnsettled } from '../render/task.js';
 import { note, print } from '../render/terminal.js';
 import { howToGoOn } from '../watch-in-terminal.js';
 import { type ChatControls, commandIn } from './commands.js';
@@ -160,7 +160,7 @@ export class ChatSession implements ChatControls {
     if (this.watched?.id === id) progress.rest();
     await progress.aside(async () => {
       print(`\n${task.answer ?? ''}\n`);
-      for (const files of renderProduced(task)) note(files);
+      for (const part of [...renderProduced(task), ...renderBatches(task)]) note(part);
       if (task.changes?.length) note(`Changed: ${describeChanges(task.changes, 10)}   /diff  /undo`, 'dim');
       for (const warning of [...renderUnsettled(task), ...howToGoOn(task)]) note(warning, 'yellow');
     });

@@ -76,7 +76,7 @@ export async function chat(given: string | undefined, flags: ChatFlags): Promise
     starting,
   ]);
   const leaving = onInterrupt();
-  const progress = new Progress();
+  const progress = new Progress(client);
   const session = new ChatSession({ client, progress, env, options, leaving, home: { queue, origin: setup?.origin } });
   try {
     if (setup && worker) announce(setup, worker);

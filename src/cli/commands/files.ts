@@ -6,7 +6,7 @@ import type { Task } from '../../task/view.js';
 import { withTask } from '../connect.js';
 import { flagName, type OutputFlags } from '../flags.js';
 import { paintDiff, renderChanged, renderRestored } from '../render/files.js';
-import { renderSomeEffects } from '../render/task.js';
+import { howToRevert, renderSomeEffects } from '../render/task.js';
 import { EXIT, indent, note, print, printJson } from '../render/terminal.js';
 
 export function diff(id: string, flags: OutputFlags & { step?: number }): Promise<void> {
@@ -74,6 +74,9 @@ function reportUndo(
   for (const warning of warnings) note(warning, 'yellow');
   if (redo) return;
   if (cannotUndo.length > 0)
-    note(`Whatever else these calls did still stands:\n${indent(renderSomeEffects(cannotUndo, id))}`, 'yellow');
+    note(
+      `Whatever else these calls did still stands:\n${indent(renderSomeEffects(cannotUndo, id))}${howToRevert(cannotUndo, id)}`,
+      'yellow',
+    );
   if (restored.length > 0) note(`To take this back: task-agent undo ${id} --redo`, 'dim');
 }

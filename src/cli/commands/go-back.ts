@@ -1,4 +1,4 @@
-import { newOwnQueue } from '../../client/launch.js';
+import { queueAfter } from '../../client/launch.js';
 import type { RestoreOptions, RewindOptions, Rewound } from '../../client/options.js';
 import type { TaskClient } from '../../client.js';
 import { parse } from '../../task/config.js';
@@ -7,7 +7,7 @@ import { someOf } from '../../util/text.js';
 import { withTask } from '../connect.js';
 import { flagName } from '../flags.js';
 import { renderChanged, renderRestored } from '../render/files.js';
-import { renderEffects } from '../render/task.js';
+import { howToRevert, renderSomeEffects } from '../render/task.js';
 import { EXIT, indent, note } from '../render/terminal.js';
 import { carryOn, type ResumeFlags, readLimits } from './resume.js';
 
@@ -20,12 +20,20 @@ function readOptions(flags: Flags): RewindOptions {
   return { ...parse(goBackSchema, { to, action, steer, afresh, by }, flagName), ...readLimits(flags) };
 }
 
-function report({ id, cannotUndo, restored, filesKept, warnings = [] }: Rewound, remedy: string = ''): void {
+/** `source` is the task that made the calls. */
+function report(
+  source: string,
+  { id, cannotUndo, restored, filesKept, warnings = [] }: Rewound,
+  remedy: string = '',
+): void {
   if (restored) note(restored.length > 0 ? renderRestored(restored) : 'No file had to be put back.');
   for (const warning of warnings) note(warning, 'yellow');
   if (restored?.length) note(`To take that back, once the task has ended: task-agent undo ${id} --redo`, 'dim');
   if (cannotUndo.length > 0)
-    note(`Going back does not undo these calls:\n${indent(renderEffects(cannotUndo))}`, 'yellow');
+    note(
+      `Going back does not undo these calls:\n${indent(renderSomeEffects(cannotUndo, source))}${howToRevert(cannotUndo, source)}`,
+      'yellow',
+    );
   // Without checkpoints, only the file tools' own changes are known.
   const files = filesKept?.map(({ path }) => path) ?? cannotUndo.flatMap(({ file }) => (file && !restored ? file : []));
   if (files.length > 0)
@@ -52,6 +60,7 @@ export function rewind(id: string, flags: Flags & RestoreOptions): Promise<numbe
     if (restoreFiles === undefined) return EXIT.interrupted;
     return carryOn(client, inspection, inspection.queue, flags, async () => {
       report(
+        id,
         await client.rewind(id, { ...options, restoreFiles, force: flags.force }),
         '. --restore-files would put them back.',
       );
@@ -64,10 +73,10 @@ export function rewind(id: string, flags: Flags & RestoreOptions): Promise<numbe
 export function fork(id: string, flags: Flags): Promise<number> {
   const options = readOptions(flags);
   return withTask(id, flags, async (client, inspection) => {
-    const queue = inspection.origin ? newOwnQueue() : inspection.queue;
+    const queue = queueAfter(inspection);
     return carryOn(client, inspection, queue, flags, async () => {
       const forked = await client.fork(id, { ...options, id: flags.id }, queue);
-      report(forked);
+      report(id, forked);
       return (await client.inspect(forked.id)).initial;
     });
   });

@@ -6,12 +6,12 @@ import type { TaskMemory } from '../../task/state.js';
 import { UsageError } from '../../util/errors.js';
 import { createWorker, type TaskWorker } from '../../worker.js';
 import { withTask } from '../connect.js';
-import { flagName, type OutputFlags, pickWorkerFlags } from '../flags.js';
+import { flagName, type OutputFlags, pickWorkerFlags, type WorkerFlags } from '../flags.js';
 import { note } from '../render/terminal.js';
 import { reportEnd, watchInTerminal } from '../watch-in-terminal.js';
 import { announce, setUpAgain } from '../worker-setup.js';
 
-export type ResumeFlags = OutputFlags & Limits & { by?: string };
+export type ResumeFlags = OutputFlags & WorkerFlags & Limits & { by?: string };
 
 export function readLimits({ maxSteps, maxTokens, maxCost, deadline }: ResumeFlags): Limits {
   return parse(limitsSchema, { maxSteps, maxTokens, maxCost, deadline }, flagName);
@@ -35,7 +35,7 @@ export async function carryOn(
       `${flagName(workerFlag)} has no effect, since other workers serve this task. ${howToGetAWorker(inspection.task.id, inspection)}`,
     );
   }
-  const setup = origin && (await setUpAgain(origin, flags));
+  const setup = origin && (await setUpAgain(origin, inspection.task.reverts ? { ...flags, llm: 'none' } : flags));
   const worker: TaskWorker | undefined = setup && (await createWorker({ ...setup.options, queue }));
   try {
     if ((flags.maxCost ?? inspection.task.config.maxCost) !== undefined) await worker?.assertPriced();

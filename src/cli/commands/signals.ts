@@ -8,6 +8,7 @@ import type { TaskMemory } from '../../task/state.js';
 import { waitsOf } from '../../task/waits.js';
 import { UsageError } from '../../util/errors.js';
 import { assertExactText } from '../../util/exact-numbers.js';
+import { parseNumbers } from '../call-numbers.js';
 import { withClient } from '../connect.js';
 import type { OutputFlags } from '../flags.js';
 import { parseArgs } from '../prompts.js';
@@ -37,10 +38,15 @@ function tell(
   });
 }
 
-export function approve(id: string, flags: Flags & { always?: boolean; alwaysThis?: boolean }): Promise<void> {
+export function approve(
+  id: string,
+  flags: Flags & { always?: boolean; alwaysThis?: boolean; except?: string[]; again?: string[] },
+): Promise<void> {
   const { request, by } = flags;
   const always = flags.always ?? (flags.alwaysThis && 'subject');
-  return tell(id, flags, 'Approved', (client) => client.approve(id, { request, by, always }));
+  const except = flags.except && parseNumbers(flags.except.join(), '--except');
+  const again = flags.again && parseNumbers(flags.again.join(), '--again');
+  return tell(id, flags, 'Approved', (client) => client.approve(id, { request, by, always, except, again }));
 }
 
 export function edit(id: string, flags: Flags & { action?: string; args?: string }): Promise<void> {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { wrapAnsi } from 'fast-wrap-ansi';
 import stringWidth from 'string-width';
+import type { TaskClient } from '../../client.js';
 import type { LiveText, TaskEvent } from '../../task/events.js';
 import type { TaskMemory } from '../../task/state.js';
 import { describeUsage } from '../../task/usage.js';
@@ -10,6 +11,7 @@ import { line } from '../../util/text.js';
 import { Replies } from '../../wording/live-replies.js';
 import { type Narration, narrate } from '../../wording/narrate.js';
 import { type InputHandlers, InputLine } from '../input-line.js';
+import { BatchCounter } from './batch-counter.js';
 import { paint, safe, type Tone } from './terminal.js';
 
 const TONES: Record<NonNullable<Narration['mood']>, Tone> = {
@@ -72,7 +74,10 @@ export class Progress {
   private isStopped: boolean = false;
   private soon: NodeJS.Immediate | undefined;
 
-  constructor() {
+  private readonly counter: BatchCounter;
+
+  constructor(client: TaskClient) {
+    this.counter = new BatchCounter(client);
     if (this.isLive) this.timer = setInterval(() => this.status && this.draw(), 100).unref();
   }
 
@@ -83,6 +88,7 @@ export class Progress {
     this.answering = memory.steps.find(({ progress, then }) => progress && then === 'answer')?.id;
     const isAsking = this.input && memory.requests.some(({ kind }) => kind === 'question');
     this.status = isAsking ? '' : `${describeUsage(memory.usage)} · ${viewOf(memory).nextAction}`;
+    if (this.isLive) this.counter.follow(memory);
     if (event.kind === 'retry') this.retryAt = Date.now() + event.waitMs;
     if (mood !== 'minor' && !isSilent) this.say(text, mood && TONES[mood]);
   }
@@ -137,6 +143,7 @@ export class Progress {
   /** No task is being watched for now. */
   rest(): void {
     this.status = '';
+    this.counter.follow(undefined);
     this.draft = undefined;
     this.replies = new Replies();
     this.draw();
@@ -145,6 +152,7 @@ export class Progress {
   stop(): void {
     if (this.isStopped) return;
     this.isStopped = true;
+    this.counter.follow(undefined);
     clearInterval(this.timer);
     process.stderr.write(this.erase());
     // It would otherwise be gone with the line.
@@ -194,7 +202,10 @@ export class Progress {
     if (this.held || this.isStopped || !this.isLive || !(this.status || this.input)) return;
     const wait = Math.ceil((this.retryAt - Date.now()) / 1000);
     const frame = FRAMES[Math.floor(Date.now() / 100) % FRAMES.length];
-    const status = paint('dim', line(`${frame} ${wait > 0 ? `retrying in ${wait} s · ` : ''}${this.status}`, 200));
+    const status = paint(
+      'dim',
+      line(`${frame} ${wait > 0 ? `retrying in ${wait} s · ` : ''}${this.counter.text ?? this.status}`, 200),
+    );
     const typed = this.input ? inputRows(this.input.parts) : { rows: [], below: 0, column: undefined };
     const rows = [...(this.status ? [...this.textRows(typed.rows.length), status] : []), ...typed.rows];
     const cursor = `${typed.below > 0 ? `\u001b[${typed.below}A` : ''}${typed.column ? `\u001b[${typed.column}G` : ''}`;

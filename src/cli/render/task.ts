@@ -1,15 +1,17 @@
 import type { FileDiff } from '../../checkpoints/diff.js';
 import type { PastEffect } from '../../effects/standing.js';
-import { EXECUTOR, nameOf, summarizeCall } from '../../task/calls.js';
+import { EXECUTOR, mayBeReverted, nameOf, summarizeCall } from '../../task/calls.js';
 import type { TaskRequest } from '../../task/state.js';
 import { describeUsage } from '../../task/usage.js';
 import type { Task } from '../../task/view.js';
 import { describeWait } from '../../task/waits.js';
 import type { JsonObject } from '../../util/json.js';
 import { line, plural } from '../../util/text.js';
+import { describeReview } from '../../wording/batches.js';
 import { editOf } from '../../wording/call-shapes.js';
 import { describeEarlier, describeEarlierOutcome, describeUnsettled, remarksOn } from '../../wording/calls.js';
 import { formatBytes } from '../../wording/files.js';
+import { describeBatches } from './batches.js';
 import { renderChanged } from './files.js';
 import { indent, localTime } from './terminal.js';
 
@@ -35,6 +37,7 @@ function renderCall(tool: string, args: JsonObject): string {
 export function renderRequest(request: TaskRequest): string {
   if (request.kind === 'question') return request.question;
   if (request.kind === 'step') return `Step ${request.step}: ${request.action}`;
+  if (request.kind === 'batch') return [request.summary, ...describeReview(request)].join('\n');
   const now = request.preview ? `${request.tool}\n${request.preview}` : renderCall(request.tool, request.args);
   if (request.kind === 'tool') {
     const doubts = request.unsettled?.map(describeUnsettled) ?? [];
@@ -46,7 +49,10 @@ export function renderRequest(request: TaskRequest): string {
   return `Now: ${now}\nEarlier, at ${localTime(earlier.at)}, ${describeEarlier(earlier)}: ${renderCall(request.tool, earlier.args)}\n${describeEarlierOutcome(earlier)}`;
 }
 
-export function howToDecide(taskId: string, { id, kind }: TaskRequest): string {
+export function howToDecide(taskId: string, request: TaskRequest): string {
+  const { id, kind } = request;
+  if (kind === 'batch')
+    return `task-agent batch ${taskId} ${request.batch}   (lists its calls)\ntask-agent approve ${taskId} --request ${id} [--except 3,17]${request.repeats > 0 ? ' [--again 5]' : ''}   (or skip)`;
   const verbs = kind === 'question' ? `answer ${taskId} TEXT` : `approve ${taskId}`;
   const edit = { step: ', or edit with --action TEXT', tool: ', or edit with --args JSON', repeat: '', question: '' }[
     kind
@@ -69,6 +75,10 @@ export function renderUnsettled({ id, unsettled }: Task): string[] {
     return `Step ${call.step}: ${summarizeCall(call.tool, call.args)}\n  task-agent settle ${id} --call ${nameOf(call)} --made   (or --not-made)`;
   });
   return section('Unsettled: these calls may or may not have taken effect', lines);
+}
+
+export function renderBatches(task: Task): string[] {
+  return section('Batches', describeBatches(task));
 }
 
 /** The files that its tools have handed back, each with the id that saves it. */
@@ -105,6 +115,7 @@ export function renderTask(task: Task): string {
     ...section('Goal', [line(task.goal, 600)]),
     ...section('Attached', task.attachments?.map(({ name, artifact }) => `${artifact}  ${name}`) ?? []),
     ...section('Steps', steps),
+    ...renderBatches(task),
     ...renderUnsettled(task),
     ...renderNotes(task),
     ...section('Always allowed (task-agent revoke takes one back)', task.reason ? [] : task.allowed),
@@ -137,6 +148,13 @@ export function renderSomeEffects(effects: PastEffect[], taskId: string): string
   const last = renderEffects(effects.slice(-LISTED_EFFECTS));
   if (effects.length <= LISTED_EFFECTS) return last;
   return `${plural(effects.length, 'call')}, of which these are the last ${LISTED_EFFECTS}. For all: task-agent history ${taskId} --json\n${last}`;
+}
+
+/** A line to go below a list of calls that still stand. What only changed files is for `undo`. */
+export function howToRevert(effects: PastEffect[], taskId: string): string {
+  return effects.some(mayBeReverted)
+    ? `\nOnce the task has ended, \`task-agent revert ${taskId}\` proposes the calls that make up for its own.`
+    : '';
 }
 
 export function renderEffects(effects: PastEffect[]): string {

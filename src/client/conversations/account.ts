@@ -5,7 +5,8 @@ import { resolveText } from '../../store/artifacts.js';
 import { artifactsFor } from '../../store/registry.js';
 import type { CallRecord } from '../../task/calls.js';
 import type { TaskMemory } from '../../task/state.js';
-import { clip, cutNote, line, type Text } from '../../util/text.js';
+import { clip, cutNote, grouped, line, type Text } from '../../util/text.js';
+import { describeBatch } from '../../wording/batches.js';
 import {
   describeActs,
   describeCall,
@@ -75,6 +76,7 @@ export async function accountOf(backend: Backend, source: TaskMemory, shown?: Ea
       'It was rewound or forked, and these calls from before still stand',
       standing ? describeStanding(standing).join('\n') : '',
     ),
+    part('Its batches', (source.batches ?? []).map(describeBatch).join('\n')),
     part('Nobody knows whether these calls took effect', unsettled.map(describeUnsettled).join('\n')),
     part(
       'The files that it left changed',
@@ -85,9 +87,11 @@ export async function accountOf(backend: Backend, source: TaskMemory, shown?: Ea
   const ending = source.reason ? `ended as ${source.status}` : 'is running again';
   const head = shown
     ? `The last turn ${ending}. ${source.status === 'failed' ? line(source.detail ?? '', 500) : ''}`.trim()
-    : `A person has gone back to the earlier turn "${line(source.name, 80)}", and has undone, rewound, resumed or settled it. It ${ending}. Where its messages say otherwise, this holds.`;
+    : `A person has gone back to the earlier turn "${line(source.name, 80)}", and has undone, reverted, rewound, resumed or settled it. It ${ending}. Where its messages say otherwise, this holds.`;
   const undone = record.changes.some(({ filesRestored }) => filesRestored) ? [UNDONE] : [];
-  const body = [...undone, ...parts.flat()];
+  const reverted = effects.position > 0 || standing ? await backend.store.effects.countReverted(source.id) : 0;
+  const takenBack = `A person has since had ${grouped(reverted)} of its calls reverted. What those did no longer stands.`;
+  const body = [...undone, ...(reverted > 0 ? [takenBack] : []), ...parts.flat()];
   if (shown && source.status === 'completed' && body.length === 0) return [];
   return [{ text: GONE, artifact: await artifacts.put([head, ...body].join('\n\n')) }];
 }

@@ -225,6 +225,7 @@ export class Deleter {
         store.sessions.withdraw(taskId),
         store.memories.withdraw(taskId),
         store.drafts.remove(taskId),
+        store.batches.erase(taskId),
         store.conversations.remove(taskId),
       ]);
       await store.families.erase(record, (await this.registry.find({ family })).length === 1);

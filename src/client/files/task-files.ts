@@ -129,8 +129,8 @@ export class TaskFiles {
   }
 
   private unwatchedCalls(all: CallEntry[]): number {
-    const { position, sources } = this.memory.effects;
-    const own = position - (sources.at(-1)?.position ?? 0);
+    const { position, reserved = 0, sources } = this.memory.effects;
+    const own = position - reserved - (sources.at(-1)?.position ?? 0);
     return own > 0 ? own - new Set(all.flatMap(({ call }) => call ?? [])).size : 0;
   }
 }

@@ -11,6 +11,7 @@ import { useAction } from '../hooks/action.js';
 import { Badge, Problem } from '../parts/basics.js';
 import { Markdown } from '../parts/markdown.js';
 import { Download, Json, Lines } from '../parts/text.js';
+import { Batches } from '../task/batches.js';
 import { Changes } from '../task/changes.js';
 import { FeedContext, useFeed, useWholeText } from '../task/context.js';
 import { Controls } from '../task/controls.js';
@@ -122,6 +123,7 @@ function Loaded({ snapshot: { memory, cursor, link }, query }: { snapshot: Snaps
             </p>
           ))}
           <Exchanges task={task} />
+          <Batches memory={memory} />
           {!isAbandoned && <Answer memory={memory} replies={replies.all} />}
           {task.files.length > 0 && (
             <section class="card" aria-label="Files">

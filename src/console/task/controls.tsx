@@ -1,11 +1,13 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { mayBeReverted } from '../../task/calls.js';
 import type { Limits } from '../../task/config.js';
 import { spentBudget } from '../../task/limits.js';
 import type { Task } from '../../task/view.js';
 import { plural } from '../../util/text.js';
 import { act, queryOf, remove, taskPath } from '../api.js';
 import type { Action } from '../hooks/action.js';
+import { useStartOnce } from '../hooks/start-once.js';
 import { useHasHeld } from '../hooks/window.js';
 import { Badge, Button, Problem, Said } from '../parts/basics.js';
 import { Confirm } from '../parts/confirm.js';
@@ -62,6 +64,20 @@ function limitThatEnded(task: Task): keyof Limits | undefined {
   return task.reason === 'max_steps' ? 'maxSteps' : task.reason === 'budget' ? spentBudget(task)?.limit : undefined;
 }
 
+/** It needs no confirmation, since the new task only proposes. What changed only files is for Undo. */
+function Revert({ action }: { action: Action }): VNode | null {
+  const { id, state } = useFeed();
+  const { start } = useStartOnce(`revert ${id}`, 'Revert');
+  const { record, standing } = state.snapshot?.memory ?? {};
+  if (![...(record?.changes ?? []), ...(standing?.calls ?? [])].some(mayBeReverted)) return null;
+  const revert = (): Promise<undefined> => start({}, (newId) => act(taskPath(id, '/revert'), { id: newId }));
+  return (
+    <Button inert={action.busy} onClick={() => action.run(revert)}>
+      Revert
+    </Button>
+  );
+}
+
 function OnceEnded({ task, action, send }: { task: Task; action: Action; send: Send }): VNode {
   const [isAsking, setAsking] = useState(false);
   const limit = limitThatEnded(task);
@@ -82,6 +98,7 @@ function OnceEnded({ task, action, send }: { task: Task; action: Action; send: S
       <a class="button" href={`#/new${queryOf({ follows: task.id })}`} title="Go on from here with other settings">
         Follow up
       </a>
+      <Revert action={action} />
       <Button class="danger" onClick={() => setAsking(true)}>
         Delete
       </Button>

@@ -35,14 +35,20 @@ function CallDetails({ event }: { event: Brief<'tool'> }): VNode {
   );
 }
 
-export function Call({ entry: { start, end }, isRunning }: { entry: CallEntry; isRunning: boolean }): VNode {
+export function Call({
+  entry: { start, end, proposedAt },
+  isRunning,
+}: {
+  entry: CallEntry;
+  isRunning: boolean;
+}): VNode {
   const command = start?.command && <Lines text={start.command} />;
   if (!end) {
     return (
       <div class="entry call">
         <code>{start?.tool}</code>{' '}
         <span class="quiet">{!command && literal(line(start?.summary.slice(start.tool.length) ?? '', 120))}</span>{' '}
-        <Badge status={isRunning ? 'running' : 'no result'} />{' '}
+        <Badge status={isRunning ? 'running' : proposedAt ? 'proposed a batch' : 'no result'} />{' '}
         {isRunning && start && (
           <small class="quiet">
             <Since at={start.at} />
@@ -94,7 +100,9 @@ function Request({ entry }: { entry: RequestEntry }): VNode {
       ? 'this step'
       : request.kind === 'question'
         ? line(request.question, 120)
-        : `${request.tool} ${gistOf(request.args)}`;
+        : request.kind === 'batch'
+          ? literal(request.summary)
+          : `${request.tool} ${gistOf(request.args)}`;
   const summary = (
     <>
       <b>{decided ? describeDecision(decided) : isOpen ? 'Waiting for a decision' : 'Never decided'}</b>

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { TaskHistory } from '../../client/history.js';
 import type { Pending } from '../../client/record-reader.js';
+import { mayBeReverted } from '../../task/calls.js';
 import type { TaskMemory, Wait } from '../../task/state.js';
 import { line, plural } from '../../util/text.js';
 import { narrate } from '../../wording/narrate.js';
@@ -76,6 +77,9 @@ export function Rewinds({ memory, pending }: { memory: TaskMemory; pending?: Pen
         </p>
       )}
       {abandonedEffects.length > 0 && <Effects effects={abandonedEffects} label="Calls that stand" />}
+      {abandonedEffects.some(mayBeReverted) && (
+        <p class="quiet">Once the task has ended, Revert proposes the calls that make up for all of its own.</p>
+      )}
       {branches.map(({ run, status, stepCount, updatedAt }, index) => (
         <p key={run}>
           <a href={taskLink(id, { run })}>Earlier branch{branches.length > 1 && ` ${index + 1}`}</a>{' '}

@@ -11,6 +11,8 @@ export interface CallEntry {
   seq: number;
   start?: EventOf<'call'>;
   end?: Brief<'tool'>;
+  /** When its script proposed a batch. It has its `end` when that has. */
+  proposedAt?: string;
 }
 
 export interface RequestEntry {
@@ -148,8 +150,12 @@ class Recorder implements TaskRecord {
       // A call that a worker turned back is sent again.
       const call = take(event.step, event.call) ?? begin(event.step);
       this.running.push(Object.assign(call, { start: event }));
+    } else if (event.kind === 'batch' && event.phase === 'proposed') {
+      Object.assign(take(event.step, event.call) ?? {}, { proposedAt: event.at });
     } else if (event.kind === 'tool') {
-      (take(event.step, event.call) ?? begin(event.step)).end = event;
+      const isItsBatch = (entry: Entry): entry is CallEntry =>
+        entry.type === 'call' && entry.proposedAt !== undefined && !entry.end && entry.start?.call === event.call;
+      (take(event.step, event.call) ?? this.step(event.step).entries.find(isItsBatch) ?? begin(event.step)).end = event;
       const asked = this.asked.get(`${event.step} ${event.call}`);
       if (asked) asked.ending ??= event;
     } else if (event.kind === 'hitl' && event.phase === 'opened' && 'tool' in event.request) {

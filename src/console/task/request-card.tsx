@@ -10,6 +10,7 @@ import { Button, Problem, Said, Since, Time } from '../parts/basics.js';
 import { Form } from '../parts/form.js';
 import { Arguments, literal } from '../parts/text.js';
 import { keep, recall, session } from '../session.js';
+import { BatchReview, useReview } from './batch-review.js';
 import { useFeed } from './context.js';
 import { ChoiceButtons, ChoiceField, choiceOf, type Draft, firstMode } from './request-choices.js';
 import { describeDecision, Edit, Subject, titleOf, useWholeRequest } from './request-subject.js';
@@ -85,8 +86,9 @@ export function RequestCard(props: CardProps): VNode {
   const key = `request ${feed.id} ${request.id}`;
   const [draft, setDraft] = useState(() => recall<Draft>(key) ?? { mode: firstMode(request), typed: {} });
   const { mode } = draft;
+  const review = useReview(request, draft.flipped);
   const [sent, setSent] = useState<Sent>();
-  const hasTyped = Object.keys(draft.typed).length > 0;
+  const hasTyped = Object.keys(draft.typed).length > 0 || Boolean(draft.flipped?.length);
   const card = useRef<HTMLElement>(null);
   const choices = useRef<HTMLDivElement>(null);
   const isSteady = useIsSteady(choices);
@@ -103,7 +105,7 @@ export function RequestCard(props: CardProps): VNode {
   };
   useEffect(() => void (standing.state === 'closed' && keep(key, undefined)), [standing.state]);
   useLayoutEffect(() => onInHand(mode !== firstMode(request)), [mode]);
-  const isWhole = whole.data !== undefined;
+  const isWhole = (review ? review.sheet : whole.data) !== undefined;
   useEffect(() => void (isWhole && onShown()), [isWhole]);
   const height = useRef(0);
   useLayoutEffect(() => {
@@ -140,7 +142,7 @@ export function RequestCard(props: CardProps): VNode {
       aria-label={titleOf(request)}
       tabIndex={-1}
       onInput={({ target }) => {
-        if (target && 'value' in target) change({ mode, typed: { ...draft.typed, [mode]: String(target.value) } });
+        if (target && 'value' in target) change({ ...draft, typed: { ...draft.typed, [mode]: String(target.value) } });
       }}
     >
       <header>
@@ -157,7 +159,15 @@ export function RequestCard(props: CardProps): VNode {
           )
         )}
       </header>
-      <Subject request={whole.data ?? request} />
+      {request.kind === 'batch' && review ? (
+        <BatchReview
+          request={request}
+          review={review}
+          onFlip={isOpen ? (flipped) => change({ ...draft, flipped }) : undefined}
+        />
+      ) : (
+        <Subject request={whole.data ?? request} />
+      )}
       <Problem text={whole.problem && `Only a part of it can be shown, so it cannot be approved. ${whole.problem}`} />
       {request.expiresAt && (
         <p class="quiet">
@@ -165,7 +175,12 @@ export function RequestCard(props: CardProps): VNode {
         </p>
       )}
       <div ref={choices}>
-        <Form action={action} onSubmit={async (values) => decide(choiceOf(mode, values))}>
+        <Form
+          action={action}
+          onSubmit={async (values) =>
+            decide({ ...choiceOf(mode, values), ...(mode === 'approve' && review?.selection) })
+          }
+        >
           <ChoiceField
             request={whole.data ?? request}
             draft={draft}
@@ -179,6 +194,7 @@ export function RequestCard(props: CardProps): VNode {
                 shown={shown}
                 inHand={inHand}
                 mode={mode}
+                ticked={review?.sheet && review.ticked.length}
                 inert={action.busy || sent === 'accepted'}
                 moving={!isSteady}
                 onMode={(next) => {

@@ -40,6 +40,8 @@ export function choiceOf(decision: Mode, { text, action, args }: Values): object
 export interface Draft {
   mode: Mode;
   typed: Partial<Record<Mode, string>>;
+  /** Of a batch: the calls whose ticks they have changed. */
+  flipped?: number[];
 }
 
 interface FieldProps {
@@ -80,7 +82,7 @@ export function ChoiceField({ request, draft: { mode, typed }, readOnly, isUnuse
                 required
                 readOnly={readOnly}
                 spellcheck={false}
-                defaultValue={JSON.stringify(request.args, null, 2)}
+                defaultValue={JSON.stringify('args' in request ? request.args : {}, null, 2)}
               />,
             ];
   return (
@@ -97,13 +99,15 @@ export interface ChoicesProps extends Pick<ButtonProps, 'inert' | 'moving'> {
   /** The requests whose cards are being edited or declined on this page. "Always allow" leaves those open. */
   inHand: string[];
   mode: Mode;
+  /** Of a batch: how many of its calls are ticked. */
+  ticked?: number;
   onMode(mode: Mode): void;
   onAlways(always: Always): Promise<unknown>;
   onSkip(): void;
 }
 
 export function ChoiceButtons(props: ChoicesProps): VNode {
-  const { request, shown, inHand, mode, onMode, onAlways, onSkip, inert, moving } = props;
+  const { request, shown, inHand, mode, ticked, onMode, onAlways, onSkip, inert, moving } = props;
   const [asking, setAsking] = useState<{ always: Always; label: string }>();
   const declines = { inert, moving };
   const accepts = { inert: inert || !shown.includes(request.id), moving };
@@ -133,7 +137,13 @@ export function ChoiceButtons(props: ChoicesProps): VNode {
   const isFirst = mode === firstMode(request);
   const isRepeat = request.kind === 'repeat';
   const submit = {
-    approve: isRepeat ? 'Call again' : 'Approve',
+    approve: isRepeat
+      ? 'Call again'
+      : ticked === undefined
+        ? 'Approve'
+        : ticked === 0
+          ? 'Go on, and make none'
+          : `Approve ${plural(ticked, 'call')}`,
     answer: 'Answer',
     edit: 'Approve as edited',
     skip: 'Skip it',
@@ -149,7 +159,7 @@ export function ChoiceButtons(props: ChoicesProps): VNode {
       <Button class={isRepeat && mode !== 'skip' ? 'danger' : 'primary'} {...(mode === 'skip' ? declines : accepts)}>
         {submit[mode]}
       </Button>
-      {mode === 'approve' && (
+      {mode === 'approve' && request.kind !== 'batch' && (
         <Button {...accepts} onClick={() => onMode('edit')}>
           Edit
         </Button>

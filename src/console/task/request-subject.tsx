@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Decision } from '../../task/events.js';
 import type { TaskRequest } from '../../task/state.js';
+import { describeReview, describeSelection } from '../../wording/batches.js';
 import { describeEarlier, describeEarlierOutcome } from '../../wording/calls.js';
 import type { Loaded } from '../hooks/loading.js';
 import { Time } from '../parts/basics.js';
@@ -10,15 +11,18 @@ import { useWholeArguments, useWholeText } from './context.js';
 export function titleOf(request: TaskRequest): string {
   if (request.kind === 'question') return request.asker ? 'The agent asks' : 'The planner asks';
   if (request.kind === 'step') return `Run step ${request.step}?`;
+  if (request.kind === 'batch')
+    return request.review > 1 ? 'Go on with this batch?' : `Make ${request.count === 1 ? 'this call' : 'these calls'}?`;
   return request.kind === 'tool' ? `Call ${request.tool}?` : `Call ${request.tool} again?`;
 }
 
-export function describeDecision({ verdict, by, always }: Decision): string {
+export function describeDecision(decision: Decision): string {
+  const { verdict, by, always } = decision;
   const who = by ? ` by ${by}` : '';
   const allowed =
     always === 'subject' ? ', with every call just like it' : always ? ', with every call of this tool' : '';
   return {
-    approve: `Approved${who}${allowed}`,
+    approve: `Approved${who}${allowed}${describeSelection(decision)}`,
     edit: `Edited and approved${who}`,
     skip: `Skipped${who}`,
     answer: `Answered${who}`,
@@ -44,6 +48,7 @@ export function useWholeRequest(request: TaskRequest | undefined, seq?: number):
 export function Subject({ request }: { request: TaskRequest }): VNode {
   if (request.kind === 'question') return <p class="text">{request.question}</p>;
   if (request.kind === 'step') return <p class="text">{literal(request.action)}</p>;
+  if (request.kind === 'batch') return <p class="text">{literal(describeReview(request).join('\n'))}</p>;
   const { why, preview, args } = request;
   const earlier = request.kind === 'repeat' ? request.earlier : undefined;
   return (

@@ -22,7 +22,7 @@ export interface RequestsProps {
 
 /** Why a call that was approved has not been made, if it has not. */
 function fateOf({ opened: { request }, decided, ending }: RequestEntry, memory: TaskMemory): string | undefined {
-  if (!('call' in request) || (decided?.verdict !== 'approve' && decided?.verdict !== 'edit')) return undefined;
+  if (!('tool' in request) || (decided?.verdict !== 'approve' && decided?.verdict !== 'edit')) return undefined;
   const calls = memory.steps.find(({ id }) => id === request.step)?.progress?.calls ?? [];
   const call = ending ? undefined : calls.find(({ id }) => id === request.call);
   if (ending?.outcome === 'not_run') return ending.result.replace(/ Call it.*/s, '');

@@ -63,6 +63,8 @@ export function lanesOf(events: BriefEvent[], record: TaskRecord, end: number): 
       add(step ?? LANES[event.call], 'wait', 'Before a retry', at, at + event.waitMs);
     } else if (event.kind === 'execute' && at > last && event.transcript === undefined && event.changed !== undefined) {
       add(event.step, 'tool', 'The executor', last, at);
+    } else if (event.kind === 'batch' && event.phase === 'applied') {
+      add(event.step, 'tool', 'The calls of a batch', last, at);
     } else if (event.kind === 'wait' && event.phase === 'began') {
       waits.add(event.wait.tool);
     } else if (event.kind === 'pause') {
@@ -81,15 +83,11 @@ export function lanesOf(events: BriefEvent[], record: TaskRecord, end: number): 
       if (entry.type === 'request') {
         const { opened, decided } = entry;
         add(key, 'person', opened.request.summary, Date.parse(opened.at), decided ? Date.parse(decided.at) : end);
-      } else if (entry.type === 'call' && entry.start && (entry.end || record.running.includes(entry))) {
+      } else if (entry.type === 'call' && entry.start) {
         const { tool, summary, at } = entry.start;
-        add(
-          key,
-          waits.has(tool) ? 'wait' : 'tool',
-          summary,
-          Date.parse(at),
-          entry.end ? Date.parse(entry.end.at) : end,
-        );
+        const until = entry.proposedAt ?? entry.end?.at;
+        if (until || record.running.includes(entry))
+          add(key, waits.has(tool) ? 'wait' : 'tool', summary, Date.parse(at), until ? Date.parse(until) : end);
       }
     }
   }

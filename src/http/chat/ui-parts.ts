@@ -4,6 +4,7 @@ import { producedIn, type TaskFile } from '../../task/files.js';
 import { pendingCall } from '../../task/pending-calls.js';
 import type { TaskMemory, TaskRequest } from '../../task/state.js';
 import type { JsonObject } from '../../util/json.js';
+import { describeReview } from '../../wording/batches.js';
 import { describeUnsettled } from '../../wording/calls.js';
 
 /** What the AI SDK's chat client is told of a message. */
@@ -55,6 +56,7 @@ export function metadataOf({ id, status, seq }: TaskMemory): ChatMetadata {
 /** What a person must read before they decide, which a tool's part has no place for. */
 function warningOf(request: TaskRequest): string {
   if (request.kind === 'repeat') return request.summary;
+  if (request.kind === 'batch') return [request.summary, ...describeReview(request)].join('\n');
   if (request.kind !== 'tool') return '';
   const doubts = request.unsettled?.map(describeUnsettled) ?? [];
   const head = doubts.length > 0 && 'Mind that these earlier calls may or may not have taken effect:';
@@ -105,15 +107,28 @@ export class UiParts {
         yield* this.say(request.question);
         continue;
       }
-      const isStep = request.kind === 'step';
-      const toolCallId = isStep
-        ? request.id
-        : (pendingCall(this.memory, request.step, request.call)?.seed ?? request.id);
-      const [toolName, input] = isStep ? ['step', { action: request.action }] : [request.tool, request.args];
+      const { toolCallId, toolName, input } = this.asToolPart(request);
       yield* this.say(warningOf(request));
       yield { type: 'tool-input-available', toolCallId, toolName, input };
       yield { type: 'tool-approval-request', toolCallId, approvalId: request.id };
     }
+  }
+
+  /** A step or a batch has a part of its own. A batch's names the route that has its calls. */
+  private asToolPart(request: Exclude<TaskRequest, { kind: 'question' }>): {
+    toolCallId: string;
+    toolName: string;
+    input: JsonObject;
+  } {
+    const { id } = request;
+    if (request.kind === 'step') return { toolCallId: id, toolName: 'step', input: { action: request.action } };
+    if (request.kind === 'batch') {
+      const { batch, review, count, repeats, tools } = request;
+      const url = `${this.api}/${encodeURIComponent(this.memory.id)}/batches/${batch}?review=${review}`;
+      return { toolCallId: id, toolName: 'batch', input: { count, repeats, tools, url } };
+    }
+    const toolCallId = pendingCall(this.memory, request.step, request.call)?.seed ?? id;
+    return { toolCallId, toolName: request.tool, input: request.args };
   }
 
   private *ofEvent(event: TaskEvent, after: TaskMemory): Generator<UiChunk> {
