@@ -12,6 +12,7 @@ import { prepare } from './prepare.js';
 import { Rig, type Row } from './rig.js';
 import { hostMemory, latency, overhead, prompts, startUp, statusTime, throughput } from './speed.js';
 import { storeReads } from './store-reads.js';
+import { manySubtasks, subtasks } from './subtasks.js';
 
 const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   plain: ordinaryJobs,
@@ -20,6 +21,8 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   'conversation-long': longConversation,
   bulk,
   'bulk-large': largeBatches,
+  subtasks,
+  'subtasks-many': manySubtasks,
   latency,
   overhead,
   throughput,

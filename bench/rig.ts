@@ -70,7 +70,7 @@ export class Rig {
 
   /** Each contender has a process of its own, running compiled code. */
   async contender(
-    name: 'task-agent' | 'bare' | 'langgraph' | 'ai-sdk' | 'with-tools' | 'talk' | 'talk-ai-sdk' | 'pay',
+    name: 'task-agent' | 'bare' | 'langgraph' | 'ai-sdk' | 'with-tools' | 'talk' | 'talk-ai-sdk' | 'pay' | 'judge',
     { args = [], nodeFlags = [] }: { args?: string[]; nodeFlags?: string[] } = {},
   ): Promise<Contender> {
     const child = fork(join(import.meta.dirname, `build/${name}.js`), args, {
@@ -83,10 +83,15 @@ export class Rig {
     died.catch(() => undefined);
     const next = async (): Promise<Report> => (await Promise.race([once(child, 'message'), died]))[0];
     await next();
+    let jobs = 0;
     return {
-      ask(job) {
-        child.send(job);
-        return next();
+      async ask(job) {
+        const serial = ++jobs;
+        child.send({ ...job, serial });
+        for (;;) {
+          const report = await next();
+          if (report.serial === serial) return report;
+        }
       },
     };
   }

@@ -5,3 +5,10 @@ history.timerProcessorMaxTimeShift:
   - value: 10ms
 system.enableActivityEagerExecution:
   - value: true
+# Tenants take turns, which they do only within one partition.
+matching.enableFairness:
+  - value: true
+matching.numTaskqueueReadPartitions:
+  - value: 1
+matching.numTaskqueueWritePartitions:
+  - value: 1

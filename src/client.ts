@@ -52,6 +52,7 @@ import {
   senderOf,
 } from './client/signals.js';
 import { asInput, type Beginning, begin, forTenant, typed, withDefaults } from './client/start.js';
+import { listSubtasks } from './client/subtasks.js';
 import { asSeenBy, byEitherId, underFreeId } from './client/tenant-ids.js';
 import { filesSince, findPoint, fork, type Point, rewind } from './client/time-travel.js';
 import { awaitEnd } from './history/await-end.js';
@@ -80,6 +81,7 @@ import { admit } from './task/input.js';
 import { SHARED_QUEUE } from './task/protocol.js';
 import { goBackSchema, rewindSchema, undoSchema } from './task/revision.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
+import { isSubtaskId, SUBTASK_PREFIX, type SubtaskSummary } from './task/subtasks.js';
 import type { Task, TaskSummary } from './task/view.js';
 import { connect, reaching, type Temporal, unknownTask, unlessGone } from './temporal/connect.js';
 import { findTarget, watchEmbedded } from './temporal/target.js';
@@ -224,7 +226,12 @@ export class TaskClient implements AsyncDisposable {
     return asSeenBy(this.tenant, new RecordReader(this.backend, recent, (id, run) => this.read(id, run, recent)));
   }
 
-  /** Newest first. */
+  /** The task's sub-tasks, in the order in which they began, each with its own. */
+  async subtasks(id: string): Promise<SubtaskSummary[]> {
+    return listSubtasks(this.store, (await this.read(id, undefined, this.shared.recent)).taskId);
+  }
+
+  /** Newest first, and without sub-tasks unless they are asked for. */
   async list(options: ListOptions = {}): Promise<TaskSummary[]> {
     return reaching(this.temporal, listTasks(this.backend, parse(listSchema, forTenant(this.tenant, options))));
   }
@@ -233,7 +240,7 @@ export class TaskClient implements AsyncDisposable {
   async open(): Promise<string[]> {
     const ids: string[] = [];
     for await (const { summary } of listRuns(this.temporal, { TaskQueue: this.queue, ExecutionStatus: 'Running' })) {
-      ids.push(summary.id);
+      if (!isSubtaskId(summary.id)) ids.push(summary.id);
     }
     return ids;
   }
@@ -582,6 +589,8 @@ export class TaskClient implements AsyncDisposable {
   private withId<T>(chosen: string | undefined, start: (id: string) => Promise<T>): Promise<T> {
     if (chosen === undefined) return start(newTaskId());
     parse(taskInputSchema.pick({ id: true }), { id: chosen });
+    if (isSubtaskId(chosen))
+      throw new UsageError(`Ids that start with "${SUBTASK_PREFIX}" are those of sub-tasks. Choose another.`);
     const isOwn = async (id: string): Promise<boolean> => (await unlessGone(this.readOwn(id))) !== undefined;
     return underFreeId(this.tenant, chosen, isOwn, start);
   }

@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import type { SpanExporter } from '@opentelemetry/sdk-trace-base';
-import pLimit from 'p-limit';
 import * as z from 'zod';
 import type { Dependencies } from './activities/dependencies.js';
 import { Ownership } from './activities/ownership.js';
@@ -20,6 +19,7 @@ import { type SqlStore, type StoreOptions, storeFor } from './store/store.js';
 import type { Effect } from './task/calls.js';
 import { count, label, parse } from './task/config.js';
 import { SHARED_QUEUE } from './task/protocol.js';
+import { isSubtaskId } from './task/subtasks.js';
 import type { FinishedSpan } from './task/trace.js';
 import { clientInterceptorsOf, type TemporalOptions, workflowCodeOf } from './temporal/options.js';
 import { findTarget, unreachable, watchEmbedded } from './temporal/target.js';
@@ -31,6 +31,7 @@ import { isProvider, Toolbox } from './tools/toolbox.js';
 import { openWorkspaces } from './tools/workspace/open.js';
 import { createTracer } from './traces/create-tracer.js';
 import { UsageError } from './util/errors.js';
+import { fairLimit } from './util/fair-limit.js';
 
 const DRAIN_MS: number = 25_000;
 
@@ -65,7 +66,7 @@ export interface WorkerOptions extends ModelOptions, StoreOptions, WorkspaceOpti
   env?: Env;
   /** Told of slow set-up, of a store that is down, and of tools that had to be left out. */
   onNotice?(message: string): void;
-  /** @internal Told of each task that the worker does work for. */
+  /** @internal Told of each task that the worker does work for, but for sub-tasks. */
   onTask?(id: string): void;
 }
 
@@ -171,7 +172,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       redact,
       tracer,
       store: { ...store, artifacts },
-      inTurn: pLimit(llmConcurrency),
+      inTurn: fairLimit(llmConcurrency),
       stopping: stopping.signal,
     };
     const creating = Worker.create({
@@ -192,7 +193,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
         activity: [
           ...(temporal.interceptors?.activity ?? []),
           ({ info }) => {
-            if (info.workflowExecution) onTask?.(info.workflowExecution.workflowId);
+            const { workflowId } = info.workflowExecution ?? {};
+            if (workflowId && !isSubtaskId(workflowId)) onTask?.(workflowId);
             return {};
           },
         ],

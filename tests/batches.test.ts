@@ -2,6 +2,7 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Papa from 'papaparse';
+import { z } from 'zod';
 import { workspaceTools } from '../src/index.js';
 import {
   afterTest,
@@ -14,6 +15,7 @@ import {
   plainReset,
   promptOf,
   rawClient,
+  unique,
   workflowTasks,
 } from './support/harness.js';
 import { agentFor, bankWith, paying, refusal, script, UNASKED, upTo } from './support/payments.js';
@@ -110,6 +112,25 @@ describe('a batch', () => {
     expect([most, bank.book.length]).toEqual([4, 40]);
   });
 
+  test('shows the arguments that its tool will get, keeps a long result whole, and blames nobody for a timeout', async () => {
+    const schema = z.object({ invoice: z.string(), amount: z.number().default(5000) });
+    const result = { pad: 'x'.repeat(20_000) };
+    const turns = [script("propose('pay', { invoice: 'a', amuont: 1 }); return 'Passed over b.'")];
+    const { agent, model, begin, approve, callsIn } = await agentFor(
+      bankWith({ schema, before: () => result, businessKey: undefined }),
+      turns,
+    );
+    const { id, request } = await begin();
+    expect(request).toMatchObject({
+      tools: [{ figures: [{ sum: 5000 }] }],
+      notes: ['The script says: Passed over b.'],
+    });
+    await approve(id);
+    expect(JSON.parse((await callsIn(id, request.batch))[0].result)).toEqual(result);
+    expect(promptOf(callsOf(model, 'check')[0])).toContain('amount: sum 5,000');
+    expect((await agent.run('go', { approvalTimeout: 0.1 })).answer).toMatch(/0 of 1 call made, 1 not run.$/);
+  });
+
   test('has its changes to files in the diff, with no gap, and undo puts them back', async () => {
     const workspace = folder();
     const bank = bankWith({ after: ({ invoice }) => writeFileSync(join(workspace, invoice), 'paid') });
@@ -195,6 +216,17 @@ describe('calls that were made before', () => {
     expect(bank.paid()).toEqual([1, 2, 2]);
   });
 
+  test('are asked about anew if what they would have repeated does not stand', async () => {
+    const bank = bankWith({ businessKey: undefined });
+    const { client, begin, approve, asked } = await agentFor(bank, [
+      script("for (const _ of [1, 2]) propose('pay', { invoice: 'a', amount: 1 })"),
+    ]);
+    const { id } = await begin();
+    await client.approve(id, { except: [1] });
+    expect(await asked(id)).toMatchObject({ count: 1, repeats: 0 });
+    expect((await approve(id)).batches).toMatchObject([counts(1, { skipped: 1 })]);
+  });
+
   test('guard a single call too', async () => {
     const bank = bankWith(UNASKED);
     const { begin } = await agentFor(bank, [paying(3), call('pay', { invoice: 'i2', amount: 7 })]);
@@ -226,6 +258,18 @@ describe('calls of unknown outcome', () => {
     const settled = await client.status(id);
     expect(settled).toMatchObject({ batches: [counts(6)], unsettled: [] });
     expect(settled.answer).not.toContain('Not every call was made');
+  });
+
+  test('stay unknown if their repeat is refused, and can be settled while they are asked about', async () => {
+    const before = ({ invoice }) => bank.book.some((one) => one.invoice === invoice) && refusal('duplicate');
+    const bank = bankWith({ before, after: timingOut(new Set([1, 2])), ...UNASKED });
+    const { client, begin, approve } = await agentFor(bank, [paying(3)]);
+    const { id } = await begin();
+    await client.settle(id, { made: true, call: (await client.status(id)).unsettled[0] });
+    expect(await approve(id, { again: [2] })).toMatchObject({
+      batches: [counts(2, { unknown: 1 })],
+      unsettled: [{ args: { amount: 2 } }],
+    });
   });
 
   test('are put to reconcile before a person', async () => {
@@ -357,5 +401,24 @@ describe('going back', () => {
     await plainReset(raw, id, (await handle.describe()).runId, (await workflowTasks(handle))[before]);
     expect(await client.result(id)).toMatchObject({ status: 'completed', batches: [counts(6)], unsettled: [] });
     expect(bank.paid()).toEqual(upTo(6));
+  });
+
+  test('one to before the approval asks again, and lists what an approval would make', async () => {
+    const { client, begin, approve, callsIn } = await agentFor(bankWith(), [paying(3)]);
+    const { id, request } = await begin();
+    const raw = await rawClient();
+    const handle = raw.workflow.getHandle(id);
+    const point = (await workflowTasks(handle)).at(-1);
+    await approve(id, { except: [2] });
+    const workflowExecution = { workflowId: id, runId: (await handle.describe()).runId };
+    await raw.workflowService.resetWorkflowExecution({
+      namespace: 'default',
+      workflowExecution,
+      requestId: unique(),
+      workflowTaskFinishEventId: point,
+      resetReapplyExcludeTypes: [1],
+    });
+    await eventually(async () => (await client.status(id)).requests.length > 0);
+    expect(await callsIn(id, request.batch, request)).toMatchObject([{ number: 2, status: 'proposed' }]);
   });
 });

@@ -1,5 +1,6 @@
 import { runBatchChaos } from './chaos/batches.js';
 import { runChaos } from './chaos/chaos.js';
+import { runSubtaskChaos } from './chaos/subtasks.js';
 import { folder } from './support/harness.js';
 import { isLong, longTest } from './support/long.js';
 import { wantPostgres } from './support/postgres.js';
@@ -31,3 +32,12 @@ longTest(
   },
   600_000,
 );
+
+test('through kills, rewinds and Resets of a parent and its sub-tasks, each item has one result, and none outlives its parent', async () => {
+  const report = await runSubtaskChaos({
+    home: folder(),
+    seed: 1,
+    ...(isLong ? { rows: 200, kills: 4 } : { rows: 16, kills: 1 }),
+  });
+  expect([report.broken, report.kills > 0, report.rewinds > 0]).toEqual([[], true, true]);
+}, 600_000);

@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
+import { subtaskTools } from '../src/index.js';
 import { browserTest } from './support/browser.js';
 import { button, consoleWith, region, sees } from './support/console.js';
+import { payment, subtask } from './support/family.js';
 import { latch, openRequests } from './support/harness.js';
 import { bankWith, paying, script, upTo } from './support/payments.js';
 import { talking } from './support/talking.js';
@@ -82,3 +84,22 @@ browserTest(
     ]);
   },
 );
+
+browserTest("a sub-task's request is edited on its parent's page, which has the tree", async () => {
+  const bank = bankWith();
+  const model = talking({ go: [subtask('Pay <b>it</b>')], 'Pay <b>it</b>': [payment(5)] });
+  const site = await consoleWith({ model, tools: [...bank.tools, ...subtaskTools()], defaults: { mode: 'direct' } });
+  const { id } = await site.client.start('go');
+  const page = await site.open('#/inbox');
+  await page.getByText('Sub-task "Pay <b>it</b>"').click();
+  await sees(page, 'From the sub-task Pay <b>it</b>');
+  await sees(region(page, 'Sub-tasks'), '1 waiting');
+  if (process.env.SHOTS) await page.screenshot({ path: `${process.env.SHOTS}/sub.png` });
+  await button(page, 'Edit').click();
+  await page.getByLabel('The arguments').fill('{"invoice": "i5", "amount": 4}');
+  await button(page, 'Approve as edited').click();
+  await sees(region(page, 'Sub-tasks'), '1 completed');
+  expect(bank.paid()).toEqual([4]);
+  await region(page, 'Sub-tasks').getByRole('link').click();
+  await page.getByRole('link', { name: id }).waitFor();
+});

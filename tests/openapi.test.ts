@@ -142,6 +142,7 @@ test('every route gives what the OpenAPI document says, with every status of suc
   await client.result((await post(`/${bulk.id}/revert`)).body.id);
   await request('delete', `${API}/${idle.id}`);
   await request('get', '/health');
+  await get(`/${bulk.id}/subtasks`);
 
   await agent.close(0);
   const signals = [

@@ -2,14 +2,18 @@ import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { jsonSchema, stepCountIs, ToolLoopAgent, tool } from 'ai';
 import { ToolResult, workspaceTools } from '../../dist/index.js';
 import { Toolbox } from '../../dist/tools/toolbox.js';
+import { getTicket } from './judge-tools.js';
 import { pay } from './pay-tools.js';
 import { ANSWER, serve } from './serve.js';
 
 // The AI SDK's own tool loop, with task-agent's very tools and their schemas, and no instructions.
-const [folder = '', paying] = process.argv.slice(2);
-const { host } = await new Toolbox([...workspaceTools(folder), ...(paying ? [pay] : [])], {
-  get: async () => undefined,
-}).list();
+const [folder = '', job] = process.argv.slice(2);
+const { host } = await new Toolbox(
+  job === 'judging' ? [getTicket] : [...workspaceTools(folder), ...(job === 'paying' ? [pay] : [])],
+  {
+    get: async () => undefined,
+  },
+).list();
 const context = { taskId: '', metadata: {}, idempotencyKey: '', signal: new AbortController().signal };
 const tools = host.map(({ name, parameters, tool: own }) => {
   const execute = async (args: unknown): Promise<unknown> => {

@@ -7,6 +7,8 @@ export interface Payload {
 }
 
 export interface Job {
+  /** Its report has the same. */
+  serial?: number;
   /** All are run at once. */
   goals: string[];
   /** For the bare workflow: its calls, those of one inner list at the same time. */
@@ -15,11 +17,14 @@ export interface Job {
   merged?: boolean;
   /** For task-agent. */
   mode?: 'replan' | 'direct';
+  tenant?: string;
+  batchConcurrency?: number;
   /** The goal is a turn of the conversation with this tag, and its calls return these results. */
   talk?: { tag: string; tools: Record<string, string[]>; results: string[] };
 }
 
 export interface Report {
+  serial?: number;
   ms: number;
   ids: string[];
   /** For a contender with a workspace: its answer, and the time to that answer's first text. */
@@ -45,6 +50,7 @@ export function serve(run: (goal: string, job: Job) => Promise<string | Done>): 
     const done = ends.map((end): Done => (typeof end === 'string' ? { id: end } : end));
     const { answer, firstTextAt } = done[0] ?? {};
     process.send?.({
+      serial: job.serial,
       ms: performance.now() - start,
       ids: done.map(({ id }) => id),
       answer,

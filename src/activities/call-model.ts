@@ -37,6 +37,7 @@ import { execution } from './execution.js';
 import { FileRefusals } from './file-refusals.js';
 import { withTimeout } from './heartbeat.js';
 import { modelSpan } from './spans.js';
+import { underFamilyBudget } from './subtasks/gate.js';
 
 /** What the workflow says about one try at a model call. */
 export interface Try {
@@ -265,7 +266,9 @@ class Exchange<T> {
           deps.tracer.report(modelSpan(attempt.trace, { ...made, usage: this.bill().usage, reply: this.reply, error }));
         return unlessAborted(Promise.resolve(model({ ...request, signal, onText })), signal);
       });
-    const reply = toReply(await unlessAborted(deps.inTurn(inItsTurn), signal));
+    const reply = toReply(
+      await unlessAborted(deps.inTurn(execution().tenant ?? execution().family, inItsTurn), signal),
+    );
     if (this.history) reply.echo = { ...reply.echo, history: this.history };
     this.reply = reply;
     this.warnings.push(...this.refusals.confirm(), ...built.files.warnings());
@@ -298,7 +301,7 @@ class Exchange<T> {
     return { ...bill, resent, usage: addUsage(bill.usage, lost) };
   }
 
-  private bill(): Bill {
+  bill(): Bill {
     if (!this.used) return { usage: NO_USAGE };
     const { costOf, model } = this.assignment;
     // A reply that broke off reports nothing, but is paid for as far as it got.
@@ -337,7 +340,13 @@ export async function callModel<T>(
   try {
     const unpriced = attempt.needsPrice && whyUnpriced(roster);
     if (unpriced) throw new ModelError(unpriced, 'final');
-    return await exchange.answer(signal);
+    return await underFamilyBudget(
+      deps,
+      attempt.timeoutMs,
+      signal,
+      () => exchange.answer(signal),
+      () => exchange.bill().usage,
+    );
   } catch (error) {
     const names = models.map(({ model }) => line(nameOfModel(model), 100));
     const failure = { ...(await exchange.fail(error, signal.aborted)), sameModel: models[0].calls, names };

@@ -284,6 +284,7 @@ function toRow(
     edited,
     position: claimContext.position,
     family: claimContext.seed,
+    root: execution().line?.[0]?.taskId,
     tenant: execution().tenant,
     tool: name,
     args: call.shownArgs,

@@ -7,6 +7,7 @@ import { NotMade } from '../tools/tool.js';
 import type { Reach, Workspace } from '../tools/workspace/workspace.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './execution.js';
+import { isWanted } from './subtasks/gate.js';
 
 /** A call that may change files. */
 export interface Changing extends Pick<Upcoming, 'call' | 'step'> {
@@ -38,13 +39,14 @@ function notesOf(entries: CallEntry[]): FileNotes {
 
 /** Does work between two checkpoints of each of the worker's workspaces, however the work ends. */
 export async function checkpointed<T extends object>(
-  { workspaces, store }: Dependencies,
+  deps: Dependencies,
   { seed, reach, mustBeUndoable, ...call }: Changing,
   signal: AbortSignal,
   work: () => Promise<T>,
 ): Promise<T & FileNotes> {
+  const { workspaces, store } = deps;
   if (workspaces.length === 0) return work();
-  const journal = new Journal(store.journals, { taskId: execution().taskId, seed });
+  const journal = new Journal(store.journals, { taskId: execution().taskId, seed, line: execution().line });
   const at = new Date(Context.current().info.scheduledTimestampMs).toISOString();
   const watched: Watched[] = [];
   const end = (): Promise<CallEntry[]> => Promise.all(watched.map((one) => one.end()));
@@ -57,7 +59,7 @@ export async function checkpointed<T extends object>(
       throw new NotMade(
         `The call was not made, since no checkpoint could be taken: ${missed}. Make it again, and a person will be asked.`,
       );
-    if (watched.some(({ waited }) => waited) && (await isAbandoned()))
+    if (watched.some(({ waited }) => waited) && ((await isAbandoned()) || !(await isWanted(deps))))
       throw new NotMade('The call was not made: the task was rewound.');
     result = await work();
   } catch (error) {

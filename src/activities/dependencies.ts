@@ -16,8 +16,8 @@ export interface Dependencies extends PromptSources {
   upgrader: Upgrader;
   roster: Promise<Roster>;
   drafts: DraftPublisher;
-  /** Runs a model call when a slot is free. */
-  inTurn<T>(call: () => Promise<T>): Promise<T>;
+  /** Runs a model call when a slot is free. Those who wait take turns by their `owner`. */
+  inTurn<T>(owner: string, call: () => Promise<T>): Promise<T>;
   toolbox: Toolbox;
   executor?: Executor;
   stepContext: StepContext;

@@ -1,11 +1,14 @@
 import { Context } from '@temporalio/activity';
 import type { Metadata } from '../task/metadata.js';
+import type { Ancestor } from '../task/subtasks.js';
 import type { TaskContext } from '../tools/tool.js';
 
 /** Whose task an activity works for. `family` is the seed that the task shares with its forks. */
 export interface TaskOwner {
   tenant?: string;
   family: string;
+  /** For a sub-task: the tasks that it works for. */
+  line?: Ancestor[];
 }
 
 const owners: WeakMap<Context, TaskOwner> = new WeakMap();
@@ -19,8 +22,8 @@ export function noteOwner(owner: TaskOwner): void {
 export function execution(): TaskOwner & { taskId: string; runId: string } {
   const context = Context.current();
   const { workflowId = '', runId = '' } = context.info.workflowExecution ?? {};
-  const { tenant, family = '' } = owners.get(context) ?? {};
-  return { tenant, family, taskId: workflowId, runId };
+  const { tenant, family = '', line } = owners.get(context) ?? {};
+  return { tenant, family, line, taskId: workflowId, runId };
 }
 
 /** What the host's code is told of the task. */

@@ -22,6 +22,8 @@ import { type LifecycleActivities, lifecycleActivities } from './lifecycle.js';
 import { plan } from './plan.js';
 import { type MemoryActivities, recall, remember } from './recall.js';
 import { type ExecutorStepInput, executorRunner, type ToolInput, toolRunner } from './runners.js';
+import { unlessOrphaned } from './subtasks/gate.js';
+import { type Tended, type TendInput, tendSubtasks } from './subtasks/tend.js';
 import { verify } from './verify.js';
 
 export { Texts } from './texts.js';
@@ -45,10 +47,15 @@ export interface HostActivities {
   proposeRevert(input: RevertInput): Promise<Proposal>;
   applyBatch(input: SliceInput): Promise<Applied>;
   closeBatch(input: ClosingInput): Promise<Closed>;
+  tendSubtasks(input: TendInput): Promise<Tended>;
   /** Says what is wrong with arguments that a person edited, if anything. */
   vetEdit(input: EditInput): Promise<{ problem?: string }>;
   hostCheck(input: { metadata: JsonObject }): Promise<HostVerdict>;
 }
+
+/** A sub-task that nobody waits for still needs these to end. */
+const WINDING_DOWN: string[] = ['closeBatch', 'tendSubtasks', 'remember'] satisfies (keyof (HostActivities &
+  MemoryActivities))[];
 
 type Activity = (...args: never[]) => Promise<unknown>;
 
@@ -81,6 +88,7 @@ export function createActivities(deps: Dependencies): Record<string, Activity> {
     proposeRevert: (input, signal) => proposeRevert(deps, input, signal),
     applyBatch: (input, signal) => applyBatch(deps, input, signal),
     closeBatch: (input) => closeBatch(deps, input),
+    tendSubtasks: (input) => tendSubtasks(deps, input),
     vetEdit: (input, signal) => vetEdit(deps, input, signal),
     hostCheck: ({ metadata }, signal) => hostCheck(deps, metadata, signal),
     recall: (input, signal) => recall(deps, input, signal),
@@ -88,12 +96,13 @@ export function createActivities(deps: Dependencies): Record<string, Activity> {
   };
   /** Every activity that the server schedules heartbeats, and has its large texts travel by reference. */
   const remote =
-    (work: (input: unknown, more: unknown, signal: AbortSignal) => unknown): Activity =>
+    (name: string, work: (input: unknown, more: unknown, signal: AbortSignal) => unknown): Activity =>
     ({ input, owner }: { input?: unknown; owner?: TaskOwner & { runVersion?: number } }, more: unknown) =>
       withHeartbeat(deps, async (signal) => {
         if (owner?.runVersion !== RUN_VERSION) throw leaveAlone(deps, owner?.runVersion);
         noteOwner(owner);
         deps.ownership.enrol();
+        if (!WINDING_DOWN.includes(name)) await unlessOrphaned(deps, signal);
         return deps.texts.send(await work(await deps.texts.receive(input), more, signal));
       });
   const local: LifecycleActivities = lifecycleActivities(deps);
@@ -101,11 +110,11 @@ export function createActivities(deps: Dependencies): Record<string, Activity> {
   const all: [string, Activity][] = [
     ...Object.entries(MODEL_ACTIVITIES).map(([name, work]): [string, Activity] => [
       name,
-      remote((input, attempt, signal) => Reflect.apply(work, undefined, [deps, input, attempt, signal])),
+      remote(name, (input, attempt, signal) => Reflect.apply(work, undefined, [deps, input, attempt, signal])),
     ]),
     ...Object.entries(others).map(([name, work]): [string, Activity] => [
       name,
-      remote((input, _, signal) => Reflect.apply(work, undefined, [input, signal])),
+      remote(name, (input, _, signal) => Reflect.apply(work, undefined, [input, signal])),
     ]),
     ...Object.entries(local),
   ];

@@ -31,6 +31,8 @@ import type { JsonObject } from '../util/json.js';
 import type { Ran } from './call-tool.js';
 import type { Dependencies } from './dependencies.js';
 import { execution, noteOwner } from './execution.js';
+import { isOpen } from './subtasks/gate.js';
+import { cancelTask } from './subtasks/supervise.js';
 import { describeWorker } from './worker-facts.js';
 
 const STORE_PATIENCE_MS: number = 5000;
@@ -58,6 +60,7 @@ export interface LifecycleActivities {
   open(input: unknown, at: string, mayBeAnUpgrade: boolean): Promise<Opened | undefined>;
   isUpgradedPastUs(): Promise<boolean>;
   cancelThisRun(): Promise<void>;
+  isOpen(taskId: string): Promise<boolean>;
   /** The run that the last reset made, and its news. */
   readReset(effects: EffectPosition, unsettled: Lineage['unsettled']): Promise<ResetNews & { runId: string }>;
   /** How these of the run's signals came, counted from 0. */
@@ -124,6 +127,17 @@ async function isUpgradedPastUs(): Promise<boolean> {
   return (await resetsOfThisRun()).some(({ reason }) => (versionInUpgrade(reason) ?? 0) > RUN_VERSION);
 }
 
+/** Ends the sub-tasks that were started after the place that the task has gone back to. Nothing if it has never had any. */
+async function abandonSubtasks(
+  { subtasks }: Dependencies['store'],
+  { seed, subtaskCalls = 0 }: EffectPosition,
+): Promise<ResetNews['subtasks']> {
+  const { taskId } = execution();
+  await Promise.all((await subtasks.abandon(taskId, subtaskCalls)).map(cancelTask));
+  const [sums, left] = await Promise.all([subtasks.sums(taskId), subtasks.left(seed, taskId)]);
+  return sums.usage.modelCalls > 0 || subtaskCalls > 0 ? { sums, left } : undefined;
+}
+
 async function newsOf(
   { store, workspaces }: Dependencies,
   { from, reason }: { from?: string; reason: string },
@@ -132,15 +146,16 @@ async function newsOf(
   const { taskId } = execution();
   const revision = await readReason(Context.current().client, taskId, reason);
   const events = await eventsOfRewind(Context.current(), store.artifacts, taskId, revision);
+  const patiently = <T>(work: Promise<T>): Promise<T> => unlessAborted(work, AbortSignal.timeout(STORE_PATIENCE_MS));
+  const subtasks = await patiently(abandonSubtasks(store, effects)).catch(() => undefined);
   // A rewind that restores files holds the workspace until they are all back.
   for (const { checkpoints } of workspaces) await untilUnlocked(checkpoints.site.folder);
-  const patiently = <T>(work: Promise<T>): Promise<T> => unlessAborted(work, AbortSignal.timeout(STORE_PATIENCE_MS));
   const [standing, corrections] = await Promise.all([
     patiently(standingEffects(store, taskId, effects, revision?.hostSteps)).catch(() => UNLISTED),
     patiently(correctionsOf(store, { taskId, effects, unsettled })).catch(() => undefined),
     patiently(store.conversations.setChanged(taskId, true)).catch(() => undefined),
   ]);
-  return { revision, standing, corrections, events, spent: await spentByAnyRun(from) };
+  return { revision, standing, corrections, events, subtasks, spent: await spentByAnyRun(from) };
 }
 
 async function fromBareInput(deps: Dependencies, input: unknown, at: string): Promise<TaskMemory> {
@@ -197,6 +212,7 @@ export function lifecycleActivities(deps: Dependencies): LifecycleActivities {
       const { taskId, runId } = execution();
       await Context.current().client.workflow.getHandle(taskId, runId).cancel();
     },
+    isOpen,
     arrivals,
     async readReset(effects, unsettled) {
       const reset = (await resetsOfThisRun()).at(-1) ?? { reason: '' };

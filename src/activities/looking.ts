@@ -116,6 +116,7 @@ export async function lookingTools(deps: Dependencies, card: Card, room: TokenBu
     (offered) =>
       offered.effect === 'read' &&
       !offered.tool.wait &&
+      !offered.tool.startsATask &&
       !room.refusedTools.has(offered.name) &&
       (!offered.tool.needsApproval || offered.tool.asksRarely || deps.toolbox.rules.reach('allow', offered) === 'all'),
   );

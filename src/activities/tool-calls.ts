@@ -33,7 +33,8 @@ export interface WantedCall extends Arguments {
   approval?: Approval;
   /** It is a wait, which the workflow keeps by itself. */
   wait?: WaitSpec;
-  isScript?: true;
+  /** Without either, it is a call of a tool. */
+  kind?: 'script' | 'subtask';
 }
 
 /** A reply that calls tools: its stored turn, and the calls. */
@@ -139,7 +140,7 @@ async function toWanted(
     ...offloaded,
     effect: found.offered.effect,
     approval: found.approval,
-    isScript: found.offered === tools.script || undefined,
+    kind: found.offered === tools.script ? 'script' : found.offered.tool.startsATask && 'subtask',
     wait: found.offered.tool.wait?.(found.args),
   };
 }

@@ -9,7 +9,7 @@ import { combine, foldersOf, isFolder, isUnseen, type Name, type PathChange, toN
 import { decidesCoverage, isWithin } from './coverage.js';
 import { difference, movedIn, uncoveredBy } from './difference.js';
 import { NO_GIT } from './git.js';
-import type { CallEntry, Journal, Site } from './journal.js';
+import { type CallEntry, Journal, type Site } from './journal.js';
 import { Objects } from './objects.js';
 import { type CallNote, OpenCall } from './open-calls.js';
 import { type Checkpoint, Scanner } from './scanner.js';
@@ -130,7 +130,7 @@ export class Checkpoints {
           (change): PathChange => (isLater(change) ? { ...change, shared: true } : change),
         );
         // Its worker may only be frozen, and then still has its own word to say.
-        await journal.addCall({ ...found, id: `${found.id} settled`, changes });
+        await new Journal(journal.store, call.note.owner).addCall({ ...found, id: `${found.id} settled`, changes });
       }
       call.close();
     }

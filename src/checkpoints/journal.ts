@@ -6,6 +6,8 @@ import { combine, type PathChange } from './changes.js';
 export interface Owner {
   taskId: string;
   seed: string;
+  /** For a sub-task: the tasks that it works for, from the top down. Its changes are theirs too, and only the top one restores them. */
+  line?: { taskId: string; step: number }[];
 }
 
 export function keyOf({ taskId, seed }: Owner): string {
@@ -81,8 +83,11 @@ export class Journal {
     this.key = keyOf(owner);
   }
 
-  addCall(entry: CallEntry): Promise<void> {
-    return this.store.addChanges(this.key, entry.id, JSON.stringify(entry));
+  async addCall(entry: CallEntry): Promise<void> {
+    const { seed, line = [] } = this.owner;
+    for (const { taskId, step } of line)
+      await this.store.addChanges(keyOf({ taskId, seed }), entry.id, JSON.stringify({ ...entry, step }));
+    await this.store.addChanges(this.key, entry.id, JSON.stringify(entry));
   }
 
   addRestore(entry: RestoreEntry): Promise<void> {
@@ -98,7 +103,10 @@ export class Journal {
   }
 
   async restores(): Promise<RestoreEntry[]> {
-    return (await this.store.restores(this.key)).map(({ body, finished }) => ({ ...JSON.parse(body), finished }));
+    const { seed, taskId, line } = this.owner;
+    return (await this.store.restores(keyOf({ seed, taskId: line?.[0]?.taskId ?? taskId }))).map(
+      ({ body, finished }) => ({ ...JSON.parse(body), finished }),
+    );
   }
 
   /** Its calls' entries, oldest first, from after a serial. */
@@ -131,15 +139,15 @@ export class Journal {
 }
 
 /** The rows of a family's calls, each with how much of it a restore has taken back. */
-export async function withUndone<Row extends Pick<EffectRow, 'taskId' | 'id'>>(
+export async function withUndone<Row extends Pick<EffectRow, 'taskId' | 'id' | 'root'>>(
   store: JournalStore,
   seed: string,
   rows: Row[],
 ): Promise<(Row & TakenBack)[]> {
   const undone = new Map<string, Map<string, TakenBack>>();
-  for (const { taskId } of rows)
-    if (!undone.has(taskId)) undone.set(taskId, await new Journal(store, { taskId, seed }).undoneCalls());
-  return rows.map((row) => ({ ...row, ...undone.get(row.taskId)?.get(row.id) }));
+  for (const taskId of new Set(rows.map((row) => row.root ?? row.taskId)))
+    undone.set(taskId, await new Journal(store, { taskId, seed }).undoneCalls());
+  return rows.map((row) => ({ ...row, ...undone.get(row.root ?? row.taskId)?.get(row.id) }));
 }
 
 /** The entries of each workspace, with what they amount to. A task has several if it was resumed in another folder. */

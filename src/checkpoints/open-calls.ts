@@ -84,7 +84,8 @@ export class OpenCall {
   }
 
   belongsTo(owner: Owner): boolean {
-    return isSameTask(this.note.owner, owner);
+    const { seed, taskId, line = [] } = this.note.owner;
+    return [{ taskId }, ...line].some((one) => isSameTask({ ...one, seed }, owner));
   }
 
   saveBefore({ versions, ignored, leftOut }: Checkpoint): void {

@@ -20,6 +20,7 @@ export interface WorkerFlags extends ConfigFlag, Omit<WorkspaceOptions, 'ownFile
   llmConcurrency?: number;
   tools?: boolean;
   waits?: boolean;
+  subtasks?: boolean;
   toolsFrom?: string[];
   workspace?: string;
   check?: string;
@@ -115,6 +116,7 @@ function workerOptions(): Option[] {
     new Option('--context-tokens-for <call=n>', "the same for a kind of call's model (repeatable)").argParser(repeated),
     new Option('--llm-concurrency <n>', 'the most model calls at once (default: 200)').argParser(toNumber),
     new Option('--tools', 'the built-in calculator, current_time and random_number'),
+    new Option('--subtasks', 'the tool run_task, for sub-tasks'),
     new Option('--waits', 'the tools sleep and wait_for_event'),
     new Option('--tools-from <module>', 'a module that exports your own tools (repeatable)').argParser(repeated),
     new Option('--workspace <dir>', 'tools to read, change and run the files in this folder'),

@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
 import { VERSION } from '../settings/version.js';
-import { TASK_STATUSES } from '../task/state.js';
+import { TASK_STATUSES } from '../task/status.js';
 import {
   addConfigFlag,
   addFileFlag,
@@ -128,6 +128,7 @@ export function createProgram(): Command {
   command('list', 'list tasks, newest first', addJsonFlag)
     .addOption(new Option('--status <status>', 'only those with this status').choices(TASK_STATUSES))
     .option('--inbox', 'only those that wait for a person')
+    .option('--subtasks', 'sub-tasks too')
     .option('--search <words>', 'only those with all of these words in their id, name, goal or metadata')
     .option(...TENANT)
     .option('--queue <name>', 'only those of this queue')
@@ -135,6 +136,7 @@ export function createProgram(): Command {
     .option('--after <cursor>', 'the next page')
     .action(lazy(async () => (await import('./commands/list.js')).list));
   command('status <id>', 'show a task', addJsonFlag)
+    .option('--subtasks', 'list all of its sub-tasks, and nothing else')
     .option('--run <run>', 'an earlier branch, as history names it')
     .action(lazy(async () => (await import('./commands/status.js')).status));
   command('events <id>', "print a task's ledger", addJsonFlag)

@@ -5,6 +5,7 @@ import { type Env, readDotenv } from '../settings/env.js';
 import { count, parse } from '../task/config.js';
 import { builtinTools } from '../tools/builtin.js';
 import { schemasOf } from '../tools/output-schemas.js';
+import { subtaskTools } from '../tools/subtasks.js';
 import { waitTools } from '../tools/waits.js';
 import { isObject, type JsonObject, withoutBlanks } from '../util/json.js';
 import { someOf } from '../util/text.js';
@@ -53,6 +54,7 @@ async function toolsOf(flags: WorkerFlags, env: Env, cwd: string): Promise<Pick<
     workspace === undefined && check === undefined ? undefined : await import('../tools/workspace/index.js');
   const tools = [
     ...(flags.tools ? builtinTools() : []),
+    ...(flags.subtasks ? subtaskTools() : []),
     ...(flags.waits ? waitTools() : []),
     ...(local && workspace !== undefined ? local.workspaceTools(workspace, env) : []),
     ...(await Promise.all((flags.toolsFrom ?? []).map(loadTools))).flat(),

@@ -1,11 +1,11 @@
-import { countsOf, toCall } from '../effects/batches.js';
-import type { Store } from '../store/ports.js';
+import { countsOf, toCall, withWholeResults } from '../effects/batches.js';
+import type { BatchRow, Store } from '../store/ports.js';
 import { type BatchCall, type BatchCounts, MAX_NAMED_CALLS, type Selection, whyNoSelection } from '../task/batches.js';
 import { batchesUnderWay } from '../task/pending-calls.js';
 import type { TaskMemory, TaskRequest } from '../task/state.js';
 import { UsageError } from '../util/errors.js';
 import { line } from '../util/text.js';
-import { STATUSES, shortfallNote } from '../wording/batches.js';
+import { describeBatch, STATUSES, shortfallNote } from '../wording/batches.js';
 
 const PAGE: number = 1000;
 
@@ -26,14 +26,19 @@ export interface BatchPage {
   next?: number;
 }
 
+/** The batch of a sub-task is the task's only while it is asked about. */
+function isAskedAbout({ requests }: TaskMemory, id: string): boolean {
+  return requests.some((request) => request.kind === 'batch' && request.batch === id);
+}
+
 function isOver(memory: TaskMemory, id: string): boolean {
-  return memory.reason !== undefined || !batchesUnderWay(memory).includes(id);
+  return memory.reason !== undefined || !(batchesUnderWay(memory).includes(id) || isAskedAbout(memory, id));
 }
 
 /** The batches of abandoned branches are in no memory, and those that a fork has inherited are another task's in the store. */
 async function assertHas({ batches }: Store, memory: TaskMemory, id: string): Promise<void> {
   const found = await batches.find(id);
-  const isKnown = memory.batches?.some((batch) => batch.id === id);
+  const isKnown = memory.batches?.some((batch) => batch.id === id) || isAskedAbout(memory, id);
   if (found?.id === id && (isKnown || found.taskId === memory.id)) return;
   throw new UsageError(
     isKnown
@@ -41,6 +46,13 @@ async function assertHas({ batches }: Store, memory: TaskMemory, id: string): Pr
       : `Task ${memory.id} has no batch "${line(id, 40)}".`,
     'not_found',
   );
+}
+
+/** A Reset can open a request again. What was decided before then holds no more. */
+function undecided(row: BatchRow): BatchRow {
+  return row.status === 'left_out' || row.status === 'approved'
+    ? { ...row, status: row.isRepeat ? 'repeat' : 'proposed' }
+    : row;
 }
 
 export async function readBatch(
@@ -57,9 +69,14 @@ export async function readBatch(
     after === 0 ? store.batches.counts(id) : undefined,
   ]);
   // A call that has been settled since it was held for a review is asked about no more.
+  const isAsking = memory.requests.some(
+    (request) => request.kind === 'batch' && request.batch === id && request.review === review,
+  );
   const wanted = rows.filter(({ status }) => review === undefined || (status !== 'made' && status !== 'failed'));
   return {
-    calls: wanted.map((row) => toCall(row, hasEnded)),
+    calls: (await withWholeResults(store.artifacts, wanted)).map((row) =>
+      toCall(isAsking ? undecided(row) : row, hasEnded),
+    ),
     counts: groups && countsOf(id, groups, hasEnded),
     next: beyond.length > 0 ? to : undefined,
   };
@@ -90,7 +107,12 @@ export async function withBatchCounts({ batches: stored }: Store, memory: TaskMe
   const [before, now = 'Every call of its batches has turned out to be made.'] = [memory, { batches }].map(
     shortfallNote,
   );
-  const updated = (text: string): string => (before ? text.replace(before, () => now) : text);
+  const lines = [memory.batches, batches].map((some) => some.map(describeBatch));
+  const updated = (text: string): string =>
+    (lines[0] ?? []).reduce(
+      (all, old, index) => all.replace(old, lines[1]?.[index] ?? old),
+      before ? text.replace(before, () => now) : text,
+    );
   const { answer, detail } = memory;
   return {
     ...memory,

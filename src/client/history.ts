@@ -1,7 +1,8 @@
-import type { PastEffect } from '../effects/standing.js';
+import { isBeyond, type PastEffect } from '../effects/standing.js';
 import type { Entry } from '../history/folded-run.js';
 import { chainOf, RecordedRun } from '../history/recorded-run.js';
-import type { Reason, StepStatus, TaskMemory, TaskStatus } from '../task/state.js';
+import type { Reason, StepStatus, TaskMemory } from '../task/state.js';
+import type { TaskStatus } from '../task/status.js';
 import type { Temporal } from '../temporal/connect.js';
 import { clip, line } from '../util/text.js';
 import type { Backend } from './launch.js';
@@ -85,7 +86,7 @@ export async function readBranches(
   const lastReset = Math.max(0, ...chain.flatMap(({ resets }) => resets.map(({ at }) => at)));
   // A row is marked as abandoned only at the new branch's first call.
   const isLeftBehind = (row: PastRow): boolean =>
-    row.position >= current.memory.effects.position && Date.parse(row.at) < lastReset;
+    isBeyond(row, current.memory.effects) && Date.parse(row.at) < lastReset;
   const left = rows.filter((row) => isLeftBehind(row) || (row.abandoned && Date.parse(row.at) < lastReset));
   const abandoned = await abandonedRuns(temporal, chain, current.taskId);
   const alsoLeft = ownEntries(abandoned, entries).flatMap((own) => unlogged(own, rows));

@@ -1,24 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { toArgument } from '../migrations/older-workers.js';
 import type { Env } from '../settings/env.js';
+import { startRun } from '../start-run.js';
 import type { Store, TaskRecord } from '../store/ports.js';
-import { artifactsFor } from '../store/registry.js';
-import { indexedTenant } from '../store/tenants.js';
-import {
-  type Cause,
-  indexOf,
-  type Launch,
-  OWN_QUEUE_PREFIX,
-  RUN_VERSION,
-  SHARED_QUEUE,
-  WORKFLOW_TYPE,
-} from '../task/protocol.js';
+import { OWN_QUEUE_PREFIX, SHARED_QUEUE } from '../task/protocol.js';
 import type { TaskMemory } from '../task/state.js';
-import { memoOf } from '../task/view.js';
 import type { Temporal } from '../temporal/connect.js';
-import { hasIndex } from '../temporal/search-index.js';
-import { fitted } from '../upgrade/fitted.js';
 import { UsageError } from '../util/errors.js';
 import type { JsonObject } from '../util/json.js';
 
@@ -70,33 +56,10 @@ export function registryEntryOf(
   return { taskId: id, family: effects.seed, tenant, namespace, at: updatedAt };
 }
 
-/** Starts a run from a TaskMemory. Only resuming may use an id again, and only that of a failed task. */
 export async function launch(
-  { temporal: { client }, store }: Backend,
+  { temporal, store }: Backend,
   queue: string,
-  what: Cause & Pick<Launch, 'memory' | 'origin'>,
+  what: Parameters<typeof startRun>[3],
 ): Promise<void> {
-  const artifacts = artifactsFor(store, () => what.memory.id);
-  const [{ memory }, isIndexed] = await Promise.all([fitted(what, artifacts), hasIndex(client)]);
-  const { id, tenant } = memory;
-  const shownId = `\`${id}\``;
-  try {
-    await client.workflow.start(WORKFLOW_TYPE, {
-      workflowId: id,
-      taskQueue: queue,
-      args: [
-        { goal: memory.goal.text, ...memory.config, metadata: memory.metadata, tenant },
-        toArgument({ ...what, memory, runVersion: RUN_VERSION, indexedAs: isIndexed ? 'working' : undefined }),
-      ],
-      workflowIdReusePolicy: what.cause === 'resume' ? 'ALLOW_DUPLICATE_FAILED_ONLY' : 'REJECT_DUPLICATE',
-      memo: memoOf(memory),
-      typedSearchAttributes: isIndexed ? indexOf(memory, tenant && indexedTenant(tenant)) : undefined,
-      staticDetails: what.origin
-        ? `Task ${shownId} has a queue of its own. If nobody is working on it, also after a Reset, run \`task-agent resume ${id}\`.`
-        : `Task ${shownId} goes on whenever a worker serves its queue. \`task-agent status ${id}\` shows it.`,
-    });
-  } catch (error) {
-    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    throw idInUse(id);
-  }
+  if (!(await startRun(temporal, store, queue, what))) throw idInUse(what.memory.id);
 }

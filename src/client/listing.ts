@@ -8,7 +8,8 @@ import { indexedTenant } from '../store/tenants.js';
 import { count, label, onOff } from '../task/config.js';
 import { ABOUT_MEMO, INDEX, SUMMARY_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
 import { hasEnded } from '../task/reducer.js';
-import { TASK_STATUSES } from '../task/state.js';
+import { TASK_STATUSES } from '../task/status.js';
+import { SUBTASK_PREFIX } from '../task/subtasks.js';
 import { type About, indexedStateOf, type TaskSummary } from '../task/view.js';
 import { isNotFound, type Temporal } from '../temporal/connect.js';
 import { decode, Payloads } from '../temporal/payloads.js';
@@ -42,6 +43,7 @@ export const listSchema = z.object({
   status: z.enum(TASK_STATUSES, `must be one of ${TASK_STATUSES.join(', ')}`).optional(),
   inbox: onOff.optional().describe('only tasks that wait for a person'),
   conversations: onOff.optional().describe('one row for each conversation, that of its newest task'),
+  subtasks: onOff.optional().describe('sub-tasks too'),
   search: label.optional().describe('only tasks with all of these words in their id, name, goal or metadata'),
   tenant: label.optional(),
   queue: label.optional(),
@@ -184,7 +186,10 @@ function placeOf(cursor: string | undefined): Pick<TaskSummary, 'createdAt' | 'i
 }
 
 /** What Temporal can filter by itself. Tasks that began without the search attributes always come along. */
-async function clausesOf({ client }: Temporal, { status, inbox, tenant, queue, after }: Filter): Promise<string[]> {
+async function clausesOf(
+  { client }: Temporal,
+  { status, inbox, tenant, queue, after, subtasks }: Filter,
+): Promise<string[]> {
   const states = inbox
     ? ['asking']
     : status === 'waiting'
@@ -201,7 +206,11 @@ async function clausesOf({ client }: Temporal, { status, inbox, tenant, queue, a
     indexed.length > 0 && (await hasIndex(client))
       ? `((${indexed.join(' AND ')}) OR ${INDEX.created.name} IS NULL)`
       : '';
-  return [narrowed, queue === undefined ? '' : queryOf({ TaskQueue: queue })];
+  return [
+    narrowed,
+    subtasks ? '' : `WorkflowId NOT STARTS_WITH '${SUBTASK_PREFIX}'`,
+    queue === undefined ? '' : queryOf({ TaskQueue: queue }),
+  ];
 }
 
 /** Letter case and accents do not count. */

@@ -1,6 +1,5 @@
 import { type TakenBack, withUndone } from '../checkpoints/journal.js';
-import { belongsTo } from '../effects/rules.js';
-import { type PastEffect, toPastEffect } from '../effects/standing.js';
+import { isBeyond, type PastEffect, rowsWithSubtasks, toPastEffect } from '../effects/standing.js';
 import type { Entry } from '../history/folded-run.js';
 import type { EffectRow, LoggedRow, Store } from '../store/ports.js';
 import { EXECUTOR } from '../task/calls.js';
@@ -12,13 +11,8 @@ const RESULT_CHARS: number = 200;
 
 export type PastRow = LoggedRow & TakenBack;
 
-/** The task's rows, without those of an earlier task that had its id. */
-export async function rowsOf({ effects: log, journals }: Store, { id, effects }: TaskMemory): Promise<PastRow[]> {
-  return withUndone(
-    journals,
-    effects.seed,
-    (await log.list(id)).filter((row) => belongsTo(row, effects.seed)),
-  );
+export async function rowsOf(store: Store, { id, effects: { seed } }: TaskMemory): Promise<PastRow[]> {
+  return withUndone(store.journals, seed, await rowsWithSubtasks(store, id, seed));
 }
 
 function shortened(effect: PastEffect): PastEffect {
@@ -65,7 +59,7 @@ export function effectsAlong(entries: Entry[], rows: PastRow[]): (from: TaskMemo
     ...rows.flatMap((row) =>
       stillStanding([row]).map((effect) => ({
         effect,
-        isSince: ({ effects }: TaskMemory) => row.position >= effects.position,
+        isSince: ({ effects }: TaskMemory) => isBeyond(row, effects),
       })),
     ),
     ...unlogged(entries, rows).map(({ seq, effect }) => ({ effect, isSince: (from: TaskMemory) => seq > from.seq })),

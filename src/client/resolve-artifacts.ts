@@ -10,6 +10,7 @@ import { withRevocations } from './conversations/allowances.js';
 import { TaskFiles } from './files/task-files.js';
 import type { Backend } from './launch.js';
 import { withSettlements } from './settle.js';
+import { withSubtaskSums } from './subtasks.js';
 
 /** The request with its arguments and preview whole, since an approval is bound to all of them. */
 export async function resolveRequest(artifacts: ArtifactStore, request: TaskRequest): Promise<TaskRequest> {
@@ -53,6 +54,7 @@ export async function resolveRun(backend: Backend, run: RecordedRun): Promise<Ta
   const { problem, closed, cancelRequested } = run;
   const memory = await withSettlements(backend.store, run.memory)
     .then((settled) => withBatchCounts(backend.store, settled))
+    .then((settled) => withSubtaskSums(backend.store, settled))
     .then((settled) => withRevocations(backend.store, settled))
     .catch(() => run.memory);
   const notes = [

@@ -8,6 +8,7 @@ import { withRevocations } from './conversations/allowances.js';
 import { type Backend, launch } from './launch.js';
 import { type Receipt, send } from './signals.js';
 import { assertNotDeleted, exclusively } from './still-there.js';
+import { assertAwaited } from './subtasks.js';
 
 /** Lifts a pause, raises limits, or gives a failed task a new run that starts where the last one stopped. */
 export async function resume(backend: Backend, run: RecordedRun, limits: Limits, by: string): Promise<Receipt> {
@@ -20,6 +21,7 @@ export async function resume(backend: Backend, run: RecordedRun, limits: Limits,
     );
   }
 
+  await assertAwaited(backend.store, run.memory);
   const memory = reopen(await withRevocations(backend.store, run.memory));
   const raised = { ...memory, config: { ...memory.config, ...limits }, clockStart: new Date().toISOString() };
   const stillOver = limitReached(raised, Date.now(), reason === 'max_steps');

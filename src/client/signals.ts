@@ -16,7 +16,7 @@ import type { Always, EventBody } from '../task/events.js';
 import { OTHER_VERSION, PING_QUERY } from '../task/protocol.js';
 import { SIGNALS, type SignalName, type SignalPayloads } from '../task/signals.js';
 import type { TaskMemory, TaskRequest } from '../task/state.js';
-import { isNotFound, type Temporal } from '../temporal/connect.js';
+import { isNotFound, type Temporal, unlessGone } from '../temporal/connect.js';
 import { messageOf, rootCause, UsageError } from '../util/errors.js';
 import { isTooDeep, type JsonObject, TOO_DEEP } from '../util/json.js';
 import { vetSelection } from './batches.js';
@@ -202,13 +202,16 @@ function pickRequest(run: RecordedRun, id: string | undefined): TaskRequest {
   );
 }
 
-export async function decide(
-  { temporal, store }: Backend,
-  run: RecordedRun,
-  choice: Choice & DecisionOptions,
-): Promise<Receipt> {
+export async function decide(backend: Backend, run: RecordedRun, choice: Choice & DecisionOptions): Promise<Receipt> {
   const { decision, request: id, ...fields } = choice;
   const request = pickRequest(run, id);
+  const { temporal, store } = backend;
+  // One task takes all the decisions on a request, so that only the first counts.
+  const [top] = run.memory.parent?.line ?? [];
+  const above = top && (await unlessGone(RecordedRun.read(temporal, top.taskId)));
+  const { requests = [], decided = [] } = above?.memory ?? {};
+  if (above && [...requests, ...decided].some((one) => one.id === request.id))
+    return decide(backend, above, { ...choice, request: request.id });
   const artifacts = artifactsFor(store, () => run.taskId);
   if (request.kind === 'batch' && choice.decision === 'approve') {
     const selection = await vetSelection({ ...store, artifacts }, run.memory, request, choice);

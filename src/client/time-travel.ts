@@ -20,6 +20,7 @@ import { type Backend, launch, queueAfter, registryEntryOf } from './launch.js';
 import { effectsAlong, rowsOf } from './past-effects.js';
 import { assertFree } from './start.js';
 import { assertNotDeleted, exclusively } from './still-there.js';
+import { assertAwaited } from './subtasks.js';
 
 type GoBack = z.output<typeof goBackSchema>;
 
@@ -143,6 +144,7 @@ export async function rewind(backend: Backend, { run, entry, revision, chain }: 
   const { temporal, store } = backend;
   const { taskId } = run;
   const current = chain.at(-1) ?? run;
+  await assertAwaited(store, current.memory);
   const events = [...eventsAfter(chain, entry), ...(await eventsInTransit(backend, current))];
   const reason = await writeReason(temporal.client, taskId, {
     ...revision,
@@ -174,7 +176,7 @@ export async function rewind(backend: Backend, { run, entry, revision, chain }: 
 /** The memory that a fork starts with: the source's at the point, under a new id and with a ledger of its own. */
 function forkedMemory({ memory }: Entry, id: string): TaskMemory {
   const at = new Date().toISOString();
-  const { position, sources } = memory.effects;
+  const { position, subtaskCalls, sources } = memory.effects;
   return {
     ...memory,
     id,
@@ -187,9 +189,15 @@ function forkedMemory({ memory }: Entry, id: string): TaskMemory {
     allowed: [],
     lasting: undefined,
     message: undefined,
+    parent: undefined,
+    subtasks: undefined,
+    outbox: undefined,
     // What the source spent on branches that it abandoned is not the fork's.
     spent: memory.usage.cost,
-    effects: { ...memory.effects, sources: [...sources, { taskId: memory.id, position, at: memory.updatedAt }] },
+    effects: {
+      ...memory.effects,
+      sources: [...sources, { taskId: memory.id, position, subtaskCalls, at: memory.updatedAt }],
+    },
   };
 }
 

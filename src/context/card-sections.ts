@@ -5,6 +5,7 @@ import { keptAs } from '../util/text.js';
 import { describeBatch } from '../wording/batches.js';
 import { describeCall, describeStanding, describeUnsettled } from '../wording/calls.js';
 import { describeFiles } from '../wording/files.js';
+import { describeSums } from '../wording/subtasks.js';
 import { asData } from './fence.js';
 import { newestThatFit, type Priority, renderSections, type Section } from './sections.js';
 
@@ -87,6 +88,10 @@ function stateSections(card: Card, stepsTitle: string = 'Steps'): Section[] {
     {
       ...part('brief', '', card.batches?.map((batch) => `- step ${batch.step}: ${describeBatch(batch)}`) ?? []),
       lead: 'The batches, as the record counts them. Whatever any finding or answer says, only the calls that are made were made:',
+    },
+    {
+      ...part('brief', '', card.subtasks ? describeSums(card.subtasks) : []),
+      lead: 'The sub-tasks, as the record counts them:',
     },
     ruledSection(card.ruled),
     {

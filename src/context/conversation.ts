@@ -135,6 +135,7 @@ export async function newsFor(
     errors: [],
     files: [],
     produced: undefined,
+    subtasks: undefined,
     batches: card.batches?.filter(({ step }) => step > last),
     surroundings: undefined,
     steps: card.steps.filter(({ status }) => status === 'planned').slice(0, 3),

@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import type { BatchRow, BatchStatus, BatchStore } from '../store/ports.js';
+import type { ArtifactStore, BatchRow, BatchStatus, BatchStore } from '../store/ports.js';
 import type { BatchCall, BatchCounts } from '../task/batches.js';
 
 /* A batch as the store has it, for whoever reads one. */
@@ -12,8 +12,20 @@ export function statusOf(status: BatchStatus, isOver: boolean): BatchStatus {
   return status === 'running' ? 'unknown' : status === 'proposed' || status === 'approved' ? 'not_run' : status;
 }
 
-export function toCall({ number, tool, args, status, note, preview, result }: BatchRow, isOver: boolean): BatchCall {
-  return { number, tool, args, status: statusOf(status, isOver), note, preview, result };
+/** People are shown the arguments that the tool will get. */
+export function toCall(
+  { number, tool, args, parsed = args, status, note, preview, result }: BatchRow,
+  isOver: boolean,
+): BatchCall {
+  return { number, tool, args: parsed, status: statusOf(status, isOver), note, preview, result };
+}
+
+export function withWholeResults(artifacts: ArtifactStore, rows: BatchRow[]): Promise<BatchRow[]> {
+  return Promise.all(
+    rows.map(async (row) =>
+      row.resultArtifact ? { ...row, result: (await artifacts.get(row.resultArtifact)) ?? row.result } : row,
+    ),
+  );
 }
 
 /** The rows, a page at a time, so that a batch of any size takes as much memory. */

@@ -96,19 +96,21 @@ async function readQueue(
   if (row.businessKey !== undefined) return log.queue(queueName('key', row.businessKey, row.tenant));
   // Two calls that were made have a revert each, though those may be equal.
   if (effect !== 'once' || row.reverts) return undefined;
-  return log.queue(queueName('equal', claimContext.seed, hashOf(row)), isRepeatable ? row : undefined);
+  // It is ordinary for many sub-tasks to run one command.
+  const own = isRepeatable && row.root ? row.taskId : undefined;
+  return log.queue(queueName('equal', claimContext.seed, hashOf(row), own), isRepeatable ? row : undefined);
 }
 
 /** The tool's calls on the family's other branches: those that a rewind abandoned, and those of sources and forks. */
 async function inTheFamily(
   { effects: log, families }: ClaimStore,
-  { row, claimContext: { seed, sources } }: Claim,
+  { row, claimContext: { seed, sources, others: named = [] } }: Claim,
 ): Promise<EarlierRow[]> {
-  const forks = await families.forksOf(seed);
+  const forks = row.root ? [] : await families.forksOf(seed);
   if (sources.length > 0 && !forks.includes(row.taskId)) await families.addFork(seed, row.taskId);
   const line = [...sources, row];
   const others = forks.filter((fork) => !line.some(({ taskId }) => taskId === fork));
-  const branches = [...line, ...others.map((taskId) => ({ taskId, position: 0 }))];
+  const branches = [...line, ...named, ...others.map((taskId) => ({ taskId, position: 0 }))];
   const rows = await Promise.all(branches.map(({ taskId, position }) => log.beyond(taskId, position, row.tool)));
   const remains = branches.length > 1 ? await families.remainsOf(seed) : [];
   const isBeyond = ({ taskId, position, tool, abandoned }: (typeof remains)[number]): boolean =>

@@ -40,12 +40,14 @@ export interface Lineage {
   unsettled: Pick<NamedCall, 'name'>[];
 }
 
-/** The rows of a task and of those that it was forked from, with what is left of deleted ones'. */
+/** The rows of a task, of those that it was forked from and of their sub-tasks, with what is left of deleted ones'. */
 export async function rowsAlong(
-  { effects: log, families }: Pick<Store, 'effects' | 'families'>,
+  { effects: log, families, subtasks }: Pick<Store, 'effects' | 'families' | 'subtasks'>,
   { taskId, effects: { seed, sources } }: Omit<Lineage, 'unsettled'>,
 ): Promise<LoggedRow[]> {
-  const rows = await Promise.all([...sources, { taskId }].map((one) => log.list(one.taskId)));
+  const rows = await Promise.all(
+    [...sources, { taskId }].flatMap((one) => [log.list(one.taskId), subtasks.callsUnder(one.taskId)]),
+  );
   const remains = sources.length > 0 ? await families.remainsOf(seed) : [];
   const inherited = remains.filter((row) => sources.some((source) => source.taskId === row.taskId));
   return [...inherited, ...rows.flat()].filter((row) => belongsTo(row, seed));
@@ -53,7 +55,7 @@ export async function rowsAlong(
 
 /** The unsettled calls whose outcome the log has by now. */
 export async function settlementsOf(
-  store: Pick<Store, 'effects' | 'families'>,
+  store: Pick<Store, 'effects' | 'families' | 'subtasks'>,
   lineage: Lineage,
 ): Promise<Correction[]> {
   const rows = lineage.unsettled.length > 0 ? await rowsAlong(store, lineage) : [];
@@ -67,7 +69,7 @@ export async function settlementsOf(
 
 /** The same, and the calls of the branch whose changes to files have been put back. */
 export async function correctionsOf(
-  store: Pick<Store, 'effects' | 'families' | 'journals'>,
+  store: Pick<Store, 'effects' | 'families' | 'journals' | 'subtasks'>,
   lineage: Lineage,
 ): Promise<Correction[]> {
   const { effects: log, journals } = store;

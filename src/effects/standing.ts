@@ -1,5 +1,5 @@
 import { type TakenBack, withUndone } from '../checkpoints/journal.js';
-import type { EffectRow, Store } from '../store/ports.js';
+import type { EffectRow, LoggedRow, Store } from '../store/ports.js';
 import { type CallRecord, inBrief, isAChange, type Standing, toNamed } from '../task/calls.js';
 import { MAX_PRODUCED, producedIn } from '../task/files.js';
 import type { EffectPosition } from '../task/state.js';
@@ -48,12 +48,34 @@ export function toPastEffect({
   };
 }
 
-async function rowsBeyond(
-  { effects, journals }: Pick<Store, 'effects' | 'journals'>,
+type Place = Pick<EffectPosition, 'position' | 'subtaskCalls'>;
+
+/** Whether a row of a task, or of its sub-tasks, comes after this place on the task's branch. */
+export function isBeyond({ position, ordinal }: LoggedRow, place: Place): boolean {
+  return ordinal === undefined ? position >= place.position : ordinal >= (place.subtaskCalls ?? 0);
+}
+
+/** The task's rows and its sub-tasks', oldest first, without those of an earlier task that had its id. */
+export async function rowsWithSubtasks(
+  { effects, subtasks }: Pick<Store, 'effects' | 'subtasks'>,
+  taskId: string,
   seed: string,
-  places: { taskId: string; position: number }[],
+): Promise<LoggedRow[]> {
+  const [own, theirs] = await Promise.all([effects.list(taskId), subtasks.callsUnder(taskId)]);
+  const all = theirs.length > 0 ? [...own, ...theirs].sort((a, b) => a.at.localeCompare(b.at)) : own;
+  return all.filter((row) => belongsTo(row, seed));
+}
+
+async function rowsBeyond(
+  { effects, journals, subtasks }: Pick<Store, 'effects' | 'journals' | 'subtasks'>,
+  seed: string,
+  places: ({ taskId: string } & Place)[],
 ): Promise<(EffectRow & TakenBack)[]> {
-  const rows = (await Promise.all(places.map(({ taskId, position }) => effects.beyond(taskId, position)))).flat();
+  const read = async (place: (typeof places)[number]): Promise<EffectRow[]> => [
+    ...(await effects.beyond(place.taskId, place.position)),
+    ...(await subtasks.callsUnder(place.taskId)).filter((row) => row.abandoned || isBeyond(row, place)),
+  ];
+  const rows = (await Promise.all(places.map(read))).flat();
   const own = rows.filter((row) => belongsTo(row, seed));
   return (await withUndone(journals, seed, own)).filter(({ undone, isReverted }) => undone !== 'whole' && !isReverted);
 }
@@ -65,12 +87,12 @@ export async function effectsBeyond(...where: Parameters<typeof rowsBeyond>): Pr
 
 /** What happened though a branch has no record of it, its sources' later calls too. `hostSteps` are what the log lacks. */
 export async function standingEffects(
-  store: Pick<Store, 'effects' | 'journals' | 'artifacts'>,
+  store: Pick<Store, 'effects' | 'journals' | 'artifacts' | 'subtasks'>,
   taskId: string,
-  { position, seed, sources }: EffectPosition,
+  { position, subtaskCalls, seed, sources }: Place & { seed: string; sources: ({ taskId: string } & Place)[] },
   hostSteps: CallRecord[] = [],
 ): Promise<Standing | undefined> {
-  const places = [...sources, { taskId, position }];
+  const places = [...sources, { taskId, position, subtaskCalls }];
   // As in `toRepeat`, the task asks to be told before it reads, so it misses no result that comes late.
   for (const row of await rowsBeyond(store, seed, places)) if (!row.outcome) await store.effects.addAsker(row, taskId);
   const rows = await rowsBeyond(store, seed, places);

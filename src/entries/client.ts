@@ -72,11 +72,21 @@ export type {
   TaskEvent,
 } from '../task/events.js';
 export type { CallFile, NewFile, TaskFile } from '../task/files.js';
+export type { CallSize } from '../task/limits.js';
 export type { Metadata, Register } from '../task/metadata.js';
 export { apply } from '../task/reducer.js';
 export type { Revision } from '../task/revision.js';
 export type { Deciding, SignalName, SignalPayloads } from '../task/signals.js';
 export type * from '../task/state.js';
+export type {
+  Ancestor,
+  Forwarded,
+  Parentage,
+  RequestOrigin,
+  SubtaskCounts,
+  SubtaskSummary,
+  SubtaskSums,
+} from '../task/subtasks.js';
 export type { Usage } from '../task/usage.js';
 export type { Task, TaskProgress, TaskSummary } from '../task/view.js';
 export type { TemporalOptions } from '../temporal/options.js';

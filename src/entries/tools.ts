@@ -8,6 +8,7 @@ export type { Metadata, Register } from '../task/metadata.js';
 export { builtinTools } from '../tools/builtin.js';
 export type { Executor, ExecutorInput, ExecutorResult } from '../tools/executor.js';
 export { mcpTools } from '../tools/mcp/index.js';
+export { subtaskTools } from '../tools/subtasks.js';
 export {
   type AnyTool,
   type Check,

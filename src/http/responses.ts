@@ -10,6 +10,7 @@ import type { Receipt } from '../client/signals.js';
 import type { UnsettledCall } from '../task/calls.js';
 import type { LiveText, TaskEvent } from '../task/events.js';
 import type { TaskMemory } from '../task/state.js';
+import type { SubtaskSummary } from '../task/subtasks.js';
 import type { Task, TaskSummary } from '../task/view.js';
 import type { UsageErrorCode } from '../util/errors.js';
 import type { UiMessage } from './chat/ui-messages.js';
@@ -27,6 +28,7 @@ export interface Responses {
   StreamedEvent: ((TaskEvent & { cursor: string }) | LiveText) & { taskId: string };
   Artifact: string;
   BatchPage: BatchPage;
+  Subtasks: SubtaskSummary[];
   Pending: Pending;
   Receipt: Receipt;
   Replied: { id: string };

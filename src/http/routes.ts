@@ -201,6 +201,12 @@ export const ROUTES: Route[] = [
     async ({ c, client, id }, query) => c.json(await client.records.batch(id, c.req.param('batch') ?? '', query)),
   ),
   route(
+    'GET /:id/subtasks',
+    { action: 'read', summary: "A task's sub-tasks, each with its own", gives: 'Subtasks' },
+    z.object({}),
+    async ({ c, client, id }) => c.json(await client.subtasks(id)),
+  ),
+  route(
     'GET /:id/pending',
     { action: 'read', summary: 'Whether a worker is there, and what waits for one', gives: 'Pending' },
     z.object({}),

@@ -77,6 +77,7 @@ export const batchQuery = z.object({
 });
 export const listQuery = listSchema.extend({
   inbox: z.stringbool('must be 1 or 0').optional().describe('1 gives only tasks that wait for a person'),
+  subtasks: z.stringbool('must be 1 or 0').optional().describe('1 gives sub-tasks too'),
   conversations: z.stringbool('must be 1 or 0').optional().describe('1 gives one row for each conversation'),
   limit: inQuery.pipe(count(1, 10_000)).optional(),
 });

@@ -56,7 +56,7 @@ const MIGRATIONS: ((serial: string, clustered: string, bytes: string) => Step[])
     `CREATE TABLE task_agent_batch_calls (
       batch TEXT NOT NULL, number INTEGER NOT NULL, task_id TEXT NOT NULL, tool TEXT NOT NULL, identity TEXT,
       state TEXT NOT NULL DEFAULT 'proposed', review INTEGER NOT NULL DEFAULT 1, tries INTEGER NOT NULL DEFAULT 1,
-      is_repeat INTEGER NOT NULL, args TEXT NOT NULL, details TEXT NOT NULL, PRIMARY KEY (batch, number))`,
+      doubted INTEGER, is_repeat INTEGER NOT NULL, args TEXT NOT NULL, details TEXT NOT NULL, PRIMARY KEY (batch, number))`,
     'CREATE INDEX task_agent_calls_doubted ON task_agent_calls (task_id) WHERE (outcome IS NULL OR thrown IS NOT NULL)',
     `CREATE TABLE task_agent_claims (
       queue TEXT NOT NULL, place INTEGER NOT NULL, task_id TEXT NOT NULL, call_id TEXT NOT NULL, position INTEGER NOT NULL,
@@ -91,6 +91,20 @@ const MIGRATIONS: ((serial: string, clustered: string, bytes: string) => Step[])
       conversation TEXT NOT NULL, id TEXT NOT NULL, task_id TEXT NOT NULL, PRIMARY KEY (conversation, id)) ${clustered}`,
     'CREATE INDEX task_agent_messages_task ON task_agent_messages (task_id)',
     `CREATE TABLE task_agent_files (id TEXT PRIMARY KEY, digest TEXT, scaled ${bytes}, data ${bytes} NOT NULL)`,
+    `CREATE TABLE task_agent_subtasks (
+      serial ${serial}, id TEXT NOT NULL UNIQUE, parent TEXT NOT NULL, root TEXT NOT NULL, family TEXT NOT NULL, call TEXT NOT NULL,
+      ordinal INTEGER NOT NULL, step INTEGER NOT NULL, identity TEXT NOT NULL, status TEXT NOT NULL,
+      held INTEGER NOT NULL DEFAULT 0, abandoned INTEGER NOT NULL DEFAULT 0,
+      model_calls BIGINT NOT NULL DEFAULT 0, input_tokens BIGINT NOT NULL DEFAULT 0, output_tokens BIGINT NOT NULL DEFAULT 0,
+      cached_tokens BIGINT NOT NULL DEFAULT 0, reasoning_tokens BIGINT NOT NULL DEFAULT 0, unpriced INTEGER NOT NULL DEFAULT 0,
+      cost DOUBLE PRECISION NOT NULL DEFAULT 0, largest_tokens BIGINT NOT NULL DEFAULT 0, largest_cost DOUBLE PRECISION NOT NULL DEFAULT 0,
+      details TEXT NOT NULL, result TEXT)`,
+    'CREATE INDEX task_agent_subtasks_parent ON task_agent_subtasks (parent, call, status)',
+    'CREATE INDEX task_agent_subtasks_root ON task_agent_subtasks (root, abandoned)',
+    'CREATE INDEX task_agent_subtasks_family ON task_agent_subtasks (family, identity)',
+    'CREATE TABLE task_agent_budgets (root TEXT PRIMARY KEY, tokens DOUBLE PRECISION, cost DOUBLE PRECISION)',
+    `CREATE TABLE task_agent_model_calls (
+      serial ${serial}, id TEXT NOT NULL UNIQUE, task_id TEXT NOT NULL, root TEXT NOT NULL, expires BIGINT NOT NULL)`,
     moveLists,
     upgradeOutcomes,
   ],

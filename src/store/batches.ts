@@ -9,17 +9,18 @@ import type { BatchRow, BatchStatus, BatchStore } from './ports.js';
 
 const LOGGED = (as: string, tries: string): string =>
   `LEFT JOIN task_agent_calls ${as} ON ${as}.task_id = b.task_id AND ${as}.id = b.batch || '/' || b.number || '/' || ${tries}`;
-const JOINED: string = `task_agent_batch_calls b ${LOGGED('c', 'b.tries')} ${LOGGED('p', '(b.tries - 1)')} AND b.tries > 1`;
+/** `c` is its present try, and `p` the last one before that whose outcome was unknown. */
+const JOINED: string = `task_agent_batch_calls b ${LOGGED('c', 'b.tries')} ${LOGGED('p', 'b.doubted')}`;
 const STATUS: string = `CASE
   WHEN c.ok = 1 OR p.ok = 1 THEN 'made'
-  WHEN c.ok = 0 OR b.state = 'failed' THEN 'failed'
-  WHEN b.state = 'approved' THEN CASE WHEN c.id IS NULL THEN 'approved' ELSE 'running' END
-  WHEN p.ok = 0 AND c.id IS NULL THEN 'failed'
-  WHEN c.id IS NOT NULL OR p.id IS NOT NULL THEN 'unknown'
+  WHEN b.state = 'approved' AND c.ok IS NULL THEN CASE WHEN c.id IS NULL AND p.id IS NULL THEN 'approved' ELSE 'running' END
+  WHEN (c.id IS NOT NULL AND c.ok IS NULL AND b.state <> 'failed') OR (p.id IS NOT NULL AND p.ok IS NULL) THEN 'unknown'
+  WHEN c.ok = 0 OR p.ok = 0 OR b.state = 'failed' THEN 'failed'
   WHEN b.is_repeat = 1 AND b.state <> 'made' THEN 'repeat'
   ELSE b.state END`;
+/** It lacks its closing bracket, for a further condition. */
 const HAS_A_ROW: string = `EXISTS (SELECT 1 FROM task_agent_calls c WHERE c.task_id = task_agent_batch_calls.task_id
-  AND c.id = task_agent_batch_calls.batch || '/' || task_agent_batch_calls.number || '/' || task_agent_batch_calls.tries)`;
+  AND c.id = task_agent_batch_calls.batch || '/' || task_agent_batch_calls.number || '/' || task_agent_batch_calls.tries`;
 /** Statements are prepared once for each text, so lists have this length, or are padded to it. */
 const IN_A_STATEMENT: number = 100;
 
@@ -36,7 +37,10 @@ function toRow({ number, tool, args, tries, status, is_repeat, details, outcome 
     tries: Number(tries),
     status: String(status) as BatchStatus,
     isRepeat: Number(is_repeat) === 1,
-    ...(typeof outcome === 'string' && { result: JSON.parse(outcome).text }),
+    ...(typeof outcome === 'string' && {
+      result: JSON.parse(outcome).text,
+      resultArtifact: JSON.parse(outcome).artifact,
+    }),
   };
 }
 
@@ -105,6 +109,12 @@ export function sqlBatches(db: Database): BatchStore {
       return (await db.query(sql, id, from, to, ...values)).map(toRow);
     },
 
+    async nextApproved(id) {
+      const sql =
+        "SELECT *, state AS status FROM task_agent_batch_calls WHERE batch = ? AND state = 'approved' ORDER BY number LIMIT 1";
+      return (await db.query(sql, id)).map(toRow);
+    },
+
     async counts(id) {
       const sql = `SELECT tool, status, count(*) AS count FROM (SELECT b.tool, ${STATUS} AS status FROM ${JOINED} WHERE b.batch = ?) rows GROUP BY tool, status ORDER BY tool, status`;
       return (await db.query(sql, id)).map(({ tool, status, count }) => ({
@@ -135,8 +145,8 @@ export function sqlBatches(db: Database): BatchStore {
       ),
 
     async decide(id, { review, token }, chosen) {
-      if ((await db.query('SELECT 1 FROM task_agent_batches WHERE id = ? AND decided = ?', id, token)).length > 0)
-        return;
+      const [{ decided } = {}] = await db.query('SELECT decided FROM task_agent_batches WHERE id = ?', id);
+      if (String(decided).includes(`[${token}]`)) return;
       const inReview = "batch = ? AND review = ? AND state NOT IN ('made', 'failed')";
       const named = (change: string, numbers: number[] = []): Statement[] =>
         inParts(numbers, IN_A_STATEMENT).map((part) => [
@@ -146,6 +156,7 @@ export function sqlBatches(db: Database): BatchStore {
           ...part,
           ...Array(IN_A_STATEMENT - part.length).fill(0),
         ]);
+      const again = [...new Set(chosen?.again)];
       await db.transaction(id, [
         [
           `UPDATE task_agent_batch_calls SET state = CASE WHEN is_repeat = 0 AND ? = 1 THEN 'approved' ELSE 'left_out' END WHERE ${inReview}`,
@@ -153,17 +164,16 @@ export function sqlBatches(db: Database): BatchStore {
           id,
           review,
         ],
-        ...named(`state = 'approved', tries = tries + CASE WHEN ${HAS_A_ROW} THEN 1 ELSE 0 END WHERE is_repeat = 1`, [
-          ...new Set(chosen?.again),
-        ]),
+        ...named(`doubted = tries, tries = tries + 1 WHERE is_repeat = 1 AND ${HAS_A_ROW} AND c.ok IS NULL)`, again),
+        ...named("state = 'approved' WHERE is_repeat = 1", again),
         ...named("state = 'left_out' WHERE 1 = 1", chosen?.except),
-        ['UPDATE task_agent_batches SET decided = ? WHERE id = ?', token, id],
+        ["UPDATE task_agent_batches SET decided = coalesce(decided, '') || ? WHERE id = ?", `[${token}]`, id],
       ]);
     },
 
     async holdRest(id, review) {
       await db.query(
-        `UPDATE task_agent_batch_calls SET state = 'proposed', review = ? WHERE batch = ? AND state = 'approved' AND NOT ${HAS_A_ROW}`,
+        `UPDATE task_agent_batch_calls SET state = 'proposed', review = ? WHERE batch = ? AND state = 'approved' AND NOT ${HAS_A_ROW})`,
         review,
         id,
       );

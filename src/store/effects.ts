@@ -16,7 +16,7 @@ function toEffect({ call, outcome, thrown, reverted }: Row): EffectRow {
   return row;
 }
 
-function toLogged(row: Row): LoggedRow {
+export function toLogged(row: Row): LoggedRow {
   return { ...toEffect(row), abandoned: Number(row.abandoned) === 1 };
 }
 
@@ -65,7 +65,9 @@ export function sqlEffects(db: Database): EffectLog {
 
     async countReverted(taskId) {
       const [row] = await db.query(
-        'SELECT count(*) AS count FROM task_agent_calls WHERE task_id = ? AND reverted = 1',
+        `SELECT count(*) AS count FROM task_agent_calls WHERE reverted = 1
+          AND task_id IN (SELECT id FROM task_agent_subtasks WHERE root = ? UNION ALL SELECT CAST(? AS TEXT))`,
+        taskId,
         taskId,
       );
       return Number(row?.count);

@@ -2,7 +2,11 @@ import type { Digest, Digested } from '../documents/digest.js';
 import type { BatchCall, Selection } from '../task/batches.js';
 import type { ChangedFiles } from '../task/calls.js';
 import type { ModelCall } from '../task/events.js';
-import type { CallFile } from '../task/files.js';
+import type { CallFile, TaskFile } from '../task/files.js';
+import type { CallSize } from '../task/limits.js';
+import type { TaskStatus } from '../task/status.js';
+import type { SubtaskSums } from '../task/subtasks.js';
+import type { Usage } from '../task/usage.js';
 import type { JsonObject } from '../util/json.js';
 
 /** Large texts, by the hash of their content. */
@@ -61,6 +65,8 @@ export interface EffectRow {
   parsedHash?: string;
   /** The same for a task and its forks, and for no other task, even one with the same id. */
   family?: string;
+  /** For a sub-task's call: the task at the top. */
+  root?: string;
   tenant?: string;
   businessKey?: string;
   subjectHash?: string;
@@ -84,7 +90,8 @@ export interface EffectRow {
 
 export type CallId = Pick<EffectRow, 'taskId' | 'id'>;
 
-export type LoggedRow = EffectRow & { abandoned: boolean };
+/** Among a task's rows, one of a sub-task has the `ordinal` of the call that started that, and its step. */
+export type LoggedRow = EffectRow & { abandoned: boolean; ordinal?: number };
 
 /** A call's claim in a queue: that of its business key, or of the equal calls of its family. It outlives its task. */
 export interface QueueEntry extends Pick<EffectRow, 'taskId' | 'id' | 'position' | 'tool' | 'at'> {
@@ -136,6 +143,10 @@ export type BatchStatus = BatchCall['status'];
 export interface BatchRow extends BatchCall {
   /** From 1. It rises when a person has a call of unknown outcome made again. */
   tries: number;
+  /** Its arguments as the tool reads them, where that differs: with defaults, say. */
+  parsed?: JsonObject;
+  /** Holds the whole result, when `result` is only its head and tail. */
+  resultArtifact?: string;
   /** It is made only if a person names it. */
   isRepeat: boolean;
   /** The call that a person is shown as the earlier one. Without `id`, that is an equal one of the same batch. */
@@ -148,10 +159,10 @@ export interface BatchRow extends BatchCall {
 /** Calls with one `identity` would do the same thing. */
 export type NewBatchRow = Omit<BatchRow, 'tries' | 'status'> & { identity?: string };
 
-/** `made` and `failed` are for a call that the effect log does not say so of. */
+/** `running`, `made` and `failed` are for a call that the effect log does not say so of. */
 export interface BatchChange {
   row: BatchRow;
-  state: 'proposed' | 'left_out' | 'made' | 'failed';
+  state: 'proposed' | 'left_out' | 'running' | 'made' | 'failed';
   /** The review in which a person is to decide it. */
   review?: number;
 }
@@ -167,6 +178,8 @@ export interface BatchStore {
   /** The calls that have the identity of an earlier one, each with the first of those. */
   twins(id: string): Promise<{ number: number; first: number; identity: string }[]>;
   rows(id: string, range: { from: number; to: number; review?: number }): Promise<BatchRow[]>;
+  /** The first that is approved, if any, of a batch whose calls are not in the effect log. */
+  nextApproved(id: string): Promise<BatchRow[]>;
   counts(id: string): Promise<{ tool: string; status: BatchStatus; count: number }[]>;
   update(id: string, changes: BatchChange[]): Promise<void>;
   /** Marks a review's calls as approved or left out, once for each token. With nothing `chosen`, all are left out. */
@@ -179,6 +192,83 @@ export interface BatchStore {
   halt(id: string, slice: string): Promise<void>;
   haltAll(taskId: string): Promise<void>;
   setArtifact(id: string, artifact: string): Promise<void>;
+}
+
+/** What a sub-task came to. `task` is the one that ran. */
+export interface SubtaskResult {
+  task?: string;
+  status: TaskStatus;
+  detail?: string;
+  answer?: string;
+  output?: unknown;
+  /** Its newest calls that changed something, in words. */
+  calls?: string[];
+  warnings?: string[];
+  files?: TaskFile[];
+  isOld?: true;
+}
+
+/** It is `pending` until its workflow has been started. */
+export interface SubtaskRow {
+  id: string;
+  parent: string;
+  name: string;
+  args: { goal: string; outputSchema?: JsonObject };
+  /** Equal sub-tasks have the same. */
+  identity: string;
+  step: number;
+  /** In its batch. */
+  number: number;
+  status: TaskStatus;
+  /** Its parent has paused it. */
+  isHeld: boolean;
+  isAbandoned: boolean;
+  /** Without that of its own sub-tasks. */
+  usage: Usage;
+  result?: SubtaskResult;
+}
+
+export type NewSubtask = Omit<SubtaskRow, 'isHeld' | 'isAbandoned' | 'usage'> & {
+  root: string;
+  family: string;
+  call: string;
+  ordinal: number;
+};
+
+export type Budget = Partial<CallSize>;
+
+/** A sub-task's model call. If nothing is heard of it, it counts as in flight `until` then. */
+export interface QueuedCall {
+  id: string;
+  taskId: string;
+  root: string;
+  until: number;
+}
+
+/** Sub-tasks, and what they spend together. A `call` is the seed of the parent's call that started them. */
+export interface SubtaskStore {
+  add(row: NewSubtask): Promise<void>;
+  get(id: string): Promise<SubtaskRow | undefined>;
+  open(parent: string, call: string): Promise<SubtaskRow[]>;
+  ofCall(parent: string, call: string): Promise<SubtaskRow[]>;
+  /** Its own, and theirs. */
+  under(taskId: string): Promise<SubtaskRow[]>;
+  /** The newest first. */
+  equal(family: string, identity: string): Promise<SubtaskRow[]>;
+  countAll(root: string): Promise<number>;
+  /** The newest of those on other branches and forks that have made calls, and that no equal one has taken over from. */
+  left(family: string, root: string): Promise<string[]>;
+  setStatus(id: string, status: TaskStatus, isHeld: boolean): Promise<void>;
+  end(id: string, result: SubtaskResult, usage: Usage): Promise<void>;
+  /** Marks those of the calls from this ordinal on, and gives the ones that were open. */
+  abandon(parent: string, ordinal: number): Promise<string[]>;
+  sums(taskId: string): Promise<SubtaskSums>;
+  callsUnder(taskId: string): Promise<LoggedRow[]>;
+  erase(root: string): Promise<void>;
+  setBudget(root: string, budget: Budget): Promise<void>;
+  /** Takes or keeps a place, and says how things stand. Nothing if the family has no limit. */
+  queueModelCall(call: QueuedCall): Promise<{ ahead: number; left: CallSize; largest?: CallSize } | undefined>;
+  endModelCall(call: QueuedCall, usage: Usage): Promise<void>;
 }
 
 /** What a task and its forks share, and what their deleted tasks have left behind. */
@@ -362,6 +452,7 @@ export interface Store {
   files: FileStore;
   effects: EffectLog;
   batches: BatchStore;
+  subtasks: SubtaskStore;
   families: FamilyStore;
   journals: JournalStore;
   drafts: DraftStore;

@@ -18,6 +18,7 @@ import type { LongTermMemory, SessionStore, Store } from './ports.js';
 import { sqlRegistry } from './registry.js';
 import { notingScopes, sqlScopes } from './scopes.js';
 import { sqlSessions } from './sessions.js';
+import { sqlSubtasks } from './subtasks.js';
 
 /** Postgres's code. */
 const NO_PRIVILEGE: string = '42501';
@@ -70,6 +71,7 @@ function sqlStore(dialect: Database['dialect'], name: string, open: () => Promis
     artifacts: sqlArtifacts(db),
     files: sqlFiles(db),
     batches: sqlBatches(db),
+    subtasks: sqlSubtasks(db),
     tasks: sqlRegistry(db),
     effects,
     families: sqlFamilies(db, effects),

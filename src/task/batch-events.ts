@@ -48,11 +48,12 @@ export function applyBatch(memory: TaskMemory, event: EventOf<'batch'>): TaskMem
   const { step, call: id } = event;
   switch (event.phase) {
     case 'proposed': {
-      const { counts, said, toAsk, at } = event;
+      const { counts, said, toAsk, ofSubtasks, at } = event;
       const batch = {
         id: counts.id,
         total: counts.total,
         said,
+        ofSubtasks,
         toAsk,
         decision: { review: 1, token: 'unasked', at },
         next: 1,
@@ -92,6 +93,7 @@ export function applyBatchDecision(
   const decided = withProgress(memory, step, callId, 'ready', {
     decision,
     declined,
+    isUnanswered: verdict === 'timeout' || undefined,
     toAsk: undefined,
     next: 1,
     failures: 0,

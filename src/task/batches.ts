@@ -97,6 +97,8 @@ export interface Selection {
 export interface BatchProgress {
   id: string;
   total: number;
+  /** Its calls are all of `run_task`. */
+  ofSubtasks?: true;
   /** What its script returned. */
   said: Text;
   /** What must be asked before it goes on. */
@@ -105,6 +107,7 @@ export interface BatchProgress {
   decision: Selection & { review: number; token: string; by?: string; at: string };
   /** Why it ends early. */
   declined?: string;
+  isUnanswered?: true;
   /** The number to go on from, and how many calls before that failed in a row. */
   next: number;
   failures: number;

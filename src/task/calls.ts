@@ -169,7 +169,7 @@ export type CallState =
 
 /** A `script` or a `revert` becomes a `batch` once it has proposed one. */
 export type CallKind =
-  | { kind: 'tool' | 'executor' | 'script' | 'revert' }
+  | { kind: 'tool' | 'executor' | 'script' | 'revert' | 'subtask' }
   | { kind: 'wait'; wait: WaitSpec }
   | { kind: 'batch'; batch: BatchProgress };
 
@@ -198,6 +198,8 @@ export interface CallHistory extends Pick<CallRecord, 'by' | 'edited' | 'propose
   resumes?: string;
   /** The row of an earlier call that a person was being asked about when its outcome became known. */
   awaited?: string;
+  /** It has begun to start sub-tasks, as so many calls of its branch had before it. */
+  ordinal?: number;
 }
 
 /** A call that has no result yet, with all that any run needs to go on with it. */

@@ -5,6 +5,7 @@ import { type CallRecord, inBrief, type Standing, type ToolCallRecord, type Unse
 import type { TaskFile } from './files.js';
 import type { Finding, FindingsArchive, PersonsAnswer, StepStatus, TaskMemory } from './state.js';
 import { isOpen } from './steps.js';
+import type { SubtaskSums } from './subtasks.js';
 
 const SHOWN_CALLS: number = 20;
 const SHOWN_OF_A_KIND: number = 10;
@@ -41,6 +42,7 @@ export interface Card {
   missing?: Text;
   standing?: Standing;
   batches?: BatchRecord[];
+  subtasks?: SubtaskSums;
   unsettled?: UnsettledCall[];
   /** The newest calls that people changed or ruled on, and those whose changes to files they put back. */
   amended?: CallRecord[];
@@ -96,6 +98,7 @@ export function cardOf(memory: TaskMemory): Card {
     missing: memory.missing ? { text: memory.missing, artifact: memory.missingArtifact } : undefined,
     standing: memory.standing,
     batches: memory.batches?.slice(-SHOWN_CALLS),
+    subtasks: memory.subtasks,
     unsettled: someOf(memory.unsettled),
     amended: changes(({ edited }) => edited),
     ruled: ruledCalls(memory),

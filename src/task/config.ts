@@ -80,7 +80,9 @@ export const configSchema = z.strictObject({
   maxSteps: limits.maxSteps.default(25),
   maxRetries: count(0).default(2).describe('retries of a failed step'),
   maxTurns: count(1).default(128).describe('the most model turns in one attempt at a step'),
-  batchConcurrency: count(1, 256).optional().describe('calls of a batch that are made at once (default: 1)'),
+  batchConcurrency: count(1, 256)
+    .optional()
+    .describe('calls of a batch that are made at once (default: 1, or 8 sub-tasks)'),
   findingsBudget: count(1).default(10).describe('findings kept whole; older ones are summarised'),
   llmTimeout: duration.default(600).describe('how long one model call may take'),
   llmHeartbeat: duration

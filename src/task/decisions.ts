@@ -47,7 +47,9 @@ export function readSignal(memory: TaskMemory, { name: signal, payload, time, is
     }
     if (signal === 'steer') {
       const text = readGuidance(memory, fields.text);
-      const outdated = memory.requests.filter(({ kind }) => kind === 'step' || kind === 'question');
+      const outdated = memory.requests.filter(
+        ({ kind, subtask }) => !subtask && (kind === 'step' || kind === 'question'),
+      );
       const withdrawn = outdated.map(({ id }) => decided(id, { verdict: 'withdrawn' }));
       return [...withdrawn, ...readFiles(memory, fields.files), { kind: 'steer', text, ...who }];
     }
@@ -59,13 +61,14 @@ export function readSignal(memory: TaskMemory, { name: signal, payload, time, is
       throw new Refusal(`Request ${request.id} timed out before this decision came.`);
     }
     const decision = readDecision(memory, request, signal, fields);
+    const attached = signal === 'answer' ? readFiles(memory, fields.files) : [];
     const left: unknown[] = [request.id, ...(Array.isArray(fields.leave) ? fields.leave : [])];
     const alike = memory.requests.filter(
       (other) => !left.includes(other.id) && isCovered(other, request, decision.always),
     );
     return [
-      ...(signal === 'answer' ? readFiles(memory, fields.files) : []),
-      decided(request.id, { ...decision, ...who }),
+      ...attached,
+      decided(request.id, { ...decision, ...who, ...(request.subtask && { files: attached[0]?.files }) }),
       ...alike.map(({ id }) => decided(id, { verdict: 'approve', by: who.by })),
     ];
   } catch (error) {
@@ -148,7 +151,7 @@ function readGuidance(memory: TaskMemory, value: unknown): string {
   throw new Refusal('The task already holds 64 KB of guidance. Start a new task with a goal that sums it up.');
 }
 
-function readFiles({ attached = [] }: TaskMemory, value: unknown): EventBody[] {
+function readFiles({ attached = [] }: TaskMemory, value: unknown): (EventBody & { kind: 'files' })[] {
   const files = readTaskFiles(value ?? []);
   if (!files) throw new Refusal('Its "files" are not in the store: send them with `task-agent reply --file`.');
   if (attached.length + files.length > MAX_ATTACHED)

@@ -27,6 +27,7 @@ import type {
   Wait,
   WorkerFacts,
 } from './state.js';
+import type { SubtaskSums } from './subtasks.js';
 import type { Usage } from './usage.js';
 
 export const MODEL_CALLS = ['plan', 'execute', 'check', 'verify', 'compress', 'final', 'judge'] as const;
@@ -62,6 +63,9 @@ export interface Decision extends Attribution, Partial<Arguments>, Selection {
   always?: Always;
   /** What is always allowed stays so in the conversation's later turns. */
   lasts?: true;
+  /** For a sub-task's request: the files of an answer, and whether it was closed in the sub-task itself. */
+  files?: TaskFile[];
+  inSubtask?: true;
 }
 
 /** The calls that may read for themselves before they reply. */
@@ -152,7 +156,7 @@ export type EventBody =
       parallel?: boolean;
     }
   | ({ kind: 'batch'; step: number; call: string } & (
-      | ({ phase: 'proposed'; counts: BatchCounts } & Pick<BatchProgress, 'said' | 'toAsk'>)
+      | ({ phase: 'proposed'; counts: BatchCounts } & Pick<BatchProgress, 'said' | 'toAsk' | 'ofSubtasks'>)
       /** A worker goes through some of it, and has so many `places` in the effect log. */
       | { phase: 'sent'; places: number }
       /** Without `counts`, the worker did not report. */
@@ -163,6 +167,9 @@ export type EventBody =
         }
       | { phase: 'closed'; counts: BatchCounts }
     ))
+  | { kind: 'subtasks'; phase: 'began'; step: number; call: string }
+  /** `forwarded` are the requests whose decisions they have been sent. `left` are those of other branches whose calls stand. */
+  | { kind: 'subtasks'; phase: 'counted'; sums: SubtaskSums; forwarded?: string[]; left?: string[] }
   /** Calls that have no event each, and those of them whose outcome is unknown. */
   | { kind: 'totals'; totals: CallTotal[] }
   | { kind: 'unsettled'; calls: NamedCall[] }
@@ -201,8 +208,8 @@ export type EventBody =
   | { kind: 'wait'; phase: 'ended'; step: number; call: string; by: 'time' | 'event' | 'steer' | 'cancel' }
   /** Without `event`, its id had come before. */
   | ({ kind: 'event'; name: string; event?: OutsideEvent } & Attribution)
-  /** Files that come with the steer or the answer that follows, or that calls which still stand have handed back. */
-  | { kind: 'files'; from: 'person' | 'standing'; files: TaskFile[] }
+  /** Files that come with the steer or the answer that follows, or that sub-tasks, or calls which still stand, have handed back. */
+  | { kind: 'files'; from: 'person' | 'standing' | 'subtasks'; files: TaskFile[] }
   | ({ kind: 'steer'; text: string } & Attribution)
   | ({ kind: 'pause' } & Attribution)
   | ({ kind: 'resume'; limits?: Limits } & Attribution)

@@ -21,6 +21,19 @@ export const SUMMARY_CHARS: number = 6000;
 /** The most of a project's AGENTS.md that a prompt has. */
 export const MAX_INSTRUCTION_CHARS: number = 32_000;
 
+export interface CallSize {
+  tokens: number;
+  cost: number;
+}
+
+/**
+ * What a model call in flight counts for against a limit: twice the largest so far, since prompts grow, and until one has been
+ * seen, a full context of a dear model.
+ */
+export function reservedFor(largest: CallSize | undefined): CallSize {
+  return largest ? { tokens: largest.tokens * 2, cost: largest.cost * 2 } : { tokens: 250_000, cost: 5 };
+}
+
 export function deadlineAt({ config, clockStart }: TaskMemory): number {
   return config.deadline === undefined ? Number.POSITIVE_INFINITY : Date.parse(clockStart) + config.deadline * 1000;
 }

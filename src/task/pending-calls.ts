@@ -56,6 +56,7 @@ export function pendingCall(memory: TaskMemory, stepId: number, id: string): Pen
 
 /** The call that waits for a request, if one does. */
 export function askerOf(request: TaskRequest): { step: number; call: string } | undefined {
+  if (request.subtask) return undefined;
   return request.kind === 'question' ? request.asker : request.kind === 'step' ? undefined : request;
 }
 

@@ -5,6 +5,7 @@ import type { EventBody, ModelCall } from './events.js';
 import type { TaskEnding } from './limits.js';
 import type { Revision } from './revision.js';
 import type { CarriedEvent, TaskMemory } from './state.js';
+import type { SubtaskSums } from './subtasks.js';
 
 /** What the workflow and its clients agree on. */
 export const WORKFLOW_TYPE: string = 'taskWorkflow';
@@ -17,7 +18,7 @@ export const LEDGER_MEMO: string = 'events';
 export const SUMMARY_MEMO: string = 'task';
 /** The memo key of what lists show and never changes. */
 export const ABOUT_MEMO: string = 'about';
-/** The memo key of what the task has spent, which a reset looks up in the run that it abandoned. */
+/** The memo key of what the task has spent itself, which a reset looks up in the run that it abandoned. */
 export const SPENT_MEMO: string = 'spent';
 
 /** The search attributes that make lists quick, where the namespace has them. */
@@ -76,6 +77,7 @@ export interface ResetNews {
   standing?: Standing;
   corrections?: Correction[];
   events: CarriedEvent[];
+  subtasks?: { sums: SubtaskSums; left: string[] };
 }
 
 /** The result of an activity that an earlier run had paid for, and had not yet acted on. */

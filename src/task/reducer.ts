@@ -3,13 +3,15 @@ import { clip, keptAs, line, type Text } from '../util/text.js';
 import { applyBatch, applyBatchDecision, applyTotals } from './batch-events.js';
 import type { Limits, TaskConfig } from './config.js';
 import { allowance } from './decisions.js';
-import type { EventOf, TaskEvent } from './events.js';
+import type { Decision, EventOf, TaskEvent } from './events.js';
 import { addProduced, applyNotes, openError, resolveErrors } from './notes.js';
 import { applyDecision, applyTool, applyTurn, askerOf, inState, pendingCalls, withCall } from './pending-calls.js';
 import { answerIn, applyAnswer } from './questions.js';
 import { NO_WORK } from './record.js';
-import type { StepState, TaskMemory, TaskStatus } from './state.js';
+import type { StepState, TaskMemory, TaskRequest } from './state.js';
+import type { TaskStatus } from './status.js';
 import { applyExecute, applyPlan, applyStep, applyVerify, dropPlan, updateStep } from './steps.js';
+import { applySubtasks, withForwarded } from './subtask-events.js';
 import { addUnsettled, applyCorrections, showUnsettled } from './unsettled.js';
 import { addUsage, NO_USAGE, roundCost } from './usage.js';
 import { applyEvent, applyWait, waitsOf } from './waits.js';
@@ -145,6 +147,8 @@ function reduce(memory: TaskMemory, event: TaskEvent): TaskMemory {
       return applyTool(memory, event);
     case 'batch':
       return applyBatch(memory, event);
+    case 'subtasks':
+      return applySubtasks(memory, event);
     case 'totals':
       return applyTotals(memory, event.totals);
     case 'unsettled':
@@ -238,6 +242,13 @@ function applyCheck(before: TaskMemory, event: EventOf<'check'>): TaskMemory {
   return event.command ? resolveErrors(checked, (error) => error.key === 'check', 'the check passed later') : checked;
 }
 
+function withAllowance(memory: TaskMemory, request: TaskRequest, { always, lasts }: Decision): TaskMemory {
+  if (!always || request.kind !== 'tool') return memory;
+  const entry = always === 'subject' ? allowance(request.tool, request.subject ?? '') : request.tool;
+  const withIt = (entries: string[] = []): string[] => [...new Set([...entries, entry])].slice(-MAX_ALLOWED);
+  return { ...memory, allowed: withIt(memory.allowed), ...(lasts && { lasting: withIt(memory.lasting) }) };
+}
+
 function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
   if (event.phase === 'refused') return memory;
   if (event.phase === 'opened') {
@@ -258,6 +269,7 @@ function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
     requests: memory.requests.filter((open) => open !== request),
     decided: [...memory.decided, { id, verdict, by }].slice(-50),
   };
+  if (request?.subtask) return withAllowance(withForwarded(without, request, event), request, event);
   const closed =
     request?.kind === 'tool' || request?.kind === 'repeat' ? applyDecision(without, request, event) : without;
   if (request?.kind === 'question' && request.asker) return applyAnswer(closed, request, request.asker, event);
@@ -271,12 +283,8 @@ function applyRequest(memory: TaskMemory, event: EventOf<'hitl'>): TaskMemory {
       const unanswered = event.verdict === 'answer' ? 0 : memory.unanswered + 1;
       return amend({ ...closed, unanswered }, `Question: ${request.question}\nAnswer: ${answerIn(event)}`);
     }
-    case 'tool': {
-      const entry = event.always === 'subject' ? allowance(request.tool, request.subject ?? '') : request.tool;
-      const withIt = (entries: string[] = []): string[] => [...new Set([...entries, entry])].slice(-MAX_ALLOWED);
-      if (!event.always) return closed;
-      return { ...closed, allowed: withIt(closed.allowed), ...(event.lasts && { lasting: withIt(closed.lasting) }) };
-    }
+    case 'tool':
+      return withAllowance(closed, request, event);
     case 'repeat': {
       // Nobody ruled on a request that timed out, so the next such call must ask again.
       if (event.verdict === 'timeout') return closed;

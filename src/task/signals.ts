@@ -64,3 +64,9 @@ export const LATE_RESULT: Signal<Partial<Correction> & { id: string; family?: st
   'lateResult',
   'Sent by task-agent: the outcome of an unsettled call is known',
 );
+
+/** It only has the task look at its sub-tasks sooner. */
+export const SUBTASK_NEWS: Signal<{ call: string; task: string }> = signal(
+  'subtaskNews',
+  'Sent by task-agent: a sub-task has news',
+);

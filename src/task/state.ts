@@ -17,18 +17,9 @@ import type {
 import type { TaskConfig } from './config.js';
 import type { TaskFile } from './files.js';
 import type { Metadata } from './metadata.js';
+import type { TaskStatus } from './status.js';
+import type { Forwarded, Parentage, RequestOrigin, SubtaskSums } from './subtasks.js';
 import type { Usage } from './usage.js';
-
-export const TASK_STATUSES = [
-  'pending',
-  'processing',
-  'waiting',
-  'paused',
-  'completed',
-  'failed',
-  'cancelled',
-] as const;
-export type TaskStatus = (typeof TASK_STATUSES)[number];
 
 export const STEP_STATUSES = ['planned', 'running', 'done', 'failed', 'skipped', 'interrupted'] as const;
 export type StepStatus = (typeof STEP_STATUSES)[number];
@@ -205,7 +196,7 @@ export type RequestBody = { summary: string } & (
 );
 
 /** Something that waits for a person. */
-export type TaskRequest = RequestBody & { id: string; openedAt?: string; expiresAt?: string };
+export type TaskRequest = RequestBody & { id: string; openedAt?: string; expiresAt?: string; subtask?: RequestOrigin };
 
 /** How a request closed: by a person, by its time limit, or because it no longer applies. */
 export type Verdict = 'approve' | 'edit' | 'skip' | 'answer' | 'timeout' | 'withdrawn';
@@ -305,6 +296,9 @@ export interface TaskMemory {
   batches?: BatchRecord[];
   /** It has no model, and only proposes the calls that make up for that task's. */
   reverts?: { taskId: string; seed: string };
+  parent?: Parentage;
+  subtasks?: SubtaskSums;
+  outbox?: Forwarded[];
   /** Its calls of unknown outcome, on any branch. */
   unsettled: NamedCall[];
   toolCalls: ToolCallRecord[];
@@ -368,7 +362,11 @@ export interface EffectPosition {
   /** Rows that a person already ruled on, on this branch. */
   settled: Ruling[];
   /** The tasks that this one was forked from, each with the position and the time at which it left. */
-  sources: { taskId: string; position: number; at: string }[];
+  sources: { taskId: string; position: number; at: string; subtaskCalls?: number }[];
+  /** How many of this branch's calls have started sub-tasks. */
+  subtaskCalls?: number;
+  /** Further tasks whose calls from a position on may be repeated here: the sub-tasks of other branches, and a sub-task's parents. */
+  others?: { taskId: string; position: number }[];
   /** The calls of unknown outcome that the tasks which this one follows have left. */
   doubts?: Doubt[];
 }

@@ -24,11 +24,12 @@ export interface FinishedSpan extends TraceKeys {
   content: Record<string, string | undefined>;
 }
 
-/** The keys for a span inside the task, or inside one of its steps. Each rewind or resume has a root of its own. */
+/** The keys for a span inside the task, or inside one of its steps. Each rewind or resume has a root of its own. A sub-task is in its parent's trace. */
 export function inside(
-  { id, createdAt, clockStart, config }: TaskMemory,
+  { id, createdAt, clockStart, config, parent }: TaskMemory,
   step?: number,
 ): TraceKeys & { parent: string } {
+  if (parent) return { ...parent.trace, parent: `${id} ${clockStart} ${step ?? 'task'}` };
   return { trace: `${id} ${createdAt}`, parent: `${clockStart} ${step ?? 'task'}`, session: config.session };
 }
 

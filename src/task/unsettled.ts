@@ -20,7 +20,7 @@ const SHOWN_IN_A_REQUEST: number = 3;
 
 /** Whoever is asked about a call sees the unsettled calls of its tool, also those that come while they are being asked. */
 export function showUnsettled({ unsettled }: TaskMemory, request: TaskRequest): TaskRequest {
-  if (request.kind !== 'tool') return request;
+  if (request.kind !== 'tool' || request.subtask) return request;
   const calls = unsettled
     .filter(({ tool }) => tool === request.tool)
     .slice(-SHOWN_IN_A_REQUEST)

@@ -9,8 +9,11 @@ import { nextMove } from './next.js';
 import { batchesUnderWay } from './pending-calls.js';
 import { ABOUT_MEMO, RUN_VERSION, SUMMARY_MEMO, VERSION_MEMO } from './protocol.js';
 import { hasEnded } from './reducer.js';
-import type { PersonsAnswer, Reason, Step, TaskError, TaskMemory, TaskRequest, TaskStatus, Wait } from './state.js';
+import type { PersonsAnswer, Reason, Step, TaskError, TaskMemory, TaskRequest, Wait } from './state.js';
+import type { TaskStatus } from './status.js';
 import { isOpen } from './steps.js';
+import { hasSubtasksUnderWay, parentOf } from './subtask-events.js';
+import type { SubtaskCounts } from './subtasks.js';
 import type { Usage } from './usage.js';
 import { describeWait, waitsOf } from './waits.js';
 
@@ -48,6 +51,9 @@ export interface Task<Output = unknown> {
   batches: Batch[];
   /** The task whose calls it reverts. */
   reverts?: string;
+  /** The task whose sub-task it is, and how many of its own have each status. */
+  parent?: string;
+  subtasks?: SubtaskCounts;
   errors: TaskError[];
   importantFiles: string[];
   /** The files that its tools have handed back, and those that people gave it. */
@@ -125,6 +131,7 @@ function nextAction(memory: TaskMemory): string {
   const batch = memory.batches?.find(({ id }) => batchesUnderWay(memory).includes(id));
   if (batch)
     return `Make the calls of batch ${batch.id}: ${grouped(batch.made + batch.failed + batch.unknown + batch.skipped)} of ${grouped(batch.total)}`;
+  if (hasSubtasksUnderWay(memory)) return 'Wait for its sub-tasks';
   const move = nextMove(memory);
   if (move === 'round')
     return (memory.steps.find(({ progress }) => progress) ?? memory.steps.find(isOpen))?.action ?? '';
@@ -164,6 +171,8 @@ export function viewOf(memory: TaskMemory): Task {
     unsettled: memory.unsettled.map(({ step, tool, args }) => ({ step, tool, args })),
     batches: memory.batches?.map(toBatch) ?? [],
     reverts: memory.reverts?.taskId,
+    parent: parentOf(memory),
+    subtasks: memory.subtasks?.counts,
     errors: memory.errors.map(({ key: _k, call: _c, ...error }) => error),
     importantFiles: memory.importantFiles,
     files: memory.produced ?? [],

@@ -25,6 +25,10 @@ const TUNING: string[] = [
   'history.transferProcessorMaxPollRPS=10000',
   'history.timerProcessorMaxTimeShift="10ms"',
   'system.enableActivityEagerExecution=true',
+  // Tenants take turns only within one partition.
+  'matching.enableFairness=true',
+  'matching.numTaskqueueReadPartitions=1',
+  'matching.numTaskqueueWritePartitions=1',
   // A run is deleted only once the queues have noted its end, which they otherwise do twice a minute.
   'history.transferProcessorUpdateAckInterval="1s"',
   'history.visibilityProcessorUpdateAckInterval="1s"',

@@ -85,6 +85,8 @@ export interface Tool<Args = JsonObject> {
   anySuccessResolves?: boolean;
   /** @internal It is a wait, which the workflow keeps in place of calling `run`. */
   wait?(args: Args): WaitSpec;
+  /** @internal It is a sub-task, which the workflow has started in place of calling `run`. */
+  startsATask?: true;
   /** @internal The real path of the folder that it works in. */
   workspace?: string;
   /** @internal The hosts that a command asks to reach. */

@@ -8,6 +8,7 @@ import { describeCounts, describeSelection } from './batches.js';
 import { commandOf } from './call-shapes.js';
 import { describeChangedFiles } from './calls.js';
 import { nameFiles } from './files.js';
+import { describeSubtasks } from './subtasks.js';
 
 /** An event in words. An `aside` is the model's own words, and a `minor` one is bookkeeping that live progress leaves out. */
 export interface Narration {
@@ -227,6 +228,14 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       if (event.phase !== 'applied' || !event.counts)
         return { text: `The batch of step ${event.step} is ${event.phase}`, mood: 'minor' };
       return { text: `    ${describeCounts(event.counts)}`, mood: event.progress?.isThrough ? 'minor' : undefined };
+    case 'subtasks':
+      return {
+        text:
+          event.phase === 'began'
+            ? `Step ${event.step} starts sub-tasks`
+            : `Sub-tasks: ${describeSubtasks(event.sums.counts)}`,
+        mood: 'minor',
+      };
     case 'totals':
       return {
         text: `Counted ${event.totals.map(({ tool, outcome, count }) => `${count} × ${tool} (${outcome})`).join(', ')}`,
@@ -239,7 +248,7 @@ export function narrate(event: TaskEvent, memory?: TaskMemory): Narration {
       };
     case 'files':
       return {
-        text: `${event.from === 'person' ? 'Attached' : 'Kept from an earlier branch'}: ${nameFiles(event.files)}`,
+        text: `${{ person: 'Attached', standing: 'Kept from an earlier branch', subtasks: 'From sub-tasks' }[event.from]}: ${nameFiles(event.files)}`,
       };
     case 'steer':
       return { text: `Steered${by(event)}: ${line(event.text, 200)}`, mood: 'notice' };

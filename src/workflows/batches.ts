@@ -11,6 +11,7 @@ import { describeBatch, summarizeReview } from '../wording/batches.js';
 import { hostCalls, local, whyFailed } from './proxies.js';
 import type { Run } from './run.js';
 import type { CallEnding } from './send-call.js';
+import { beginSubtasks } from './subtasks.js';
 
 /* A batch is one pending call. Workers go through it in slices, and history has the counts of each. */
 
@@ -20,16 +21,16 @@ type BatchCall = PendingCall & { kind: 'batch' };
 const SLICE_MS = { least: 1000, most: 300_000 };
 const RETRY_MS: number = 10_000;
 const STEERED: string =
-  'It was stopped, because a person added to the goal. Read that, and propose the rest again if it is still wanted.';
+  'It was stopped, because a person added to the goal. Read that, and propose any rest again if it is still wanted.';
 
 /** The call's result by the task's own counts, where no worker gives one. */
-export function endingByCounts({ memory }: Run, { batch }: BatchCall, why?: string): CallEnding {
+function endingByCounts({ memory }: Run, { batch }: BatchCall, why?: string): CallEnding {
   const counts = memory.batches?.find(({ id }) => id === batch.id);
   const result = [counts && describeBatch(asEnded(counts)), why].filter(Boolean).join(' ');
   const hasActed = counts !== undefined && counts.made > 0;
   return {
     outcome: hasActed || batch.isThrough ? 'ok' : 'not_run',
-    effect: hasActed ? 'once' : 'read',
+    effect: hasActed && !batch.ofSubtasks ? 'once' : 'read',
     result,
     subject: '',
   };
@@ -39,7 +40,13 @@ export function endingByCounts({ memory }: Run, { batch }: BatchCall, why?: stri
 export async function closeBatch(run: Run, step: number, call: BatchCall, why?: string): Promise<CallEnding> {
   const { batch } = call;
   const closed: Closed | string = await run
-    .send(hostCalls(run, `Account for batch ${batch.id}`).closeBatch, { step, batch, why, reverts: run.memory.reverts })
+    .send(hostCalls(run, `Account for batch ${batch.id}`).closeBatch, {
+      step,
+      batch,
+      why,
+      reverts: run.memory.reverts,
+      doubted: run.memory.unsettled.map(({ name }) => name),
+    })
     .catch(whyFailed);
   if (typeof closed === 'string') {
     run.warn(
@@ -47,7 +54,8 @@ export async function closeBatch(run: Run, step: number, call: BatchCall, why?: 
     );
     return endingByCounts(run, call, why);
   }
-  const { counts, totals, unsettled, result } = closed;
+  const { counts, totals, unsettled, corrections, result } = closed;
+  run.correct(corrections);
   run.record({ kind: 'batch', phase: 'closed', step, call: call.id, counts });
   run.record({ kind: 'totals', totals });
   for (const calls of inParts(unsettled, 20)) run.record({ kind: 'unsettled', calls });
@@ -56,7 +64,7 @@ export async function closeBatch(run: Run, step: number, call: BatchCall, why?: 
     return { outcome: 'skipped', effect: 'read', result: `No call of batch ${batch.id} was made. ${batch.declined}` };
   return {
     outcome: 'ok',
-    effect: counts.made > 0 ? 'once' : 'read',
+    effect: counts.made > 0 && !batch.ofSubtasks ? 'once' : 'read',
     result: result.text,
     artifact: result.artifact,
     subject: '',
@@ -81,22 +89,24 @@ async function applySlice(run: Run, step: number, { id: call, batch, guidance }:
     .catch(() => undefined)
     .then(() => (isOver ? undefined : CancellationScope.nonCancellable(() => local.haltBatch(batch.id, slice))));
   try {
-    const { warning, ...applied } = await run.send(
-      hostCalls(run, `Batch ${batch.id}, from call ${batch.next}`).applyBatch,
-      {
-        step,
-        batch: progress,
-        slice,
-        places,
-        ms: Math.min(SLICE_MS.most, Math.max(SLICE_MS.least, sofar / 5)),
-        deadline: Number.isFinite(deadline) ? deadline : undefined,
-        concurrency: config.batchConcurrency ?? 1,
-        metadata,
-        claimContext: { ...effects, settled: [], store: worker?.store },
-        trace: inside(run.memory, step),
-      },
-    );
+    const {
+      warning,
+      unsettled = [],
+      ...applied
+    } = await run.send(hostCalls(run, `Batch ${batch.id}, from call ${batch.next}`).applyBatch, {
+      step,
+      batch: progress,
+      slice,
+      places,
+      ms: Math.min(SLICE_MS.most, Math.max(SLICE_MS.least, sofar / 5)),
+      deadline: Number.isFinite(deadline) ? deadline : undefined,
+      concurrency: config.batchConcurrency ?? 1,
+      metadata,
+      claimContext: { ...effects, settled: [], store: worker?.store },
+      trace: inside(run.memory, step),
+    });
     if (warning) run.warn(warning);
+    for (const calls of inParts(unsettled, 20)) run.record({ kind: 'unsettled', calls });
     run.record({ kind: 'batch', phase: 'applied', step, call, ...applied });
   } catch (error) {
     run.warn(`Batch ${batch.id} is held up, and is tried again. ${line(whyFailed(error), 300)}`);
@@ -111,8 +121,9 @@ async function applySlice(run: Run, step: number, { id: call, batch, guidance }:
 /** Does what a batch's state calls for. Gives its call's ending once it is over. */
 export async function advanceBatch(run: Run, step: number, call: BatchCall): Promise<CallEnding | undefined> {
   const { id, total, toAsk, declined, isThrough } = call.batch;
+  if (!declined && isVoid(call, run.memory)) return closeBatch(run, step, call, STEERED);
   if (declined || (isThrough && !toAsk)) return closeBatch(run, step, call);
-  if (isVoid(call, run.memory)) return closeBatch(run, step, call, STEERED);
+  if (!toAsk && call.batch.ofSubtasks) return beginSubtasks(run, step, call);
   if (!toAsk) return void (await applySlice(run, step, call));
   run.requests.open({
     kind: 'batch',

@@ -1,4 +1,4 @@
-import { CancellationScope, isCancellation, uuid4 } from '@temporalio/workflow';
+import { CancellationScope, uuid4 } from '@temporalio/workflow';
 import type { Approval } from '../activities/inspect.js';
 import type { ToolTurn } from '../activities/tool-calls.js';
 import type { NewCall, PendingCall } from '../task/calls.js';
@@ -8,9 +8,10 @@ import { progressOf } from '../task/steps.js';
 import { fingerprint } from '../util/fingerprint.js';
 import { inParts } from '../util/lists.js';
 import { askApproval } from './approvals.js';
-import { advanceBatch, closeBatch, endingByCounts } from './batches.js';
-import { type Run, Stop } from './run.js';
+import { advanceBatch, closeBatch } from './batches.js';
+import type { Run } from './run.js';
 import { type CallEnding, carriedEnding, sendCall } from './send-call.js';
+import { beginSubtasks, followSubtasks, stopSubtasks } from './subtasks.js';
 import { beginWait, waitOut } from './waits.js';
 
 /*
@@ -37,9 +38,9 @@ export function beginTurn(
   { turn, calls: wanted, remark }: ToolTurn & { remark?: string },
   guidance: number,
 ): void {
-  const calls = wanted.map(({ approval: _, wait, isScript, ...call }): NewCall => {
-    const kind = wait ? ({ kind: 'wait', wait } as const) : ({ kind: isScript ? 'script' : 'tool' } as const);
-    return { ...call, ...kind, seed: uuid4(), guidance };
+  const calls = wanted.map(({ approval: _, wait, kind, ...call }): NewCall => {
+    const common = { ...call, seed: uuid4(), guidance };
+    return wait ? { ...common, kind: 'wait', wait } : { ...common, kind: kind ?? 'tool' };
   });
   const [first = [], ...rest] = inParts(calls, CALLS_IN_AN_EVENT);
   run.record({ kind: 'turn', step, turn, calls: first, remark });
@@ -74,6 +75,8 @@ export async function settle(
     if (call.state === 'declined') return { outcome: call.outcome, result: call.result, old: call.old };
     if (call.state === 'asking') return void (await run.requests.closed(call.request));
     if (call.state === 'waiting') return waitOut(run, step, call);
+    if (call.ordinal !== undefined && !(call.kind === 'batch' && call.batch.isThrough))
+      return followSubtasks(run, step, call);
 
     await Promise.all(ahead);
     do {
@@ -83,23 +86,13 @@ export async function settle(
     if (call.kind !== 'batch' && isVoid(call, run.memory)) return VOIDED;
     run.handOverIfFull();
     if (call.kind === 'batch') return advanceBatch(run, step, call);
+    if (call.kind === 'subtask') return beginSubtasks(run, step, call);
     return call.kind === 'wait' ? beginWait(run, step, call) : sendCall(run, step, call);
   };
 
-  try {
-    for (;;) {
-      const ending = await advance(current());
-      if (ending) return { call: current(), ending };
-    }
-  } catch (error) {
-    // Only the store knows how far a batch had come when its task was stopped.
-    const call = current();
-    if (call.kind === 'batch' && (error instanceof Stop || isCancellation(error))) {
-      run.requests.withdrawAll();
-      const why = `The task ${error instanceof Stop ? 'stopped' : 'was cancelled'} first.`;
-      recordCall(run, step, call, await CancellationScope.nonCancellable(() => closeBatch(run, step, call, why)));
-    }
-    throw error;
+  for (;;) {
+    const ending = await advance(current());
+    if (ending) return { call: current(), ending };
   }
 }
 
@@ -124,7 +117,7 @@ export async function makeCalls(run: Run, step: number): Promise<string[]> {
   const made: Promise<string[]>[] = [];
   let lastChange: Promise<unknown>[] = [];
   for (const { id, effect, kind } of toolCallsOf(run, step)) {
-    const keepsOrder = effect !== 'read' || kind !== 'tool';
+    const keepsOrder = effect !== 'read' || (kind !== 'tool' && kind !== 'subtask');
     const ahead = keepsOrder ? [...made] : lastChange;
     const done = settle(run, step, id, ahead).then(async ({ call, ending }) => {
       recordCall(run, step, call, ending);
@@ -140,17 +133,33 @@ export async function makeCalls(run: Run, step: number): Promise<string[]> {
   return (await run.together(made)).flat();
 }
 
+/** Only the store knows how far a batch or a sub-task has come. */
+async function endWithWorker(
+  run: Run,
+  step: number,
+  call: PendingCall,
+  why: string,
+  isCancelled: () => boolean,
+): Promise<void> {
+  const stopped = call.ordinal === undefined ? undefined : await stopSubtasks(run, step, call, isCancelled);
+  const now = pendingCall(run.memory, step, call.id);
+  const ending = now?.kind === 'batch' ? await closeBatch(run, step, now, `The task ${why} first.`) : stopped;
+  if (ending) recordCall(run, step, call, ending);
+}
+
 /** Puts on record what becomes of the calls that a task's end leaves pending. A failed task keeps its waits, for `resume`. */
-export function dropCalls(run: Run, end: 'cancelled' | 'failed'): void {
+export async function dropCalls(run: Run, end: 'cancelled' | 'failed'): Promise<void> {
   run.requests.withdrawAll();
   const why = end === 'cancelled' ? 'was cancelled' : 'stopped';
+  const scope = CancellationScope.current();
+  const held = pendingCalls(run.memory).filter(({ call }) => call.kind === 'batch' || call.ordinal !== undefined);
+  if (held.length > 0)
+    await CancellationScope.nonCancellable(() =>
+      Promise.all(held.map(({ step, call }) => endWithWorker(run, step, call, why, () => scope.consideredCancelled))),
+    );
   for (const { step, call } of pendingCalls(run.memory)) {
     if (call.kind === 'executor' || (call.state === 'waiting' && end === 'failed')) continue;
     if (call.state === 'waiting') run.record({ kind: 'wait', phase: 'ended', step, call: call.id, by: 'cancel' });
-    if (call.kind === 'batch') {
-      recordCall(run, step, call, endingByCounts(run, call, `The task ${why} first.`));
-      continue;
-    }
     const mayHaveBegun = call.state === 'running' || call.state === 'waiting' || call.resumes !== undefined;
     const ending: CallEnding =
       call.state === 'declined'

@@ -36,7 +36,8 @@ async function check(run: Run, goal: Goal): Promise<boolean> {
   const { files, resolved, output } = claim;
   goal.assertCurrent();
   const verdict = weighEvidence(run.memory, claim);
-  const host = verdict.done && claim.hasHostCheck ? await runHostCheck(run) : undefined;
+  // The host's check is of the whole, of which a sub-task does one piece.
+  const host = verdict.done && claim.hasHostCheck && !run.memory.parent ? await runHostCheck(run) : undefined;
   if (host?.warning) run.warn(host.warning);
   goal.assertCurrent();
 

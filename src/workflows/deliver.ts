@@ -12,6 +12,7 @@ import { assembleAnswer, underWay, unsettledNote } from '../wording/fallbacks.js
 import { callModel } from './call-model.js';
 import { dropCalls } from './calls.js';
 import { CheckReads } from './check-reads.js';
+import { tellParent } from './parent.js';
 import { remember } from './recall.js';
 import { type Run, Stop } from './run.js';
 import { reportTask } from './spans.js';
@@ -39,7 +40,7 @@ async function writeAnswer(run: Run, ending: TaskEnding, schema: JsonObject | un
 export async function conclude(run: Run, ending: TaskEnding): Promise<Result> {
   run.beginAnswer(ending);
   await run.resets.notice();
-  dropCalls(run, 'failed');
+  await dropCalls(run, 'failed');
   if (ending.reason === 'model_error' || run.memory.reverts) return ending;
   const { config, draft } = run.memory;
   const schema = ending.reason === 'done' ? config.outputSchema : undefined;
@@ -78,7 +79,7 @@ function withUnsettled(memory: TaskMemory, result: Result): Result {
 export async function deliver(run: Run, result: Result): Promise<Task> {
   run.beginClosing();
   const status = result.reason === 'done' ? 'completed' : result.reason === 'cancelled' ? 'cancelled' : 'failed';
-  if (status === 'cancelled') dropCalls(run, status);
+  if (status === 'cancelled') await dropCalls(run, status);
   const { reason, detail, answer } = withUnsettled(run.memory, result);
   const { text, artifact } = answer ?? { text: assembleAnswer(run.memory, { reason, detail }) };
   const { goal, guidance, effects, createdAt } = run.memory;
@@ -87,13 +88,14 @@ export async function deliver(run: Run, result: Result): Promise<Task> {
     guidance,
     answer: { text, artifact },
     status,
-    changed: effects.position > 0,
+    changed: effects.position > 0 || Boolean(run.memory.subtasks?.calls.length),
     acts: describeActs(run.memory.record, 10),
     at: createdAt,
   });
   const interrupted = status !== 'completed' ? underWay(run.memory) : undefined;
   run.close({ kind: 'final', status, reason, detail, answer: text, artifact, interrupted });
   reportTask(run.memory);
+  if (run.memory.parent) await tellParent(run.memory);
   return closeAsEnded(run.memory);
 }
 

@@ -12,6 +12,7 @@ import { isOpen } from '../task/steps.js';
 import { type Task, viewOf } from '../task/view.js';
 import { inBatches } from '../util/lists.js';
 import { findLaunch } from './open.js';
+import { keepParentTold } from './parent.js';
 import { local } from './proxies.js';
 import { recordBranching, revise, takeUpReset } from './revise.js';
 import { Run } from './run.js';
@@ -61,6 +62,7 @@ export async function launchRun(input: unknown, second: unknown): Promise<Run> {
   if (isEarly) run.resets.forNextRound = reset;
   const withdrawing = reset && !isEarly && takeUpReset(run, reset);
   listen(run, signals);
+  keepParentTold(run);
   await withdrawing;
   if (cancelled) {
     // Temporal counts a run as cancelled only if it was asked to cancel that very run.

@@ -34,6 +34,7 @@ const MOST_KB: Partial<Record<TaskEvent['kind'], number>> = {
   look: 1.5,
   files: 1,
   totals: 8,
+  subtasks: 6,
 };
 
 /**
@@ -98,12 +99,13 @@ export class Ledger {
     const { memory, references } = this.run;
     const summary = summaryOf(memory);
     const changed = JSON.stringify(summary) !== this.summary;
+    const spent = memory.spent && memory.spent - (memory.subtasks?.spent ?? 0);
     const news = {
       ...(this.summary === '' && memoOf(memory)),
       ...(changed && { [SUMMARY_MEMO]: summary }),
-      ...(memory.spent !== this.spent && { [SPENT_MEMO]: memory.spent }),
+      ...(spent !== this.spent && { [SPENT_MEMO]: spent }),
     };
-    [this.summary, this.spent] = [JSON.stringify(summary), memory.spent];
+    [this.summary, this.spent] = [JSON.stringify(summary), spent];
     for (const [index, events] of inBatches(this.pending, BATCH_KB, mostKb).entries()) {
       upsertMemo({ [LEDGER_MEMO]: references.pack(events), ...(index === 0 && news) });
     }

@@ -1,20 +1,12 @@
 import type { Bill } from '../activities/call-model.js';
 import type { EventBody, ModelCall } from '../task/events.js';
+import { type CallSize, reservedFor } from '../task/limits.js';
 import type { TaskMemory } from '../task/state.js';
+import { hasSubtasksUnderWay } from '../task/subtask-events.js';
 import { lostCall, totalTokens, type Usage } from '../task/usage.js';
 
-interface Size {
-  tokens: number;
-  cost: number;
-}
-
-/** What a call in flight counts for against a limit, until one of its kind has been seen: a full context of a dear model. */
-const UNSEEN_CALL: Size = { tokens: 250_000, cost: 5 };
-/** After that, it counts for this many times the largest so far, since prompts grow. */
-const MARGIN: number = 2;
-
 interface KnownModel {
-  largest?: Size;
+  largest?: CallSize;
   name?: string;
   /** US dollars for one token of a prompt. */
   inputPrice?: number;
@@ -37,15 +29,21 @@ export class ModelAccounts {
     for (const key of calls.map((call) => `${call} ${rank}`)) this.known[key] = { ...this.known[key], promptCap };
   }
 
-  /** Whether another call may go now. It waits for those in flight if they could use up a limit. */
-  hasRoom({ config: { maxTokens, maxCost }, usage, spent = 0 }: TaskMemory): boolean {
-    const flights = [...this.inFlight];
-    if (flights.every(({ isDropped }) => isDropped)) return true;
-    const reserved = (of: keyof Size): number =>
-      flights.reduce((sum, { key }) => {
-        const largest = this.known[key]?.largest;
-        return sum + (largest ? largest[of] * MARGIN : UNSEEN_CALL[of]);
-      }, 0);
+  get isIdle(): boolean {
+    return [...this.inFlight].every(({ isDropped }) => isDropped);
+  }
+
+  /** Whether another call may go now. It waits for those in flight, and for sub-tasks, if they could use up a limit. */
+  hasRoom(memory: TaskMemory): boolean {
+    const {
+      config: { maxTokens, maxCost },
+      usage,
+      spent = 0,
+    } = memory;
+    if ((maxTokens ?? maxCost) !== undefined && hasSubtasksUnderWay(memory)) return false;
+    if (this.isIdle) return true;
+    const reserved = (of: keyof CallSize): number =>
+      [...this.inFlight].reduce((sum, { key }) => sum + reservedFor(this.known[key]?.largest)[of], 0);
     return (
       (maxTokens === undefined || totalTokens(usage) + reserved('tokens') < maxTokens) &&
       (maxCost === undefined || spent + reserved('cost') < maxCost)

@@ -6,7 +6,7 @@ import type { Decision, EventBody } from '../task/events.js';
 import type { TaskEnding } from '../task/limits.js';
 import { pendingCall } from '../task/pending-calls.js';
 import type { StoredSignal } from '../task/protocol.js';
-import { LATE_RESULT } from '../task/signals.js';
+import { LATE_RESULT, SUBTASK_NEWS } from '../task/signals.js';
 import type { RequestBody, TaskMemory, TaskRequest } from '../task/state.js';
 import { isObject, type JsonObject } from '../util/json.js';
 import { line } from '../util/text.js';
@@ -32,8 +32,20 @@ export class Requests {
   private readonly behindAnEdit: Map<string, StoredSignal[]> = new Map();
   /** Rows of the effect log that have reported back, until a request about one has been withdrawn for it. */
   private readonly lateResults: Set<string> = new Set();
+  /** By the seed of the call that started them, the sub-tasks that have news. */
+  private readonly subtaskNews: Map<string, Set<string>> = new Map();
 
   constructor(private readonly run: Host) {}
+
+  hasSubtaskNews(call: string): boolean {
+    return this.subtaskNews.has(call);
+  }
+
+  takeSubtaskNews(call: string): string[] {
+    const tasks = [...(this.subtaskNews.get(call) ?? [])];
+    this.subtaskNews.delete(call);
+    return tasks;
+  }
 
   /**
    * Asks a person. The id is minted only now that the thing asked about is known, and differs after a reset, so no
@@ -79,9 +91,16 @@ export class Requests {
     const queue =
       typeof id === 'string' && name !== 'steer' && name !== 'event' ? this.behindAnEdit.get(id) : undefined;
     if (name === LATE_RESULT.name) this.receiveLateResult(payload);
+    else if (name === SUBTASK_NEWS.name) this.receiveSubtaskNews(payload);
     else if (this.run.isClosing || failure) this.refuseAsLate(name, decisionId, failure);
     else if (queue) queue.push(signal);
     else this.apply(signal);
+  }
+
+  private receiveSubtaskNews(payload: unknown): void {
+    const { call, task } = isObject(payload) ? payload : { call: undefined, task: undefined };
+    if (typeof call === 'string' && typeof task === 'string')
+      this.subtaskNews.set(call, (this.subtaskNews.get(call) ?? new Set<string>()).add(task));
   }
 
   private refuseAsLate(signal: string, decisionId: unknown, failure: TaskEnding | undefined): void {

@@ -3,6 +3,7 @@ import { MAX_FILES_AT_ONCE } from '../task/files.js';
 import type { ResetNews } from '../task/protocol.js';
 import type { Revision } from '../task/revision.js';
 import { isOpen } from '../task/steps.js';
+import { roundCost } from '../task/usage.js';
 import { inParts } from '../util/lists.js';
 import { recordPlan } from './plan.js';
 import { remember } from './recall.js';
@@ -31,9 +32,18 @@ export function recordBranching(run: Run, event: EventBody & { kind: 'rewound' |
 }
 
 /** Records a reset at once, and then withdraws what the abandoned branch had concluded. */
-export function takeUpReset(run: Run, { revision, spent, standing, corrections, events }: ResetNews): Promise<void> {
+export function takeUpReset(
+  run: Run,
+  { revision, spent, standing, corrections, events, subtasks }: ResetNews,
+): Promise<void> {
   const { hostSteps: _h, left: _l, ...asked }: Partial<Revision> = revision ?? {};
-  recordBranching(run, { kind: 'rewound', ...asked, spent, standing });
+  recordBranching(run, {
+    kind: 'rewound',
+    ...asked,
+    spent: spent && roundCost(spent + (run.memory.subtasks?.spent ?? 0)),
+    standing,
+  });
+  if (subtasks) run.record({ kind: 'subtasks', phase: 'counted', ...subtasks });
   run.correct(corrections);
   // It may have been taken back on the branch that was left.
   if (run.memory.allowed.length > 0) run.record({ kind: 'revoked', allowed: run.memory.allowed });

@@ -113,8 +113,8 @@ export class Run {
     input: Input,
     tentative: boolean = false,
   ): Promise<Output> {
-    const { tenant, effects } = this.state;
-    const owner = { tenant, family: effects.seed, runVersion: RUN_VERSION };
+    const { tenant, effects, parent } = this.state;
+    const owner = { tenant, family: effects.seed, line: parent?.line, runVersion: RUN_VERSION };
     this.activities++;
     try {
       // The worker takes the input out again. One that does not look at the run's version finds none, and does nothing.
@@ -148,6 +148,12 @@ export class Run {
     await this.waitFor(() => !this.state.paused);
     if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
     this.stopAtLimit(planning);
+  }
+
+  stopAtLimit(planning: boolean = false): void {
+    if (this.stopping) throw this.stopping;
+    const ending = limitReached(this.state, Date.now(), planning);
+    if (ending) throw new Stop(ending);
   }
 
   /** Comes where nothing would be lost with the run. Runs normally hand over between rounds, or while they are idle. */
@@ -217,18 +223,12 @@ export class Run {
   private async wait(ready: () => boolean, until: number, handsOver: () => boolean): Promise<void> {
     while (!ready() && Date.now() < until) {
       const deadline = deadlineAt(this.state);
-      if (this.stopping || Date.now() >= deadline) this.stopAtLimit(false);
+      if (this.stopping || Date.now() >= deadline) this.stopAtLimit();
       if (handsOver()) throw new Handover();
       const woken = (): boolean =>
         ready() || this.stopping !== undefined || deadlineAt(this.state) !== deadline || handsOver();
       const ms = Math.min(until, deadline) - Date.now();
       await (Number.isFinite(ms) ? condition(woken, Math.ceil(ms)) : condition(woken));
     }
-  }
-
-  private stopAtLimit(planning: boolean): void {
-    if (this.stopping) throw this.stopping;
-    const ending = limitReached(this.state, Date.now(), planning);
-    if (ending) throw new Stop(ending);
   }
 }

@@ -147,8 +147,8 @@ export async function sendCall(run: Run, step: number, call: PendingCall): Promi
 
   if (response.totals?.length) run.record({ kind: 'totals', totals: response.totals });
   if (response.kind === 'proposed') {
-    const { counts, said, toAsk } = response;
-    return void run.record({ kind: 'batch', phase: 'proposed', step, call: call.id, counts, said, toAsk });
+    const { counts, said, toAsk, ofSubtasks } = response;
+    return void run.record({ kind: 'batch', phase: 'proposed', step, call: call.id, counts, said, toAsk, ofSubtasks });
   }
   run.correct(response.corrections);
   switch (response.kind) {

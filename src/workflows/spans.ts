@@ -26,6 +26,7 @@ export function reportTask(memory: TaskMemory): void {
   const { parent: own, ...keys } = inside(memory);
   traces.report({
     ...keys,
+    parent: memory.parent?.trace.parent,
     own,
     name: 'invoke_agent task-agent',
     start: Date.parse(memory.clockStart),

@@ -18,6 +18,7 @@ const LAYERS = [
   ['tools', 'live', 'effects'],
   ['context'],
   ['upgrade'],
+  ['start-run'],
   ['activities'],
   ['workflows'],
   ['client', 'worker'],

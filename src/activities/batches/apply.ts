@@ -5,15 +5,16 @@ import { countsOf } from '../../effects/batches.js';
 import { offloadArguments, resolveText } from '../../store/artifacts.js';
 import type { BatchChange, BatchRow, EffectLog } from '../../store/ports.js';
 import { type BatchCounts, type BatchProgress, MAX_FAILURES_IN_A_ROW, type Selection } from '../../task/batches.js';
-import type { CallHistory } from '../../task/calls.js';
+import type { CallHistory, NamedCall } from '../../task/calls.js';
 import { findTool } from '../../tools/toolbox.js';
 import { line } from '../../util/text.js';
-import { type CallResponse, MAX_TRIES, makeCall } from '../call-tool.js';
+import { type CallResponse, type CallRunner, lookAhead, MAX_TRIES, makeCall } from '../call-tool.js';
 import { checkpointed } from '../checkpointed.js';
 import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
 import { type ToolInput, toolRunner } from '../runners.js';
 import { asRepeat, reviewOf } from './review.js';
+import { unsettledOf } from './unsettled.js';
 
 const PAGE: number = 200;
 /** How long the outcome of a call that was made waits for a store that is down. */
@@ -34,6 +35,7 @@ export interface SliceInput extends Pick<ToolInput, 'step' | 'metadata' | 'claim
 export interface Applied {
   counts: BatchCounts;
   progress: Pick<BatchProgress, 'next' | 'failures' | 'toAsk' | 'isThrough'>;
+  unsettled?: NamedCall[];
   warning?: string;
 }
 
@@ -80,6 +82,7 @@ class Slice {
 
   async make(row: BatchRow): Promise<void> {
     const { store } = this.deps;
+    if (row.status === 'repeat') return this.askIfNoRepeat(row);
     const reverts = row.status === 'approved' ? row.reverts : undefined;
     const original = reverts && (await store.effects.get(reverts.taskId, reverts.id));
     const change: BatchChange | undefined = original?.isReverted
@@ -98,11 +101,36 @@ class Slice {
     return isAsShown ? this.call(row, { repeatApproved: response.covers }) : response;
   }
 
-  private async call(
+  /** What it was left out for may not stand: that call was reverted meanwhile, or is of this batch and was not made. */
+  private async askIfNoRepeat(row: BatchRow): Promise<void> {
+    const { deps, input, signal } = this;
+    const runner = await this.runnerFor(row);
+    const call = await runner.prepare(true);
+    if (call.kind !== 'prepared' || (await lookAhead(deps, runner, call, signal)).obstacle) return;
+    const note = 'It was left out as a repeat, but the call that it would have repeated does not stand.';
+    const change = { ...row, isRepeat: false, earlier: undefined, note };
+    await deps.store.batches.update(input.batch.id, [
+      { state: 'proposed', review: input.batch.decision.review + 1, row: change },
+    ]);
+  }
+
+  /** A single call that is interrupted is tried again by Temporal. */
+  private async call(row: BatchRow, history?: CallHistory): Promise<CallResponse> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await makeCall(this.deps, await this.runnerFor(row, history, attempt), this.signal);
+      } catch (error) {
+        if (this.signal.aborted || attempt > MAX_TRIES) throw error;
+      }
+    }
+  }
+
+  private async runnerFor(
     { number, tool, args, basis, tries, reverts }: BatchRow,
     history?: CallHistory,
-  ): Promise<CallResponse> {
-    const { deps, input, scope, signal } = this;
+    attempt: number = 1,
+  ): Promise<CallRunner> {
+    const { deps, input, scope } = this;
     const { batch, step, metadata, trace } = input;
     const { by, token } = batch.decision;
     const call: ToolInput = {
@@ -119,15 +147,10 @@ class Slice {
       approved: token === 'unasked' ? undefined : { basis },
       claimContext: { ...input.claimContext, ...history, position: input.claimContext.position + number - batch.next },
     };
-    // A single call that is interrupted is tried again by Temporal.
-    for (let attempt = 1; ; attempt++) {
-      const inBatch = { id: `${batch.id}/${number}/${tries}`, attempt, scope, reverts };
-      try {
-        return await makeCall(deps, { ...toolRunner(deps, call, args), inBatch }, signal);
-      } catch (error) {
-        if (signal.aborted || attempt > MAX_TRIES) throw error;
-      }
-    }
+    return {
+      ...toolRunner(deps, call, args),
+      inBatch: { id: `${batch.id}/${number}/${tries}`, attempt, scope, reverts },
+    };
   }
 
   /** What must be stored beside the effect log. A call that cannot simply be made is held for the next review. */
@@ -170,11 +193,11 @@ class Slice {
   }
 }
 
-/** The approved calls of a range, for several takers at once. */
+/** The calls of a range that are approved, or left out as repeats, for several takers at once. */
 async function* dueIn({ store }: Dependencies, id: string, first: number, last: number): AsyncGenerator<BatchRow> {
   for (let from = first; from <= last; from += PAGE) {
     const rows = await store.batches.rows(id, { from, to: Math.min(last, from + PAGE - 1) });
-    yield* rows.filter(({ status }) => status === 'approved' || status === 'running');
+    yield* rows.filter(({ status }) => status === 'approved' || status === 'running' || status === 'repeat');
     await setImmediate();
   }
 }
@@ -257,5 +280,6 @@ export async function applyBatch(given: Dependencies, input: SliceInput, signal:
     : [];
   const toAsk = isThrough && (await reviewOf(batches, batch, decision.review + 1, notes));
   const counts = countsOf(id, await batches.counts(id), false);
-  return { counts, progress: { next, failures, toAsk, isThrough }, warning };
+  const unsettled = isThrough && counts.unknown > 0 ? await unsettledOf(deps, batch, step) : undefined;
+  return { counts, progress: { next, failures, toAsk, isThrough }, unsettled, warning };
 }

@@ -1,19 +1,18 @@
 import { offloadResult } from '../../context/whole-texts.js';
-import { countsOf, pagesOf, statusOf } from '../../effects/batches.js';
+import { countsOf, pagesOf, statusOf, toCall } from '../../effects/batches.js';
 import { resolveText } from '../../store/artifacts.js';
 import type { BatchRow, BatchStatus } from '../../store/ports.js';
-import type { BatchCounts, BatchProgress } from '../../task/batches.js';
-import { type CallOutcome, type CallTotal, type NamedCall, summarizeCall, toNamed } from '../../task/calls.js';
+import { type BatchCounts, type BatchProgress, Tally } from '../../task/batches.js';
+import { type CallOutcome, type CallTotal, type Correction, type NamedCall, summarizeCall } from '../../task/calls.js';
 import type { TaskMemory } from '../../task/state.js';
 import { line, type Text } from '../../util/text.js';
-import { describeBatch } from '../../wording/batches.js';
+import { describeBatch, describeTally } from '../../wording/batches.js';
 import type { Dependencies } from '../dependencies.js';
-import { execution } from '../execution.js';
 import { selectionOf } from './apply.js';
 import { resultsAsCsv } from './results-table.js';
+import { nameInTheLog, unsettledOf } from './unsettled.js';
 
-const EXAMPLES: number = 5;
-const MAX_UNSETTLED: number = 100;
+const EXAMPLES: number = 12;
 const MAX_TOTALS: number = 60;
 
 const OUTCOMES: Partial<Record<BatchStatus, CallOutcome>> = {
@@ -34,12 +33,15 @@ export interface ClosingInput extends Pick<TaskMemory, 'reverts'> {
   batch: BatchProgress;
   /** Why it ends before it is through. */
   why?: string;
+  /** The names of the calls that the task has as unsettled. */
+  doubted: string[];
 }
 
 export interface Closed {
   counts: BatchCounts;
   totals: CallTotal[];
   unsettled: NamedCall[];
+  corrections: Correction[];
   /** The account for the model. */
   result: Text;
 }
@@ -50,27 +52,31 @@ function describeRow({ number, tool, args, status, result, note }: BatchRow): st
 }
 
 /** Counts what has become of a batch's calls, by the effect log, and stores its table of results. */
-export async function closeBatch(deps: Dependencies, { step, batch, why, reverts }: ClosingInput): Promise<Closed> {
-  const { batches, effects, conversations } = deps.store;
+export async function closeBatch(
+  deps: Dependencies,
+  { step, batch, why, reverts, doubted }: ClosingInput,
+): Promise<Closed> {
+  const { batches, conversations } = deps.store;
   const { id, decision, declined, said } = batch;
   if (!(await batches.find(id))) throw new Error(`Batch ${id} is not in this worker's store.`);
   await batches.halt(id, '');
-  if (declined || !batch.toAsk)
+  if (declined ? !batch.isUnanswered : !batch.toAsk)
     await batches.decide(id, decision, declined ? undefined : await selectionOf(deps, decision));
 
   const examples = new Map<BatchStatus, string[]>();
-  const unsettled: NamedCall[] = [];
+  const [made, corrections] = [new Tally(), new Map<string, Correction>()];
   for await (const page of pagesOf(batches, batch))
     for (const row of page) {
       const status = statusOf(row.status, true);
       const lines = examples.get(status) ?? [];
       if (lines.length < EXAMPLES) examples.set(status, [...lines, describeRow(row)]);
-      const isListed = status === 'unknown' && unsettled.length < MAX_UNSETTLED;
-      const logged = isListed && (await effects.get(execution().taskId, `${id}/${row.number}/${row.tries}`));
-      if (isListed) unsettled.push(toNamed(logged || { ...row, step }, 500));
+      if (status === 'made') made.add(toCall(row, true));
+      const name =
+        row.earlier && (status === 'made' || status === 'failed') && (await nameInTheLog(deps, id, row, step)).name;
+      if (name && doubted.includes(name)) corrections.set(name, { name, made: status === 'made' });
     }
   const groups = await batches.counts(id);
-  const artifact = await deps.files.put(await resultsAsCsv(batches, batch));
+  const artifact = await deps.files.put(await resultsAsCsv(deps.store, batch));
   await batches.setArtifact(id, artifact);
   if (reverts) await conversations.setChanged(reverts.taskId, true);
 
@@ -88,14 +94,18 @@ export async function closeBatch(deps: Dependencies, { step, batch, why, reverts
   const parts = [
     describeBatch(counts),
     declined ?? why,
+    ...(made.result.some(({ figures }) => figures.length > 0)
+      ? ['Of the calls that were made:', ...describeTally(made.result.slice(0, 8)).slice(0, 30)]
+      : []),
     ...lists,
     !reverts &&
       `In a script, table('${id}') gives each call's { number, tool, status, args, result }. The person gets that table too.`,
-    words && (reverts ? words : `The script returned:\n${words}`),
+    words && (reverts ? words : `The script returned, before any call was decided or made:\n${words}`),
   ];
   return {
     counts,
-    unsettled,
+    unsettled: counts.unknown > 0 ? await unsettledOf(deps, batch, step) : [],
+    corrections: [...corrections.values()],
     totals: totals.slice(0, MAX_TOTALS),
     result: await offloadResult(deps, parts.filter(Boolean).join('\n')),
   };

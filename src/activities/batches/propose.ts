@@ -8,8 +8,9 @@ import { hash } from '../../store/artifacts.js';
 import type { BatchChange, CallId, EffectRow, NewBatchRow } from '../../store/ports.js';
 import { type BatchCounts, type BatchReview, MAX_BATCH_CALLS } from '../../task/batches.js';
 import { type CallTotal, summarizeCall } from '../../task/calls.js';
+import { SUBTASK_LIMITS } from '../../task/subtasks.js';
 import type { Tools } from '../../tools/toolbox.js';
-import { isTooDeep, type JsonObject, TOO_DEEP } from '../../util/json.js';
+import { isObject, isTooDeep, type JsonObject, TOO_DEEP } from '../../util/json.js';
 import { inParts } from '../../util/lists.js';
 import { grouped, plural, type Text } from '../../util/text.js';
 import { type CallResponse, lookAhead } from '../call-tool.js';
@@ -28,6 +29,7 @@ export interface Proposed {
   counts: BatchCounts;
   said: Text;
   toAsk?: BatchReview;
+  ofSubtasks?: true;
 }
 
 /** What a script or a revert comes to, with the reads that it has made. */
@@ -46,6 +48,7 @@ export class Draft {
   count: number = 0;
   private chars: number = 0;
   private asks: boolean = false;
+  private ofSubtasks: boolean | undefined;
   private isStored: boolean = false;
   private readonly problems: string[] = [];
   private readonly scope: BatchScope;
@@ -107,7 +110,12 @@ export class Draft {
         : [];
     const toAsk =
       mustAsk || this.asks || size > 0 ? await reviewOf(batches, { id, total }, 1, [...standing, ...notes]) : undefined;
-    return { kind: 'proposed', counts: countsOf(id, await batches.counts(id), false), toAsk };
+    return {
+      kind: 'proposed',
+      counts: countsOf(id, await batches.counts(id), false),
+      toAsk,
+      ofSubtasks: this.ofSubtasks || undefined,
+    };
   }
 
   async discard(): Promise<void> {
@@ -158,6 +166,11 @@ export class Draft {
     if ('problem' in found) return found.problem;
     const { offered, approval } = found;
     if (!tools.host.includes(offered) || offered.tool.wait) return `${name} cannot be part of a batch.`;
+    this.ofSubtasks ??= offered.tool.startsATask === true;
+    if (this.ofSubtasks !== (offered.tool.startsATask === true))
+      return 'Sub-tasks need a batch of their own. Propose the other calls in another script.';
+    if (this.ofSubtasks && number > SUBTASK_LIMITS.count)
+      return `A task can have ${grouped(SUBTASK_LIMITS.count)} sub-tasks.`;
 
     const input = { ...this.input, tool: name, args, argsArtifact: undefined, effect: offered.effect, allowed: [] };
     const call = await toPrepared(deps, tools, input, args, found);
@@ -170,6 +183,7 @@ export class Draft {
       number,
       tool: name,
       args,
+      parsed: row.parsedHash && row.parsedHash !== row.argsHash && isObject(call.parsed) ? call.parsed : undefined,
       reverts,
       identity: identityOf(row, offered.effect === 'once' && !call.isRepeatable && !reverts),
       preview: approval?.preview,

@@ -1,6 +1,6 @@
 import Papa from 'papaparse';
-import { pagesOf, statusOf } from '../../effects/batches.js';
-import type { BatchRow, BatchStore } from '../../store/ports.js';
+import { pagesOf, statusOf, withWholeResults } from '../../effects/batches.js';
+import type { BatchRow, Store } from '../../store/ports.js';
 import { flatten } from '../../task/batches.js';
 import { quoteInexact } from '../../util/exact-numbers.js';
 import { type JsonObject, parseJson } from '../../util/json.js';
@@ -36,22 +36,28 @@ function cellOf(value: unknown): string | number {
 }
 
 /** With a byte order mark, by which Excel knows that it is UTF-8. Each argument has a column. */
-export async function resultsAsCsv(batches: BatchStore, batch: { id: string; total: number }): Promise<Buffer> {
+export async function resultsAsCsv(
+  { batches, artifacts }: Store,
+  batch: { id: string; total: number },
+): Promise<Buffer> {
   const paths = new Set<string>();
   for await (const page of pagesOf(batches, batch))
-    for (const [path] of page.flatMap(({ args }) => flatten(args))) if (paths.size < MAX_COLUMNS) paths.add(path);
+    for (const [path] of page.flatMap(({ args, parsed = args }) => flatten(parsed)))
+      if (paths.size < MAX_COLUMNS) paths.add(path);
   const lines = (rows: unknown[][]): Buffer => Buffer.from(`${Papa.unparse(rows, { escapeFormulae: FORMULA })}\r\n`);
   const parts = [
     Buffer.from('\ufeff'),
     lines([['number', 'tool', 'status', ...[...paths].map((path) => `args.${path}`), 'result', 'note']]),
   ];
   for await (const page of pagesOf(batches, batch)) {
-    const rows = page.map(({ number, tool, args, status, result, note }) => {
-      const values = new Map(flatten(args));
-      return [number, tool, statusOf(status, true), ...[...paths].map((path) => values.get(path)), result, note].map(
-        cellOf,
-      );
-    });
+    const rows = (await withWholeResults(artifacts, page)).map(
+      ({ number, tool, args, parsed = args, status, result, note }) => {
+        const values = new Map(flatten(parsed));
+        return [number, tool, statusOf(status, true), ...[...paths].map((path) => values.get(path)), result, note].map(
+          cellOf,
+        );
+      },
+    );
     parts.push(lines(rows));
   }
   return Buffer.concat(parts);

@@ -1,6 +1,6 @@
 import { withUndone } from '../../checkpoints/journal.js';
 import { offloadResult } from '../../context/whole-texts.js';
-import { belongsTo } from '../../effects/rules.js';
+import { rowsWithSubtasks } from '../../effects/standing.js';
 import { hash, resolveArguments, resolveText } from '../../store/artifacts.js';
 import type { EffectRow } from '../../store/ports.js';
 import { summarizeCall } from '../../task/calls.js';
@@ -44,16 +44,14 @@ async function reversalOf({ cache }: Dependencies, tools: Tools, row: EffectRow)
 
 /** Proposes, newest first, the calls that make up for those of another task. It names those that have no way back. */
 export async function proposeRevert(deps: Dependencies, input: RevertInput, signal: AbortSignal): Promise<Proposal> {
-  const { effects, journals } = deps.store;
   const { taskId, seed } = input.reverts;
   const store = await deps.store.identity();
   if (store !== input.claimContext.store) return { kind: 'store', store };
 
-  const [tools, logged] = await Promise.all([deps.toolbox.list(), effects.list(taskId)]);
-  const own = logged.filter((row) => belongsTo(row, seed));
+  const [tools, own] = await Promise.all([deps.toolbox.list(), rowsWithSubtasks(deps.store, taskId, seed)]);
   // A call of unknown outcome that was made again counts with that one.
   const made = new Set(own.flatMap(({ key, outcome }) => (outcome?.ok ? key : [])));
-  const rows = (await withUndone(journals, seed, own)).filter(
+  const rows = (await withUndone(deps.store.journals, seed, own)).filter(
     ({ outcome, key, undone, isReverted }) =>
       (outcome ? outcome.ok : !made.has(key)) && undone !== 'whole' && !isReverted,
   );

@@ -1,4 +1,4 @@
-import { pagesOf } from '../../effects/batches.js';
+import { pagesOf, toCall } from '../../effects/batches.js';
 import type { AlreadyMade, Repeat } from '../../effects/claim.js';
 import type { BatchRow, BatchStore } from '../../store/ports.js';
 import { type BatchReview, Tally } from '../../task/batches.js';
@@ -36,7 +36,7 @@ export async function reviewOf(
     for (const row of page.filter(({ status }) => status !== 'made' && status !== 'failed')) {
       count++;
       if (row.isRepeat) repeats++;
-      else tally.add(row);
+      else tally.add(toCall(row, false));
     }
   if (count === 0) return undefined;
   const all = tally.result;

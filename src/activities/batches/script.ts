@@ -60,8 +60,8 @@ class Reads {
     const offered = findTool(tools, name);
     const isOwn = offered && (offered.tool.wait || [tools.ask, tools.script, tools.search].includes(offered));
     if (isOwn) throw new ReadFailed(`A script cannot call ${name}.`);
-    if (offered && offered.effect !== 'read')
-      throw new ReadFailed(`${name} changes things, so use propose('${name}', args).`);
+    if (offered && (offered.effect !== 'read' || offered.tool.startsATask))
+      throw new ReadFailed(`${name} may change things, so use propose('${name}', args).`);
     const args = JSON.parse(json);
     const call = {
       ...input,
@@ -111,7 +111,10 @@ export async function runScript(deps: Dependencies, input: ToolInput, signal: Ab
     const end = await runInQuickJs(String(args.code), host, signal);
     ({ logs } = end);
     if ('error' in end) throw new ScriptRefused(end.error);
-    const proposed = await draft.finish([...reads.tables.keys()]);
+    const proposed = await draft.finish([
+      ...(end.result ? [`The script says: ${deps.redact(end.result)}`] : []),
+      ...reads.tables.keys(),
+    ]);
     const said = await say(
       true,
       end.result || (proposed ? '' : '(The script returned nothing, and proposed no call.)'),

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type Contents, Unreadable } from '../../documents/contents.js';
 import { parseApart } from '../../documents/reader-processes.js';
-import { countsOf, pagesOf } from '../../effects/batches.js';
+import { countsOf, pagesOf, withWholeResults } from '../../effects/batches.js';
 import { ReadFailed } from '../../script/process.js';
 import { count, parse } from '../../task/config.js';
 import { locate } from '../../tools/workspace/paths.js';
@@ -46,7 +46,7 @@ async function fromBatch({ store, ownership }: Dependencies, name: string): Prom
   const { total } = countsOf(found.id, await store.batches.counts(found.id), true);
   const rows: string[] = [];
   for await (const page of pagesOf(store.batches, { id: found.id, total }))
-    rows.push(...page.map((row) => JSON.stringify(resultRow(row))));
+    rows.push(...(await withWholeResults(store.artifacts, page)).map((row) => JSON.stringify(resultRow(row))));
   return { json: `{"rows":[${rows.join()}]}`, count: total, first: rows[0], notes: [] };
 }
 

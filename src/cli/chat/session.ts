@@ -12,7 +12,7 @@ import { type RequestHandler, watchTask } from '../../watch-task.js';
 import { describeChanges } from '../../wording/calls.js';
 import { requestHandler } from '../prompts.js';
 import type { Progress } from '../render/progress.js';
-import { renderBatches, renderProduced, renderUnsettled } from '../render/task.js';
+import { renderBatches, renderProduced, renderRequest, renderUnsettled } from '../render/task.js';
 import { note, print } from '../render/terminal.js';
 import { howToGoOn } from '../watch-in-terminal.js';
 import { type ChatControls, commandIn } from './commands.js';
@@ -137,7 +137,7 @@ export class ChatSession implements ChatControls {
     const first = requests.find((request) => request.kind === 'question');
     if (!first || first.id === this.question) return;
     this.question = first.id;
-    void this.setting.progress.aside(async () => print(`\n${first.question}\n`)).then(() => this.onIdle());
+    void this.setting.progress.aside(async () => print(`\n${renderRequest(first)}\n`)).then(() => this.onIdle());
   }
 
   private async say(text: string): Promise<void> {

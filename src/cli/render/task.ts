@@ -2,6 +2,7 @@ import type { FileDiff } from '../../checkpoints/diff.js';
 import type { PastEffect } from '../../effects/standing.js';
 import { EXECUTOR, mayBeReverted, nameOf, summarizeCall } from '../../task/calls.js';
 import type { TaskRequest } from '../../task/state.js';
+import type { SubtaskSummary } from '../../task/subtasks.js';
 import { describeUsage } from '../../task/usage.js';
 import type { Task } from '../../task/view.js';
 import { describeWait } from '../../task/waits.js';
@@ -11,8 +12,10 @@ import { describeReview } from '../../wording/batches.js';
 import { editOf } from '../../wording/call-shapes.js';
 import { describeEarlier, describeEarlierOutcome, describeUnsettled, remarksOn } from '../../wording/calls.js';
 import { formatBytes } from '../../wording/files.js';
+import { whoseRequest } from '../../wording/subtasks.js';
 import { describeBatches } from './batches.js';
 import { renderChanged } from './files.js';
+import { glanceAtSubtasks } from './subtasks.js';
 import { indent, localTime } from './terminal.js';
 
 const LISTED_EFFECTS: number = 20;
@@ -35,8 +38,13 @@ function renderCall(tool: string, args: JsonObject): string {
 
 /** All that a request is about. Nothing is cut, since an approval is bound to all of it. */
 export function renderRequest(request: TaskRequest): string {
+  return [whoseRequest(request), renderSubject(request)].filter(Boolean).join('\n');
+}
+
+function renderSubject(request: TaskRequest): string {
   if (request.kind === 'question') return request.question;
-  if (request.kind === 'step') return `Step ${request.step}: ${request.action}`;
+  if (request.kind === 'step')
+    return `${request.subtask ? 'Its next step' : `Step ${request.step}`}: ${request.action}`;
   if (request.kind === 'batch') return [request.summary, ...describeReview(request)].join('\n');
   const now = request.preview ? `${request.tool}\n${request.preview}` : renderCall(request.tool, request.args);
   if (request.kind === 'tool') {
@@ -103,7 +111,7 @@ export function renderNotes(
   ];
 }
 
-export function renderTask(task: Task): string {
+export function renderTask(task: Task, subtasks: SubtaskSummary[] = []): string {
   const steps = task.steps.map(
     ({ id, status, action, result }) =>
       `${MARKS[status]} ${id}. ${line(action, 160)}${status === 'interrupted' ? ' (interrupted)' : ''}${result ? `\n     ${line(result, 160)}` : ''}`,
@@ -115,6 +123,8 @@ export function renderTask(task: Task): string {
     ...section('Goal', [line(task.goal, 600)]),
     ...section('Attached', task.attachments?.map(({ name, artifact }) => `${artifact}  ${name}`) ?? []),
     ...section('Steps', steps),
+    ...section('Sub-task of', task.parent ? [task.parent] : []),
+    ...section('Sub-tasks', glanceAtSubtasks(task, subtasks)),
     ...renderBatches(task),
     ...renderUnsettled(task),
     ...renderNotes(task),

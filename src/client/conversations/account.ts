@@ -14,6 +14,7 @@ import {
   describeStanding,
   describeUnsettled,
 } from '../../wording/calls.js';
+import { describeSums } from '../../wording/subtasks.js';
 import { TaskFiles } from '../files/task-files.js';
 import type { Backend } from '../launch.js';
 
@@ -56,7 +57,8 @@ export async function accountOf(backend: Backend, source: TaskMemory, shown?: Ea
   const unseen = findings.filter(({ step, text }) => !steps.has(step) && text !== answer?.text);
 
   const files = new TaskFiles(backend, source);
-  const changes = worker?.workspace && (effects.position > 0 || standing) ? await files.list() : undefined;
+  const changes =
+    worker?.workspace && (effects.position > 0 || standing || source.subtasks) ? await files.list() : undefined;
   // The contents may be on another machine. The names are enough to go on.
   const needsDiff = changes?.length && acts.length > 0;
   const diff = needsDiff ? await files.diff({}, { binary: false }).catch(() => undefined) : undefined;
@@ -76,6 +78,7 @@ export async function accountOf(backend: Backend, source: TaskMemory, shown?: Ea
       'It was rewound or forked, and these calls from before still stand',
       standing ? describeStanding(standing).join('\n') : '',
     ),
+    part('Its sub-tasks', source.subtasks?.calls.length ? describeSums(source.subtasks).join('\n') : ''),
     part('Its batches', (source.batches ?? []).map(describeBatch).join('\n')),
     part('Nobody knows whether these calls took effect', unsettled.map(describeUnsettled).join('\n')),
     part(
@@ -89,7 +92,8 @@ export async function accountOf(backend: Backend, source: TaskMemory, shown?: Ea
     ? `The last turn ${ending}. ${source.status === 'failed' ? line(source.detail ?? '', 500) : ''}`.trim()
     : `A person has gone back to the earlier turn "${line(source.name, 80)}", and has undone, reverted, rewound, resumed or settled it. It ${ending}. Where its messages say otherwise, this holds.`;
   const undone = record.changes.some(({ filesRestored }) => filesRestored) ? [UNDONE] : [];
-  const reverted = effects.position > 0 || standing ? await backend.store.effects.countReverted(source.id) : 0;
+  const reverted =
+    effects.position > 0 || standing || source.subtasks ? await backend.store.effects.countReverted(source.id) : 0;
   const takenBack = `A person has since had ${grouped(reverted)} of its calls reverted. What those did no longer stands.`;
   const body = [...undone, ...(reverted > 0 ? [takenBack] : []), ...parts.flat()];
   if (shown && source.status === 'completed' && body.length === 0) return [];

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { eraseCheckpoints } from '../../checkpoints/erase.js';
-
 import { describe, RecordedRun } from '../../history/recorded-run.js';
 import { homeOf } from '../../settings/env.js';
 import type { LongTermMemory, Store, TaskRecord, TaskRegistry } from '../../store/ports.js';
 import { tenantKey } from '../../store/tenants.js';
+import type { TaskMemory } from '../../task/state.js';
+import { isSubtaskId } from '../../task/subtasks.js';
 import { isNotFound, unknownTask, unlessGone } from '../../temporal/connect.js';
 import { UsageError } from '../../util/errors.js';
 import { line, plural, someOf } from '../../util/text.js';
@@ -13,6 +14,7 @@ import { type Backend, registryEntryOf } from '../launch.js';
 import { findTasks, listRuns } from '../listing.js';
 import { listSchedules, removeSchedule } from '../schedules/schedules.js';
 import { exclusively } from '../still-there.js';
+import { assertOnTop } from '../subtasks.js';
 
 /** Temporal deletes in the background, and a stock server only a minute or so after a run's end. */
 const PATIENCE_MS: number = 180_000;
@@ -76,7 +78,8 @@ export class Deleter {
       const task = await this.find(target);
       if (!task) throw unknownTask(target, this.tenant);
       if (task.isOpen) throw stillRunning([target]);
-      return this.deletionOf([task.record]);
+      if (await this.isPartOfAnother(target)) assertOnTop(task.memory ?? { id: target }, 'Delete');
+      return this.deletionOf(await this.withSubtasks([task.record]));
     }
     return 'tenant' in target ? this.planTenant(target.tenant) : this.planPrune(target.endedBefore);
   }
@@ -113,7 +116,7 @@ export class Deleter {
   /** Throws if one has not ended. */
   private async endedTasksOf(tenant: string): Promise<TaskRecord[]> {
     const ids = new Set((await this.registry.find({ tenant })).map(({ taskId }) => taskId));
-    for await (const { id } of findTasks(this.backend.temporal, { tenant })) ids.add(id);
+    for await (const { id } of findTasks(this.backend.temporal, { tenant, subtasks: true })) ids.add(id);
     const tasks = (await this.findAll(ids)).filter(({ record }) => record.tenant === tenant);
     const open = tasks.filter(({ isOpen }) => isOpen).map(({ record }) => record.taskId);
     if (open.length > 0) throw stillRunning(open);
@@ -131,10 +134,21 @@ export class Deleter {
     );
     const ids = new Set(known.map(({ taskId }) => taskId));
     for await (const { summary } of listRuns(temporal, {}, `CloseTime < '${time}'`)) ids.add(summary.id);
-    const tasks = await this.findAll(ids);
-    return this.deletionOf(
-      tasks.filter(({ isOpen, record }) => !isOpen && record.at < time).map(({ record }) => record),
-    );
+    for (const id of ids) if (await this.isPartOfAnother(id)) ids.delete(id);
+    const tasks = (await this.findAll(ids)).filter(({ isOpen, record }) => !isOpen && record.at < time);
+    return this.deletionOf(await this.withSubtasks(tasks.map(({ record }) => record)));
+  }
+
+  /** A sub-task goes with the task at the top, whose record counts on it. */
+  private async isPartOfAnother(id: string): Promise<boolean> {
+    return isSubtaskId(id) && (await this.backend.store.subtasks.get(id)) !== undefined;
+  }
+
+  /** They come first, so that a deletion which is cut short still finds them by their parent. */
+  private async withSubtasks(records: TaskRecord[]): Promise<TaskRecord[]> {
+    const rows = await this.limit.map(records, ({ taskId }) => this.backend.store.subtasks.under(taskId));
+    const theirs = await this.findAll(new Set(rows.flat().map(({ id }) => id)));
+    return [...theirs.map(({ record }) => record), ...records];
   }
 
   private async findAll(ids: Set<string>): Promise<{ record: TaskRecord; isOpen: boolean }[]> {
@@ -142,7 +156,9 @@ export class Deleter {
   }
 
   /** By Temporal's word, or else by the store's. `at` is when it ended. */
-  private async find(taskId: string): Promise<{ record: TaskRecord; isOpen: boolean } | undefined> {
+  private async find(
+    taskId: string,
+  ): Promise<{ record: TaskRecord; isOpen: boolean; memory?: TaskMemory } | undefined> {
     const { temporal, store } = this.backend;
     const { namespace } = temporal.target;
     const run = await unlessGone(RecordedRun.read(temporal, taskId));
@@ -152,7 +168,7 @@ export class Deleter {
     const record = known ?? (row && { taskId, family: row.family ?? '', namespace, at: row.at });
     if (record?.namespace !== namespace || (this.tenant !== undefined && record.tenant !== this.tenant))
       return undefined;
-    return { record, isOpen: run !== undefined && !(run.closed && run.memory.reason) };
+    return { record, memory: run?.memory, isOpen: run !== undefined && !(run.closed && run.memory.reason) };
   }
 
   private deletionOf(records: TaskRecord[]): Deletion {
@@ -226,6 +242,7 @@ export class Deleter {
         store.memories.withdraw(taskId),
         store.drafts.remove(taskId),
         store.batches.erase(taskId),
+        store.subtasks.erase(taskId),
         store.conversations.remove(taskId),
       ]);
       await store.families.erase(record, (await this.registry.find({ family })).length === 1);

@@ -23,6 +23,7 @@ import { UsageError } from '../../util/errors.js';
 import { line, someOf } from '../../util/text.js';
 import type { Backend } from '../launch.js';
 import { amendSessionTurn } from '../session-turn.js';
+import { assertOnTop } from '../subtasks.js';
 import { describeUncovered, TaskFiles } from './task-files.js';
 
 const NAMED: number = 30;
@@ -66,6 +67,7 @@ export class FileRestorer {
     private readonly backend: Backend,
     memory: TaskMemory,
   ) {
+    assertOnTop(memory, 'Put back the files of');
     this.files = new TaskFiles(backend, memory);
   }
 
@@ -176,7 +178,8 @@ export class FileRestorer {
   private async otherTasksIn({ folder }: Site): Promise<string[]> {
     const calls = OpenCall.list(folder).filter(({ isAlive }) => isAlive);
     const found: string[] = [];
-    for (const owner of tasksIn(folder, 'open').filter(({ taskId }) => taskId !== this.files.memory.id)) {
+    const isOwn = ({ taskId, line = [] }: Owner): boolean => (line[0]?.taskId ?? taskId) === this.files.memory.id;
+    for (const owner of tasksIn(folder, 'open').filter((one) => !isOwn(one))) {
       const isCalling = calls.some(({ note }) => note.owner.taskId === owner.taskId);
       if (!isCalling && !(await this.isOpen(owner))) {
         noteEnd(folder, owner);

@@ -53,7 +53,11 @@ export class TaskFiles {
     private readonly backend: Backend,
     readonly memory: TaskMemory,
   ) {
-    this.journal = new Journal(backend.store.journals, { taskId: memory.id, seed: memory.effects.seed });
+    this.journal = new Journal(backend.store.journals, {
+      taskId: memory.id,
+      seed: memory.effects.seed,
+      line: memory.parent?.line,
+    });
   }
 
   /** The changes that stand, of all branches, from a time on. Nothing when no call had a checkpoint. It needs only the store. */

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { TASK_STATUSES } from '../../task/state.js';
+import { TASK_STATUSES } from '../../task/status.js';
 import type { TaskSummary } from '../../task/view.js';
 import { plural } from '../../util/text.js';
 import { taskLink } from '../address.js';

@@ -24,6 +24,7 @@ import { Allowed, Unsettled } from '../task/open-matters.js';
 import { toTaskRecord } from '../task/record.js';
 import { Requests } from '../task/requests.js';
 import { Steps } from '../task/steps.js';
+import { Subtasks } from '../task/subtasks.js';
 import { Exchanges, Turns, useThread } from '../task/thread.js';
 import { Timeline } from '../task/timeline.js';
 
@@ -124,6 +125,7 @@ function Loaded({ snapshot: { memory, cursor, link }, query }: { snapshot: Snaps
           ))}
           <Exchanges task={task} />
           <Batches memory={memory} />
+          {!branch && <Subtasks memory={memory} />}
           {!isAbandoned && <Answer memory={memory} replies={replies.all} />}
           {task.files.length > 0 && (
             <section class="card" aria-label="Files">

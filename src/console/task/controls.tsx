@@ -68,8 +68,9 @@ function limitThatEnded(task: Task): keyof Limits | undefined {
 function Revert({ action }: { action: Action }): VNode | null {
   const { id, state } = useFeed();
   const { start } = useStartOnce(`revert ${id}`, 'Revert');
-  const { record, standing } = state.snapshot?.memory ?? {};
-  if (![...(record?.changes ?? []), ...(standing?.calls ?? [])].some(mayBeReverted)) return null;
+  const { record, standing, subtasks } = state.snapshot?.memory ?? {};
+  if (![...(record?.changes ?? []), ...(standing?.calls ?? [])].some(mayBeReverted) && !subtasks?.calls.length)
+    return null;
   const revert = (): Promise<undefined> => start({}, (newId) => act(taskPath(id, '/revert'), { id: newId }));
   return (
     <Button inert={action.busy} onClick={() => action.run(revert)}>

@@ -95,8 +95,9 @@ function Request({ entry }: { entry: RequestEntry }): VNode {
   const { opened, decided, ending } = entry;
   const { request } = opened;
   const isOpen = useFeed().state.snapshot?.memory.requests.some(({ id }) => id === request.id);
-  const what =
-    request.kind === 'step'
+  const what = request.subtask
+    ? literal(request.summary)
+    : request.kind === 'step'
       ? 'this step'
       : request.kind === 'question'
         ? line(request.question, 120)

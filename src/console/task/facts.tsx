@@ -27,7 +27,7 @@ function describeLimits({ maxSteps, maxCost, maxTokens, deadline }: Task['config
 }
 
 export function Facts({ task, source, link }: { task: Task; source?: string; link?: string }): VNode {
-  const { usage, errors, importantFiles, metadata, evidence, follows = '', reverts = '' } = task;
+  const { usage, errors, importantFiles, metadata, evidence, follows = '', reverts = '', parent = '' } = task;
   return (
     <aside class="card" aria-label="About the task">
       <dl>
@@ -42,6 +42,9 @@ export function Facts({ task, source, link }: { task: Task; source?: string; lin
         </Fact>
         <Fact title="Follows" when={follows}>
           <a href={taskLink(follows)}>{follows}</a>
+        </Fact>
+        <Fact title="Sub-task of" when={parent}>
+          <a href={taskLink(parent)}>{parent}</a>
         </Fact>
         <Fact title="Reverts" when={reverts}>
           <a href={taskLink(reverts)}>{reverts}</a>

@@ -158,7 +158,7 @@ class Recorder implements TaskRecord {
       (take(event.step, event.call) ?? this.step(event.step).entries.find(isItsBatch) ?? begin(event.step)).end = event;
       const asked = this.asked.get(`${event.step} ${event.call}`);
       if (asked) asked.ending ??= event;
-    } else if (event.kind === 'hitl' && event.phase === 'opened' && 'tool' in event.request) {
+    } else if (event.kind === 'hitl' && event.phase === 'opened' && 'tool' in event.request && !event.request.subtask) {
       // The worker asked instead of making it.
       const call = take(event.request.step, event.request.call);
       const step = this.step(event.request.step);
@@ -181,9 +181,9 @@ class Recorder implements TaskRecord {
     if (event.phase === 'opened') {
       const { request } = event;
       const entry: RequestEntry = { type: 'request', seq: event.seq, opened: event };
-      if (request.kind === 'step')
+      if (request.kind === 'step' && !request.subtask)
         Object.assign(this.step(request.step), { action: request.action, status: 'planned' });
-      if ('call' in request) this.asked.set(`${request.step} ${request.call}`, entry);
+      if ('call' in request && !request.subtask) this.asked.set(`${request.step} ${request.call}`, entry);
       this.requests.set(request.id, entry);
       this.add(entry, 'step' in request ? request.step : undefined);
       return;
@@ -193,7 +193,8 @@ class Recorder implements TaskRecord {
     if (event.phase === 'refused') entry.refusal = event.stillOpen ? event.why : entry.refusal;
     else entry.decided = event;
     const { request } = entry.opened;
-    if (request.kind === 'step' && entry.decided?.verdict === 'withdrawn') this.step(request.step).status = 'skipped';
+    if (request.kind === 'step' && !request.subtask && entry.decided?.verdict === 'withdrawn')
+      this.step(request.step).status = 'skipped';
   }
 }
 

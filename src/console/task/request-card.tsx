@@ -3,6 +3,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Decision } from '../../task/events.js';
 import type { TaskRequest } from '../../task/state.js';
 import { codeOf } from '../../util/errors.js';
+import { taskLink } from '../address.js';
 import { act } from '../api.js';
 import { useAction } from '../hooks/action.js';
 import { useIsSteady } from '../hooks/window.js';
@@ -159,6 +160,11 @@ export function RequestCard(props: CardProps): VNode {
           )
         )}
       </header>
+      {request.subtask && (
+        <p class="quiet">
+          From the sub-task <a href={taskLink(request.subtask.id)}>{literal(request.subtask.name)}</a>
+        </p>
+      )}
       {request.kind === 'batch' && review ? (
         <BatchReview
           request={request}

@@ -10,7 +10,7 @@ import { useWholeArguments, useWholeText } from './context.js';
 
 export function titleOf(request: TaskRequest): string {
   if (request.kind === 'question') return request.asker ? 'The agent asks' : 'The planner asks';
-  if (request.kind === 'step') return `Run step ${request.step}?`;
+  if (request.kind === 'step') return request.subtask ? 'Run this step?' : `Run step ${request.step}?`;
   if (request.kind === 'batch')
     return request.review > 1 ? 'Go on with this batch?' : `Make ${request.count === 1 ? 'this call' : 'these calls'}?`;
   return request.kind === 'tool' ? `Call ${request.tool}?` : `Call ${request.tool} again?`;

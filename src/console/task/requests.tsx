@@ -22,7 +22,8 @@ export interface RequestsProps {
 
 /** Why a call that was approved has not been made, if it has not. */
 function fateOf({ opened: { request }, decided, ending }: RequestEntry, memory: TaskMemory): string | undefined {
-  if (!('tool' in request) || (decided?.verdict !== 'approve' && decided?.verdict !== 'edit')) return undefined;
+  if (!('tool' in request) || request.subtask || (decided?.verdict !== 'approve' && decided?.verdict !== 'edit'))
+    return undefined;
   const calls = memory.steps.find(({ id }) => id === request.step)?.progress?.calls ?? [];
   const call = ending ? undefined : calls.find(({ id }) => id === request.call);
   if (ending?.outcome === 'not_run') return ending.result.replace(/ Call it.*/s, '');
@@ -37,7 +38,7 @@ function fateOf({ opened: { request }, decided, ending }: RequestEntry, memory: 
 function isInTheThread(request: TaskRequest, standing: Standing): boolean {
   return (
     request.kind === 'question' &&
-    Boolean(request.asker) &&
+    Boolean(request.asker && !request.subtask) &&
     standing.state === 'closed' &&
     standing.decision?.verdict === 'answer'
   );

@@ -6,6 +6,7 @@ import type { TaskMemory, TaskRequest } from '../../task/state.js';
 import type { JsonObject } from '../../util/json.js';
 import { describeReview } from '../../wording/batches.js';
 import { describeUnsettled } from '../../wording/calls.js';
+import { whoseRequest } from '../../wording/subtasks.js';
 
 /** What the AI SDK's chat client is told of a message. */
 export interface ChatMetadata {
@@ -103,6 +104,7 @@ export class UiParts {
   *ask(requests: TaskRequest[]): Generator<UiChunk> {
     yield* this.say(this.memory.paused ? PAUSED : undefined);
     for (const request of requests) {
+      yield* this.say(whoseRequest(request));
       if (request.kind === 'question') {
         yield* this.say(request.question);
         continue;
@@ -127,7 +129,7 @@ export class UiParts {
       const url = `${this.api}/${encodeURIComponent(this.memory.id)}/batches/${batch}?review=${review}`;
       return { toolCallId: id, toolName: 'batch', input: { count, repeats, tools, url } };
     }
-    const toolCallId = pendingCall(this.memory, request.step, request.call)?.seed ?? id;
+    const toolCallId = (!request.subtask && pendingCall(this.memory, request.step, request.call)?.seed) || id;
     return { toolCallId, toolName: request.tool, input: request.args };
   }
 

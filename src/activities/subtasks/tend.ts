@@ -1,0 +1,228 @@
+import { Context } from '@temporalio/activity';
+import pLimit from 'p-limit';
+import { offloadResult } from '../../context/whole-texts.js';
+import { countsOf } from '../../effects/batches.js';
+import { describe } from '../../history/recorded-run.js';
+import type { Budget, SubtaskRow } from '../../store/ports.js';
+import { type BatchCounts, type BatchProgress, MAX_FAILURES_IN_A_ROW } from '../../task/batches.js';
+import { type Arguments, type NamedCall, toNamed } from '../../task/calls.js';
+import type { Decision } from '../../task/events.js';
+import { MAX_PRODUCED, type TaskFile } from '../../task/files.js';
+import type { TaskRequest } from '../../task/state.js';
+import type { SubtaskSums } from '../../task/subtasks.js';
+import { NO_USAGE } from '../../task/usage.js';
+import { line, type Text } from '../../util/text.js';
+import { selectionOf } from '../batches/apply.js';
+import { reviewOf } from '../batches/review.js';
+import type { Dependencies } from '../dependencies.js';
+import { execution } from '../execution.js';
+import { asJson, LOST } from './results.js';
+import { enlist, type Heritage, launch } from './start.js';
+import { type Orders, type Sighting, supervise } from './supervise.js';
+
+/*
+ * One activity brings the sub-tasks of a call into line with their parent: it takes in those that have ended, passes decisions
+ * and pauses on, and starts the next. It goes by how things stand, so it can be run at any time, and again.
+ */
+
+const LOOKS_AT_ONCE: number = 8;
+/** An activity starts, or finds old results for, at most so many. */
+const MAX_STARTS: number = 500;
+const MAX_UNSETTLED: number = 100;
+
+export interface TendInput extends Omit<Orders, 'deadline'> {
+  heritage: Heritage;
+  /** One call of `run_task`, or a batch of them. */
+  work: Arguments | { batch: Omit<BatchProgress, 'said' | 'toAsk'>; concurrency: number };
+  /** The sub-tasks that have news. Without it, all are looked at. */
+  changed?: string[];
+  /** Their requests that the parent shows. */
+  shown: { id: string; via: string }[];
+  /** What the top task's limits leave for all of its sub-tasks. */
+  budget?: Budget;
+}
+
+export interface Tended {
+  sums: SubtaskSums;
+  left: string[];
+  opened: TaskRequest[];
+  closed: ({ id: string } & Decision)[];
+  batch?: { counts: BatchCounts; progress: Pick<BatchProgress, 'next' | 'failures' | 'toAsk' | 'isThrough'> };
+  /** It could start more at once. */
+  hasMore?: boolean;
+  /** None is running, and none will be started. A single call has its `result`. */
+  over?: { unsettled: NamedCall[]; files: TaskFile[]; result?: Text & { ok: boolean; isOld?: true } };
+}
+
+/** The sub-tasks of one call, for one activity. */
+class Brood {
+  readonly sightings: Map<string, Sighting & { row: SubtaskRow }> = new Map();
+  failures: number;
+  lastFailure: string = '';
+  private left: Promise<string[]> | undefined;
+
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly input: TendInput,
+  ) {
+    this.failures = 'batch' in input.work ? input.work.batch.failures : 0;
+  }
+
+  get mayStart(): boolean {
+    return this.input.course === 'go' && this.failures < MAX_FAILURES_IN_A_ROW;
+  }
+
+  /** Gives whether it is still open. */
+  async lookAt(row: SubtaskRow): Promise<boolean> {
+    const { deps, input } = this;
+    const isWanted = input.course !== 'stop' && input.course !== 'cancel';
+    if (row.status === 'pending' && isWanted) return this.start(input.course === 'pause' ? [] : [row]).then(() => true);
+    const sighting = await supervise(deps, row, { ...input, deadline: input.heritage.deadline });
+    this.sightings.set(row.id, { ...sighting, row });
+    const { result, usage = NO_USAGE } = sighting.ending ?? {};
+    if (!result) return true;
+    await this.note({ ...row, result });
+    await deps.store.subtasks.end(row.id, result, usage);
+    return false;
+  }
+
+  /** Puts a sub-task's state into its batch. */
+  async note({ number, result }: SubtaskRow): Promise<void> {
+    const { work } = this.input;
+    if (!('batch' in work)) return;
+    const { batches } = this.deps.store;
+    const [row] = await batches.rows(work.batch.id, { from: number, to: number });
+    const state = result ? (result.status === 'completed' ? 'made' : 'failed') : 'running';
+    if (row) await batches.update(work.batch.id, [{ state, row: { ...row, result: result && asJson({ result }) } }]);
+    if (state === 'made' && this.failures < MAX_FAILURES_IN_A_ROW) this.failures = 0;
+    if (state === 'failed') [this.failures, this.lastFailure] = [this.failures + 1, result?.detail ?? ''];
+  }
+
+  /** Their rows come first. So a reset either finds those, or is seen here. */
+  async start(rows: SubtaskRow[]): Promise<void> {
+    if (rows.length === 0) return;
+    const { deps, input } = this;
+    const { taskId, runId } = execution();
+    if ((await describe(Context.current(), taskId)).runId !== runId)
+      throw new Error('The task has gone on in another run.');
+    const left = await this.leftBehind();
+    await pLimit(LOOKS_AT_ONCE).map(rows, (row) => launch(deps, input.heritage, row, left));
+  }
+
+  leftBehind(): Promise<string[]> {
+    const { family, taskId } = execution();
+    this.left ??= this.deps.store.subtasks.left(family, this.input.heritage.parent.line[0]?.taskId ?? taskId);
+    return this.left;
+  }
+}
+
+/** Starts up to so many of a batch's next. Gives how many it has. */
+async function fill(deps: Dependencies, brood: Brood, heritage: Heritage, id: string, free: number): Promise<number> {
+  const started: SubtaskRow[] = [];
+  for (let taken = 0; started.length < free && taken < MAX_STARTS && brood.mayStart; taken++) {
+    const [next] = await deps.store.batches.nextApproved(id);
+    if (!next) break;
+    const row = await enlist(deps, heritage, next.number, next.args);
+    await brood.note(row.isAbandoned ? { ...row, result: LOST } : row);
+    if (row.status === 'pending') started.push(row);
+  }
+  await brood.start(started);
+  return started.length;
+}
+
+function requestsOf(
+  { sightings }: Brood,
+  { shown, heritage, course }: TendInput,
+  open: string[],
+): Pick<Tended, 'opened' | 'closed'> {
+  const { step = 0, call = '' } = heritage.parent.line.at(-1) ?? {};
+  const isEnding = course === 'stop' || course === 'cancel';
+  const opened = [...sightings.values()].flatMap(({ row: { id, name }, requests }) =>
+    requests
+      .filter((request) => !isEnding && !shown.some((one) => one.id === request.id))
+      .map((request): TaskRequest => {
+        const summary = request.subtask ? request.summary : `Sub-task "${line(name, 40)}": ${request.summary}`;
+        return {
+          ...request,
+          ...('step' in request && { step }),
+          summary,
+          subtask: { id, name, ...request.subtask, via: id, call },
+        };
+      }),
+  );
+  const closed = shown.flatMap(({ id, via }): Tended['closed'] => {
+    const { requests, decided = [] } = sightings.get(via) ?? {};
+    if (requests ? requests.some((request) => request.id === id) : open.includes(via)) return [];
+    return [{ id, verdict: 'withdrawn', ...decided.find((one) => one.id === id), inSubtask: true }];
+  });
+  return { opened, closed };
+}
+
+async function endingOf(deps: Dependencies, { heritage, work }: TendInput): Promise<Tended['over']> {
+  const { subtasks } = deps.store;
+  const { taskId } = execution();
+  const rows = await subtasks.ofCall(taskId, heritage.parent.line.at(-1)?.call ?? '');
+  const calls = (await subtasks.callsUnder(taskId)).filter(
+    ({ ordinal, abandoned }) => ordinal === heritage.ordinal && !abandoned,
+  );
+  const made = new Set(calls.flatMap(({ key, outcome }) => (outcome?.ok ? key : [])));
+  const unsettled = calls.filter(({ key, outcome }) => !outcome && !made.has(key)).slice(0, MAX_UNSETTLED);
+  const [{ result = LOST } = {}] = rows;
+  return {
+    unsettled: unsettled.map((row) => toNamed(row, 500)),
+    files: rows.flatMap((row) => row.result?.files ?? []).slice(-MAX_PRODUCED),
+    result:
+      'batch' in work
+        ? undefined
+        : {
+            ...(await offloadResult(deps, asJson({ result }))),
+            ok: result.status === 'completed',
+            isOld: result.isOld,
+          },
+  };
+}
+
+export async function tendSubtasks(deps: Dependencies, input: TendInput): Promise<Tended> {
+  const { heritage, work, decisions, budget, course } = input;
+  const { subtasks, batches } = deps.store;
+  const { taskId } = execution();
+  const { store = await deps.store.identity() } = heritage.worker ?? {};
+  if (store !== (await deps.store.identity())) throw new Error("This worker has another store than the task's.");
+  if (budget) await subtasks.setBudget(taskId, budget);
+  if ('batch' in work)
+    await batches.decide(work.batch.id, work.batch.decision, await selectionOf(deps, work.batch.decision));
+  else if (course === 'go' || course === 'pause') await enlist(deps, heritage, 1, await deps.texts.argumentsOf(work));
+
+  const brood = new Brood(deps, input);
+  // What an earlier try of this activity had seen is lost.
+  const changed = Context.current().info.attempt === 1 ? input.changed : undefined;
+  const isDue = ({ id, status }: SubtaskRow): boolean =>
+    !changed || changed.includes(id) || status === 'pending' || decisions.some(({ via }) => via === id);
+  const rows = await subtasks.open(taskId, heritage.parent.line.at(-1)?.call ?? '');
+  const areOpen = await pLimit(LOOKS_AT_ONCE).map(rows, (row) => !isDue(row) || brood.lookAt(row));
+  const open = rows.flatMap(({ id }, index) => (areOpen[index] ? id : []));
+
+  let [running, isWaiting] = [open.length, false];
+  let batch: Tended['batch'];
+  if ('batch' in work) {
+    const { id, next, decision } = work.batch;
+    running += await fill(deps, brood, heritage, id, work.concurrency - running);
+    const { failures, lastFailure } = brood;
+    const hasStopped = failures >= MAX_FAILURES_IN_A_ROW;
+    isWaiting = (course === 'pause' || brood.mayStart) && (await batches.nextApproved(id)).length > 0;
+    const isThrough = (running === 0 && !isWaiting) || undefined;
+    const mustAsk = isThrough && hasStopped && (course === 'go' || course === 'pause');
+    if (mustAsk) await batches.holdRest(id, decision.review + 1);
+    const why = `The batch has stopped, since ${failures} sub-tasks in a row failed. ${line(lastFailure, 300)}`;
+    const toAsk = mustAsk ? await reviewOf(batches, work.batch, decision.review + 1, [why]) : undefined;
+    batch = { counts: countsOf(id, await batches.counts(id), false), progress: { next, failures, toAsk, isThrough } };
+  }
+  return {
+    ...requestsOf(brood, input, open),
+    sums: await subtasks.sums(taskId),
+    left: await brood.leftBehind(),
+    batch,
+    hasMore: isWaiting && brood.mayStart && 'batch' in work && running < work.concurrency,
+    over: running === 0 && !isWaiting ? await endingOf(deps, input) : undefined,
+  };
+}

@@ -1,0 +1,27 @@
+import type { SubtaskSummary } from '../../task/subtasks.js';
+import { describeUsage } from '../../task/usage.js';
+import type { Task } from '../../task/view.js';
+import { line, plural } from '../../util/text.js';
+import { describeSubtasks } from '../../wording/subtasks.js';
+
+const AT_A_GLANCE: number = 15;
+
+/** A tree, a line each. */
+export function renderSubtasks(subtasks: SubtaskSummary[]): string[] {
+  return subtasks.flatMap(({ id, status, name, usage, old, subtasks: theirs = [] }) => [
+    `${id}  ${status.padEnd(10)}  ${line(name, 60)}  (${old ? 'an earlier result' : describeUsage(usage)})`,
+    ...renderSubtasks(theirs).map((text) => `  ${text}`),
+  ]);
+}
+
+/** Their counts, and the first few. Those that have not completed come first. */
+export function glanceAtSubtasks({ id, subtasks: counts }: Task, all: SubtaskSummary[]): string[] {
+  const shown = all
+    .toSorted((a, b) => Number(a.status === 'completed') - Number(b.status === 'completed'))
+    .slice(0, AT_A_GLANCE);
+  const more =
+    all.length > shown.length
+      ? [`and ${plural(all.length - shown.length, 'other')}: task-agent status ${id} --subtasks`]
+      : [];
+  return counts ? [describeSubtasks(counts), ...renderSubtasks(shown), ...more] : [];
+}
