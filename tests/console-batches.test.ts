@@ -90,7 +90,7 @@ browserTest("a sub-task's request is edited on its parent's page, which has the 
   const model = talking({ go: [subtask('Pay <b>it</b>')], 'Pay <b>it</b>': [payment(5)] });
   const site = await consoleWith({ model, tools: [...bank.tools, ...subtaskTools()], defaults: { mode: 'direct' } });
   const { id } = await site.client.start('go');
-  const page = await site.open('#/inbox');
+  const page = await site.open('');
   await page.getByText('Sub-task "Pay <b>it</b>"').click();
   await sees(page, 'From the sub-task Pay <b>it</b>');
   await sees(region(page, 'Sub-tasks'), '1 waiting');

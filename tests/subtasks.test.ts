@@ -301,13 +301,10 @@ describe('one family', () => {
       });
       return Number(stats.approximateBacklogCount) === 13;
     });
+    const poll = () => raw.workflowService.pollWorkflowTaskQueue({ namespace: 'default', taskQueue: { name: queue } });
     const handedOut = [];
-    for (const _ of upTo(5))
-      handedOut.push(
-        (await raw.workflowService.pollWorkflowTaskQueue({ namespace: 'default', taskQueue: { name: queue } }))
-          .workflowExecution.workflowId,
-      );
-    expect(handedOut).toContain(id);
+    for (const _ of upTo(5)) handedOut.push(await raw.withDeadline(Date.now() + 30_000, poll));
+    expect(handedOut.map(({ workflowExecution }) => workflowExecution.workflowId)).toContain(id);
   });
 });
 
