@@ -52,7 +52,7 @@ import {
   senderOf,
 } from './client/signals.js';
 import { asInput, type Beginning, begin, forTenant, typed, withDefaults } from './client/start.js';
-import { listSubtasks } from './client/subtasks.js';
+import { assertNotHeld, assertNotReserved, listSubtasks } from './client/subtasks.js';
 import { asSeenBy, byEitherId, underFreeId } from './client/tenant-ids.js';
 import { filesSince, findPoint, fork, type Point, rewind } from './client/time-travel.js';
 import { awaitEnd } from './history/await-end.js';
@@ -81,7 +81,7 @@ import { admit } from './task/input.js';
 import { SHARED_QUEUE } from './task/protocol.js';
 import { goBackSchema, rewindSchema, undoSchema } from './task/revision.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
-import { isSubtaskId, SUBTASK_PREFIX, type SubtaskSummary } from './task/subtasks.js';
+import { isSubtaskId, type SubtaskSummary } from './task/subtasks.js';
 import type { Task, TaskSummary } from './task/view.js';
 import { connect, reaching, type Temporal, unknownTask, unlessGone } from './temporal/connect.js';
 import { findTarget, watchEmbedded } from './temporal/target.js';
@@ -373,6 +373,7 @@ export class TaskClient implements AsyncDisposable {
     const limits = withoutBlanks(parse(limitsSchema, raised));
     const run = await this.read(id);
     await this.assertCapHolds(limits, run.queue);
+    await assertNotHeld(this.store, run.memory);
     return reaching(this.temporal, resume(this.backend, run, limits, senderOf({ by })));
   }
 
@@ -462,6 +463,7 @@ export class TaskClient implements AsyncDisposable {
 
   /** Has Temporal start a task with this goal on the client's queue, again and again. */
   async addSchedule(goal: string, { id, cron, timezone, overlap, ...options }: ScheduleOptions): Promise<Schedule> {
+    if (typeof id === 'string') assertNotReserved(id);
     const settings = { ...asInput(this.settingsOf(options)), goal };
     return reaching(
       this.temporal,
@@ -589,8 +591,7 @@ export class TaskClient implements AsyncDisposable {
   private withId<T>(chosen: string | undefined, start: (id: string) => Promise<T>): Promise<T> {
     if (chosen === undefined) return start(newTaskId());
     parse(taskInputSchema.pick({ id: true }), { id: chosen });
-    if (isSubtaskId(chosen))
-      throw new UsageError(`Ids that start with "${SUBTASK_PREFIX}" are those of sub-tasks. Choose another.`);
+    assertNotReserved(chosen);
     const isOwn = async (id: string): Promise<boolean> => (await unlessGone(this.readOwn(id))) !== undefined;
     return underFreeId(this.tenant, chosen, isOwn, start);
   }

@@ -172,6 +172,43 @@ describe('one inbox', () => {
   });
 });
 
+test('what was decided with no worker holds: an approval past its timeout, and a pause or a cancellation before it runs', async () => {
+  const [bank, queue] = [bankWith(), unique()];
+  const turns = {
+    ...items(4, (n) => [payment(n)]),
+    ...Object.fromEntries(upTo(4).map((n) => [`go ${n}`, [subtask(`item ${n}`)]])),
+  };
+  const { agent, begin } = await familyFor(bank, turns, { queue });
+  const [paused, cancelled] = [await begin('go 1'), await begin('go 2')];
+  const [inTime, unanswered] = await Promise.all([3, 4].map((n) => begin(`go ${n}`, { approvalTimeout: 6 })));
+  await agent.close(0);
+  const client = await clientOnly({ queue });
+  await Promise.all([client.pause(paused.id), client.approve(inTime.id), client.approve(cancelled.id)]);
+  await Promise.all([client.approve(paused.id), client.cancel(cancelled.id)]);
+  await eventually(() => Date.now() > Date.parse(inTime.request.expiresAt));
+  await familyFor(bank, turns, { queue });
+  const [, , late] = await Promise.all([cancelled, inTime, unanswered].map(({ id }) => client.result(id)));
+  await eventWhere(client, paused.request.subtask.id, ({ verdict }) => verdict === 'approve');
+  expect([bank.paid(), late.answer]).toEqual([[3], expect.stringContaining('Nobody approved this in time')]);
+  await expect(client.resume(paused.request.subtask.id)).rejects.toThrow(`Resume task ${paused.id}`);
+});
+
+test('an equal one runs again on one branch, and after a rewind if a person had declined its call', async () => {
+  const bank = bankWith();
+  const { client, model, begin, asked, approve } = await familyFor(bank, {
+    go: [subtask('look'), subtask('a'), subtask('look')],
+    a: [payment(1)],
+  });
+  const { id } = await begin();
+  await client.skip(id);
+  expect((await client.result(id)).toolCalls.filter(({ old }) => old)).toEqual([]);
+  await client.rewind(id, { to: 1 });
+  await asked(id);
+  await approve(id);
+  expect(bank.paid()).toEqual([1]);
+  expect(promptOf(callsOf(model, 'check').at(-1))).not.toContain('No call of this task has changed');
+});
+
 describe('one family', () => {
   async function onPostgres() {
     const postgres = await startPostgres();
@@ -196,7 +233,7 @@ describe('one family', () => {
         ...(await storing()),
       });
       const task = await agent.run('go', { maxCost: 9.5, batchConcurrency: 3 });
-      expect([task.reason, inner.requests.length]).toEqual(['budget', 10]);
+      expect([task.reason, inner.requests.length, task.usage.cost]).toEqual(['budget', 10, 10]);
       expect(await statusesOf(client, task.id)).not.toContain('processing');
       const { made } = task.batches[0];
       const resumed = await agent.resume(task.id, { maxCost: 100 });

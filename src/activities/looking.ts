@@ -103,6 +103,7 @@ export async function gatherEvidence(
       earlierChanges: work.earlierChanges,
       totals: work.totals,
       uncounted: work.uncounted,
+      bySubtasks: work.bySubtasks,
       hasStanding: card.standing !== undefined,
       calls,
       ...files,

@@ -1,7 +1,8 @@
 import type { Store } from '../store/ports.js';
 import { apply, hasEnded } from '../task/reducer.js';
 import type { TaskMemory } from '../task/state.js';
-import type { SubtaskSummary } from '../task/subtasks.js';
+import { parentOf } from '../task/subtask-events.js';
+import { isSubtaskId, SUBTASK_PREFIX, type SubtaskSummary } from '../task/subtasks.js';
 import { addUsage } from '../task/usage.js';
 import { UsageError } from '../util/errors.js';
 
@@ -35,6 +36,12 @@ export async function assertAwaited({ subtasks }: Store, { id, parent }: TaskMem
     );
 }
 
+/** Its parent would only pause it again. */
+export async function assertNotHeld({ subtasks }: Store, memory: TaskMemory): Promise<void> {
+  if (memory.parent && (await subtasks.get(memory.id))?.isHeld)
+    throw new UsageError(`Task ${memory.id} is paused with its parent. Resume task ${parentOf(memory)}.`, 'conflict');
+}
+
 /** For what only the top task can do for its whole family. */
 export function assertOnTop({ id, parent }: Pick<TaskMemory, 'id' | 'parent'>, what: string): void {
   if (parent)
@@ -42,4 +49,9 @@ export function assertOnTop({ id, parent }: Pick<TaskMemory, 'id' | 'parent'>, w
       `Task ${id} is a sub-task. ${what} task ${parent.line[0]?.taskId}, which covers it.`,
       'conflict',
     );
+}
+
+export function assertNotReserved(id: string): void {
+  if (isSubtaskId(id))
+    throw new UsageError(`Ids that start with "${SUBTASK_PREFIX}" are those of sub-tasks. Choose another.`);
 }

@@ -6,6 +6,7 @@ import { eventsAfter, eventsOfRewind, eventsOfRun, storeEvents } from '../histor
 import type { Entry } from '../history/folded-run.js';
 import { chainOf, describe, RecordedRun } from '../history/recorded-run.js';
 import { artifactsFor, inherit } from '../store/registry.js';
+import { applyTotals } from '../task/batch-events.js';
 import type { FileChange } from '../task/calls.js';
 import { type CallRecord, EXECUTOR, inBrief } from '../task/calls.js';
 import type { goBackSchema, Revision } from '../task/revision.js';
@@ -191,6 +192,10 @@ function forkedMemory({ memory }: Entry, id: string): TaskMemory {
     message: undefined,
     parent: undefined,
     subtasks: undefined,
+    record: applyTotals(
+      memory,
+      memory.subtasks?.calls.map((total) => ({ ...total, tool: `${total.tool}, in a sub-task` })) ?? [],
+    ).record,
     outbox: undefined,
     // What the source spent on branches that it abandoned is not the fork's.
     spent: memory.usage.cost,

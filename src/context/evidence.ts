@@ -26,7 +26,8 @@ export interface FileEvidence {
 }
 
 /** What a task really did, as far as a call is shown it. Arguments and results are whole. */
-export interface Evidence extends Pick<WorkRecord, 'changes' | 'earlierChanges' | 'totals' | 'uncounted'> {
+export interface Evidence
+  extends Pick<WorkRecord, 'changes' | 'earlierChanges' | 'totals' | 'uncounted' | 'bySubtasks'> {
   /** Calls from before a rewind or a fork still stand. The card lists those. */
   hasStanding: boolean;
   diff?: FileEvidence;
@@ -40,7 +41,8 @@ function statement(text: string): Section {
   return { priority: 'brief', items: [text] };
 }
 
-function changesSection({ changes, earlierChanges, hasStanding, diff }: Evidence): Section {
+function changesSection({ changes, earlierChanges, hasStanding, bySubtasks, diff }: Evidence): Section {
+  if (changes.length === 0 && bySubtasks) return statement('Only its sub-tasks have made calls that change things.');
   const besides = hasStanding ? ', besides those from before the rewind or fork' : '';
   if (changes.length === 0) return statement(`No call of this task has changed anything${besides}.`);
   const inDiff = new Set(diff?.files.map(({ path }) => path));

@@ -96,9 +96,13 @@ export async function describe(
   { client: { connection, options } }: HasClient,
   taskId: string,
   runId?: string,
-): Promise<{ runId: string; length: number; isOpen: boolean; retrying?: Retrying }> {
+): Promise<{ runId: string; length: number; isOpen: boolean; isCancelled: boolean; retrying?: Retrying }> {
   if (taskId === '' || taskId.length > 1000) throw unknownTask(taskId);
-  const { workflowExecutionInfo: info, pendingActivities } = await connection.workflowService
+  const {
+    workflowExecutionInfo: info,
+    workflowExtendedInfo,
+    pendingActivities,
+  } = await connection.workflowService
     .describeWorkflowExecution({ namespace: options.namespace, execution: { workflowId: taskId, runId } })
     .catch((error: unknown) => {
       throw isNotFound(error) ? unknownTask(runId ? `${taskId}, run ${runId}` : taskId) : error;
@@ -109,7 +113,13 @@ export async function describe(
       ? { activity: activityType?.name ?? '', tries: attempt, why: lastFailure?.message ?? '' }
       : [],
   );
-  return { runId: info.execution?.runId ?? '', length: Number(info.historyLength), isOpen: !info.closeTime, retrying };
+  return {
+    runId: info.execution?.runId ?? '',
+    length: Number(info.historyLength),
+    isOpen: !info.closeTime,
+    isCancelled: workflowExtendedInfo?.cancelRequested === true,
+    retrying,
+  };
 }
 
 /** The run and those before it, oldest first, going back until `enough` or until Temporal has no more. */

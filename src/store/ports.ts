@@ -206,18 +206,21 @@ export interface SubtaskResult {
   warnings?: string[];
   files?: TaskFile[];
   isOld?: true;
+  /** A person declined one of its calls or steps, or never decided it. */
+  wasDeclined?: true;
 }
 
 /** It is `pending` until its workflow has been started. */
 export interface SubtaskRow {
   id: string;
   parent: string;
+  root: string;
   name: string;
   args: { goal: string; outputSchema?: JsonObject };
   /** Equal sub-tasks have the same. */
   identity: string;
   step: number;
-  /** In its batch. */
+  batch?: string;
   number: number;
   status: TaskStatus;
   /** Its parent has paused it. */
@@ -229,7 +232,6 @@ export interface SubtaskRow {
 }
 
 export type NewSubtask = Omit<SubtaskRow, 'isHeld' | 'isAbandoned' | 'usage'> & {
-  root: string;
   family: string;
   call: string;
   ordinal: number;

@@ -49,6 +49,7 @@ function toSubtask(row: Row): SubtaskRow {
     ...JSON.parse(String(row.details)),
     id: String(row.id),
     parent: String(row.parent),
+    root: String(row.root),
     status: statusIn(row),
     isHeld: Number(row.held) === 1,
     isAbandoned: Number(row.abandoned) === 1,

@@ -191,6 +191,7 @@ function readBatchDecision(
 }
 
 function readDecision(memory: TaskMemory, request: TaskRequest, verdict: DecisionSignal, fields: Received): Decision {
+  if (verdict === 'skip' && memory.parent && fields.isTimeout === true) return { verdict: 'timeout' };
   if (verdict === 'skip')
     return { verdict, text: typeof fields.reason === 'string' ? line(fields.reason, 2000) : undefined };
   if (request.kind === 'question') {

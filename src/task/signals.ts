@@ -12,7 +12,8 @@ export interface SignalPayloads {
   /** `always` approves the like requests that are open too, but for those in `leave`. */
   approve: Deciding & Selection & { always?: Always; lasts?: boolean; leave?: string[] };
   edit: Deciding & Partial<Arguments> & { action?: string };
-  skip: Deciding & { reason?: string };
+  /** `isTimeout` is a parent's word to its sub-task that nobody has decided. */
+  skip: Deciding & { reason?: string; isTimeout?: true };
   answer: Deciding & { text: string; files?: TaskFile[] };
   steer: Attribution & { text: string; files?: TaskFile[] };
   /** With `dataArtifact`, `data` is an excerpt of the JSON that is in there. */

@@ -127,6 +127,8 @@ export interface WorkRecord {
   /** By tool, how many of its calls had each outcome. An older version's calls may be `uncounted`. */
   totals: { tool: string; counts: Partial<Record<CallOutcome, number>> }[];
   uncounted?: number;
+  /** Sub-tasks have made calls that change things. */
+  bySubtasks?: boolean;
 }
 
 /** An answer that waits for its check. */

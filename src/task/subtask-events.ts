@@ -42,6 +42,7 @@ export function applySubtasks(memory: TaskMemory, event: EventOf<'subtasks'>): T
     effects: left && !memory.parent ? { ...effects, others: left.map((taskId) => ({ taskId, position: 0 })) } : effects,
     record: {
       ...memory.record,
+      bySubtasks: memory.record.bySubtasks || sums.calls.length > 0 || undefined,
       hasChanged: memory.record.hasChanged || sums.calls.some(({ outcome }) => outcome === 'ok'),
     },
   };
@@ -51,8 +52,9 @@ export function applySubtasks(memory: TaskMemory, event: EventOf<'subtasks'>): T
 export function withForwarded(memory: TaskMemory, { id, subtask }: TaskRequest, decision: Decision): TaskMemory {
   const { verdict, by, action, args, argsArtifact, text, files, except, again, selectionArtifact, inSubtask } =
     decision;
-  if (!subtask || inSubtask || verdict === 'withdrawn' || verdict === 'timeout') return memory;
+  if (!subtask || inSubtask || verdict === 'withdrawn') return memory;
   const { via, call } = subtask;
-  const kept = { verdict, by, action, args, argsArtifact, text, files, except, again, selectionArtifact };
+  const how = verdict === 'timeout' ? ({ verdict: 'skip', isTimeout: true } as const) : { verdict };
+  const kept = { ...how, by, action, args, argsArtifact, text, files, except, again, selectionArtifact };
   return { ...memory, outbox: [...(memory.outbox ?? []), { id, via, call, decision: kept }] };
 }

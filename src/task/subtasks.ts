@@ -64,6 +64,7 @@ export interface Forwarded extends Pick<RequestOrigin, 'via' | 'call'> {
   decision: Partial<Arguments> &
     Selection & {
       verdict: 'approve' | 'edit' | 'skip' | 'answer';
+      isTimeout?: true;
       by?: string;
       action?: string;
       text?: string;

@@ -37,6 +37,17 @@ export class Requests {
 
   constructor(private readonly run: Host) {}
 
+  /** When a request that opens now times out. A sub-task's are timed by the top task, which gets the decisions. */
+  get expiry(): string | undefined {
+    const {
+      config: { approvalTimeout },
+      parent,
+    } = this.run.memory;
+    return approvalTimeout === undefined || parent
+      ? undefined
+      : new Date(Math.ceil(Date.now() + approvalTimeout * 1000)).toISOString();
+  }
+
   hasSubtaskNews(call: string): boolean {
     return this.subtaskNews.has(call);
   }
@@ -53,12 +64,7 @@ export class Requests {
    */
   open(body: RequestBody, terms?: RequestTerms): string {
     const id = `r${Number.parseInt(uuid4().slice(-12), 16).toString(36).slice(-6)}`;
-    const { approvalTimeout } = this.run.memory.config;
-    const expiresAt =
-      approvalTimeout === undefined
-        ? undefined
-        : new Date(Math.ceil(Date.now() + approvalTimeout * 1000)).toISOString();
-    this.run.record({ kind: 'hitl', phase: 'opened', request: { id, ...body, expiresAt }, terms });
+    this.run.record({ kind: 'hitl', phase: 'opened', request: { id, ...body, expiresAt: this.expiry }, terms });
     this.withdrawSettled();
     return id;
   }

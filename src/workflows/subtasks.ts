@@ -1,6 +1,7 @@
 import { condition } from '@temporalio/workflow';
 import type { Course } from '../activities/subtasks/supervise.js';
 import type { Tended, TendInput } from '../activities/subtasks/tend.js';
+import { isShort } from '../task/batches.js';
 import { type PendingCall, summarizeCall } from '../task/calls.js';
 import { decided } from '../task/decisions.js';
 import { MAX_FILES_AT_ONCE } from '../task/files.js';
@@ -59,6 +60,8 @@ function inputFor(memory: TaskMemory, step: number, call: PendingCall, course: C
       metadata,
       worker,
       ordinal,
+      batch: 'id' in batch ? batch.id : undefined,
+      unfinished: memory.batches?.flatMap((one) => (one.artifact && isShort(one) ? one.id : [])) ?? [],
       attached: [...attached, ...produced],
       parent: { line: [...(parent?.line ?? []), { taskId, step, call: seed }], trace: inside(memory, step) },
       others: [...(parent ? (effects.others ?? []) : effects.sources), { taskId, position: 2 ** 31 - 1 }],
@@ -92,7 +95,8 @@ async function tend(
     run.record({ kind: 'subtasks', phase: 'counted', sums, forwarded, left });
   const isOpen = (request: string): boolean => run.memory.requests.some((one) => one.id === request);
   for (const { id: request, ...decision } of closed) if (isOpen(request)) run.record(decided(request, decision));
-  for (const request of opened) run.record({ kind: 'hitl', phase: 'opened', request });
+  for (const request of opened)
+    run.record({ kind: 'hitl', phase: 'opened', request: { ...request, expiresAt: run.requests.expiry } });
   const known = run.memory.batches?.find((one) => one.id === batch?.counts.id);
   if (batch && (tended.over || batch.counts.made + batch.counts.failed !== (known?.made ?? 0) + (known?.failed ?? 0)))
     run.record({ kind: 'batch', phase: 'applied', step, call: id, ...batch });
@@ -129,6 +133,12 @@ export async function followSubtasks(
 ): Promise<CallEnding | undefined> {
   const courseNow = (): Course =>
     run.memory.paused ? 'pause' : kind === 'batch' && guidance !== run.memory.guidance.length ? 'finish' : 'go';
+  const expiries = (): Map<string, number> =>
+    new Map(
+      run.memory.requests.flatMap(({ id, subtask, expiresAt }) =>
+        subtask?.call === seed && expiresAt ? [[id, Date.parse(expiresAt)]] : [],
+      ),
+    );
   let [pauseMs, lookAt, isThorough] = [LOOK_MS.first, 0, true];
   for (;;) {
     await run.resets.notice();
@@ -145,7 +155,12 @@ export async function followSubtasks(
     const hasNews = (): boolean =>
       run.requests.hasSubtaskNews(seed) || run.memory.outbox?.some(({ call }) => call === seed) === true;
     if (!tended) lookAt = Date.now() + LOOK_MS.first;
-    if (!tended?.hasMore) await run.idleUntil(() => hasNewOrders() || (tended !== undefined && hasNews()), lookAt);
+    if (!tended?.hasMore)
+      await run.idleUntil(
+        () => hasNewOrders() || (tended !== undefined && hasNews()),
+        Math.min(lookAt, ...expiries().values()),
+      );
+    for (const [request, at] of expiries()) if (at <= Date.now()) await run.requests.closed(request);
     if (Date.now() >= lookAt) pauseMs = Math.min(LOOK_MS.most, pauseMs * 2);
     isThorough = !tended || hasNewOrders() || Date.now() >= lookAt;
   }

@@ -194,9 +194,13 @@ class Slice {
 }
 
 /** The calls of a range that are approved, or left out as repeats, for several takers at once. */
-async function* dueIn({ store }: Dependencies, id: string, first: number, last: number): AsyncGenerator<BatchRow> {
-  for (let from = first; from <= last; from += PAGE) {
-    const rows = await store.batches.rows(id, { from, to: Math.min(last, from + PAGE - 1) });
+async function* dueIn(
+  { store }: Dependencies,
+  { id, next, decision }: SliceInput['batch'],
+  last: number,
+): AsyncGenerator<BatchRow> {
+  for (let from = next; from <= last; from += PAGE) {
+    const rows = await store.batches.rows(id, { from, to: Math.min(last, from + PAGE - 1), review: decision.review });
     yield* rows.filter(({ status }) => status === 'approved' || status === 'running' || status === 'repeat');
     await setImmediate();
   }
@@ -212,7 +216,7 @@ async function makeCalls(
 ): Promise<number> {
   const { batch, places, concurrency, deadline = Number.POSITIVE_INFINITY } = input;
   const [until, last] = [Math.min(Date.now() + input.ms, deadline), batch.next + places - 1];
-  const due = dueIn(deps, batch.id, batch.next, last);
+  const due = dueIn(deps, batch, last);
   let [next, isBroken] = [last + 1, false];
   const mayGo = async (): Promise<boolean> =>
     !isBroken &&

@@ -47,8 +47,8 @@ export interface Closed {
 }
 
 function describeRow({ number, tool, args, status, result, note }: BatchRow): string {
-  const more = status === 'failed' || status === 'unknown' ? result : note;
-  return `- Call ${number}, ${summarizeCall(tool, args)}${more ? `: ${line(more, 200)}` : ''}`;
+  const more = status === 'left_out' || status === 'repeat' ? note : result;
+  return `- Call ${number}, ${summarizeCall(tool, args)}${more ? `: ${line(more, 300)}` : ''}`;
 }
 
 /** Counts what has become of a batch's calls, by the effect log, and stores its table of results. */
@@ -87,7 +87,8 @@ export async function closeBatch(
     outcome: OUTCOMES[statusOf(status, true)] ?? 'not_run',
   }));
   const lists = [...examples].flatMap(([status, lines]) => {
-    const title = reverts ? TITLES[status]?.replace(/, so .*/, '') : TITLES[status];
+    const results = batch.ofSubtasks && status === 'made' && 'Completed';
+    const title = results || (reverts ? TITLES[status]?.replace(/, so .*/, '') : TITLES[status]);
     return title ? [`${title}${lines.length === EXAMPLES ? ` (the first ${EXAMPLES})` : ''}:`, ...lines] : [];
   });
   const words = await resolveText(deps.cache, said);

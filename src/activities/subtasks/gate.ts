@@ -15,11 +15,13 @@ import { cancelTask } from './supervise.js';
 
 const POLL_MS: number = 200;
 
+/** And not being cancelled. */
 export async function isOpen(taskId: string): Promise<boolean> {
   // A reset closes one run as it starts the next.
   for (const pauseMs of [0, 300]) {
     if (pauseMs > 0) await sleep(pauseMs);
-    if ((await unlessGone(describe(Context.current(), taskId)))?.isOpen) return true;
+    const found = await unlessGone(describe(Context.current(), taskId));
+    if (found?.isOpen) return !found.isCancelled;
   }
   return false;
 }

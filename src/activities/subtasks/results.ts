@@ -18,10 +18,14 @@ export const LOST: SubtaskResult = { status: 'failed', detail: 'It was stopped o
 export async function resultOf(
   { store, cache }: Dependencies,
   memory: TaskMemory,
+  counted: Usage,
 ): Promise<{ result: SubtaskResult; usage: Usage }> {
   const { id: task, status, detail, record, config, produced: files, warnings } = memory;
   const text = memory.answer && (await resolveText(cache, memory.answer));
   const output = status === 'completed' && config.outputSchema ? parseJson(text ?? '') : undefined;
+  const own = usageSince(memory.subtasks?.usage ?? NO_USAGE, memory.usage);
+  const wasDeclined =
+    record.totals.some(({ counts }) => counts.skipped) || memory.steps.some((step) => step.status === 'skipped');
   const acts = describeActs(record, SHOWN_ACTS);
   if (files)
     await store.tasks.share(
@@ -37,13 +41,18 @@ export async function resultOf(
       calls: acts.length > 0 ? acts : undefined,
       warnings: warnings.length > 0 ? warnings : undefined,
       files,
+      wasDeclined: wasDeclined || undefined,
     },
-    usage: usageSince(memory.subtasks?.usage ?? NO_USAGE, memory.usage),
+    // Its ledger also has the calls that a dead worker lost, but takes one that only waited for the family's budget for sent.
+    usage:
+      status === 'cancelled' && own.modelCalls > counted.modelCalls
+        ? counted
+        : { ...own, cost: own.cost ?? counted.cost },
   };
 }
 
 /** As the model and a script get it. */
 export function asJson({ result = LOST }: Pick<SubtaskRow, 'result'>): string {
-  const { isOld, files, ...rest } = result;
+  const { isOld, files, wasDeclined: _, ...rest } = result;
   return JSON.stringify({ ...rest, files: files?.map(({ name }) => name), old: isOld && OLD });
 }

@@ -12,23 +12,29 @@ import type { TaskMemory } from '../../task/state.js';
 import { type Parentage, SUBTASK_LIMITS, SUBTASK_PREFIX } from '../../task/subtasks.js';
 import type { SubtaskArguments } from '../../tools/subtasks.js';
 import { canonicalJson, isObject, type JsonObject } from '../../util/json.js';
-import { grouped, line } from '../../util/text.js';
+import { grouped, line, wellFormed } from '../../util/text.js';
 import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
+
+const ROLE: string =
+  'This task is one piece of a larger one, whose agent gets the answer as the result of a call. Do only this piece.';
 
 /** What the sub-tasks of one call have from their parent. */
 export interface Heritage extends Pick<TaskMemory, 'config' | 'metadata' | 'attached' | 'worker'> {
   parent: Parentage;
   ordinal: number;
+  /** The call's batch, and the parent's earlier ones that did not get through all of their calls. */
+  batch?: string;
+  unfinished: string[];
   /** The branches whose calls the parent's own might repeat. */
   others: { taskId: string; position: number }[];
   /** When the parent's deadline ends. */
   deadline?: number;
 }
 
-/** Its limits on tokens and money are its family's, which the store keeps. Its parent tells a session or a memory what came of it. */
+/** The store keeps a family to its limits on tokens and money. Its parent tells a session or a memory what came of it. */
 function configOf({ config, deadline }: Heritage, { outputSchema }: SubtaskArguments, now: number): TaskConfig {
-  const { maxTokens: _t, maxCost: _c, session: _s, memoryScope: _m, ...inherited } = config;
+  const { session: _s, memoryScope: _m, ...inherited } = config;
   return {
     ...inherited,
     mode: 'direct',
@@ -38,9 +44,15 @@ function configOf({ config, deadline }: Heritage, { outputSchema }: SubtaskArgum
   };
 }
 
+/** Many goals begin with the same rules, and end with their item. */
+function nameOf(goal: string): string {
+  const all = line(goal, goal.length);
+  return all.length > 80 ? wellFormed(`${all.slice(0, 38)} … ${all.slice(-39)}`) : all;
+}
+
 /** A result holds only as long as what its sub-task did still stands. */
 async function stillHolds({ store }: Dependencies, { id, result }: SubtaskRow): Promise<boolean> {
-  if (result?.status !== 'completed') return false;
+  if (result?.status !== 'completed' || result.wasDeclined) return false;
   const ran = result.task ?? id;
   const rows = [...(await store.effects.list(ran)), ...(await store.subtasks.callsUnder(ran))];
   return !(await withUndone(store.journals, execution().family, rows)).some((row) => row.undone ?? row.isReverted);
@@ -48,7 +60,7 @@ async function stillHolds({ store }: Dependencies, { id, result }: SubtaskRow): 
 
 async function resultWithoutRunning(
   deps: Dependencies,
-  { parent }: Heritage,
+  { parent, unfinished }: Heritage,
   identity: string,
   root: string,
 ): Promise<SubtaskResult | undefined> {
@@ -60,7 +72,9 @@ async function resultWithoutRunning(
   if ((await subtasks.countAll(root)) >= SUBTASK_LIMITS.count)
     return refused(`A task can have ${grouped(SUBTASK_LIMITS.count)} sub-tasks.`);
   for (const earlier of await subtasks.equal(family, identity)) {
-    if (!earlier.result || !(await stillHolds(deps, earlier))) continue;
+    // On one branch, an equal call is meant to look again, unless it only takes up a batch that fell short.
+    const isRepeat = earlier.isAbandoned || earlier.root !== root || unfinished.includes(earlier.batch ?? '');
+    if (!isRepeat || !earlier.result || !(await stillHolds(deps, earlier))) continue;
     await tasks.share(taskId, earlier.result.files?.map(({ artifact }) => artifact) ?? []);
     return { ...earlier.result, isOld: true };
   }
@@ -76,7 +90,7 @@ export async function enlist(
 ): Promise<SubtaskRow> {
   const { subtasks } = deps.store;
   const { taskId, family } = execution();
-  const { parent, ordinal } = heritage;
+  const { parent, ordinal, batch, attached = [] } = heritage;
   const { step = 0, call = '' } = parent.line.at(-1) ?? {};
   const id = SUBTASK_PREFIX + hash(`${family} ${taskId} ${call} ${number}`).slice(0, 16);
   const known = await subtasks.get(id);
@@ -86,7 +100,10 @@ export async function enlist(
     goal: String(given.goal).trim(),
     outputSchema: isObject(given.outputSchema) ? given.outputSchema : undefined,
   };
-  const [identity, root] = [hash(canonicalJson(args)), parent.line[0]?.taskId ?? taskId];
+  const [identity, root] = [
+    hash(canonicalJson([args, namedIn(args.goal, attached)])),
+    parent.line[0]?.taskId ?? taskId,
+  ];
   const result = await resultWithoutRunning(deps, heritage, identity, root);
   const status = result?.status ?? 'pending';
   await subtasks.add({
@@ -100,9 +117,10 @@ export async function enlist(
     status,
     result,
     step,
+    batch,
     number,
     args,
-    name: line(args.goal, 80),
+    name: nameOf(args.goal),
   });
   return enlist(deps, heritage, number, given);
 }
@@ -144,7 +162,15 @@ export async function launch(
     tenant,
     at: at.toISOString(),
   });
-  const memory = { ...fresh, parent, attached, worker, standing, effects: { ...fresh.effects, seed, others } };
+  const memory = {
+    ...fresh,
+    background: [{ text: ROLE }],
+    parent,
+    attached,
+    worker,
+    standing,
+    effects: { ...fresh.effects, seed, others },
+  };
   await startRun({ client }, store, info.taskQueue, { cause: 'start', memory });
   await store.subtasks.setStatus(id, 'processing', false);
 }

@@ -31,6 +31,10 @@ export interface Sighting {
   ending?: { result: SubtaskResult; usage: Usage };
 }
 
+export function isEnding(course: Course): boolean {
+  return course === 'stop' || course === 'cancel';
+}
+
 function unlessEnded(error: unknown): void {
   if (!isNotFound(error)) throw error;
 }
@@ -76,11 +80,14 @@ export async function supervise(deps: Dependencies, row: SubtaskRow, orders: Ord
   const { id } = row;
   const run = await unlessGone(RecordedRun.read(Context.current(), id));
   if (!run) return { requests: [], decided: [], ending: { result: LOST, usage: NO_USAGE } };
-  if (run.memory.reason) return { requests: [], decided: run.memory.decided, ending: await resultOf(deps, run.memory) };
+  if (run.memory.reason)
+    return { requests: [], decided: run.memory.decided, ending: await resultOf(deps, run.memory, row.usage) };
 
   const { memory } = run.foreseen;
+  // An approval must not get ahead of a pause or a cancellation.
+  const isHeld = await steer(row, run, orders);
   const requests: TaskRequest[] = [];
-  for (const request of memory.requests) {
+  for (const request of isEnding(orders.course) ? [] : memory.requests) {
     const { verdict, ...decision } = orders.decisions.find((one) => one.id === request.id)?.decision ?? {
       verdict: isAllowed(request, orders.allowed) ? ('approve' as const) : undefined,
     };
@@ -88,7 +95,6 @@ export async function supervise(deps: Dependencies, row: SubtaskRow, orders: Ord
     if (verdict) await signal(id, verdict, { ...decision, reason, id: request.id });
     else requests.push(request);
   }
-  const isHeld = await steer(row, run, orders);
   const status = memory.status === 'pending' ? 'processing' : memory.status;
   if (status !== row.status || isHeld !== row.isHeld) await deps.store.subtasks.setStatus(id, status, isHeld);
   return { requests, decided: memory.decided };

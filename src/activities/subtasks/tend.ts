@@ -18,7 +18,7 @@ import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
 import { asJson, LOST } from './results.js';
 import { enlist, type Heritage, launch } from './start.js';
-import { type Orders, type Sighting, supervise } from './supervise.js';
+import { isEnding, type Orders, type Sighting, supervise } from './supervise.js';
 
 /*
  * One activity brings the sub-tasks of a call into line with their parent: it takes in those that have ended, passes decisions
@@ -75,8 +75,8 @@ class Brood {
   /** Gives whether it is still open. */
   async lookAt(row: SubtaskRow): Promise<boolean> {
     const { deps, input } = this;
-    const isWanted = input.course !== 'stop' && input.course !== 'cancel';
-    if (row.status === 'pending' && isWanted) return this.start(input.course === 'pause' ? [] : [row]).then(() => true);
+    if (row.status === 'pending' && !isEnding(input.course))
+      return this.start(input.course === 'pause' ? [] : [row]).then(() => true);
     const sighting = await supervise(deps, row, { ...input, deadline: input.heritage.deadline });
     this.sightings.set(row.id, { ...sighting, row });
     const { result, usage = NO_USAGE } = sighting.ending ?? {};
@@ -93,7 +93,10 @@ class Brood {
     const { batches } = this.deps.store;
     const [row] = await batches.rows(work.batch.id, { from: number, to: number });
     const state = result ? (result.status === 'completed' ? 'made' : 'failed') : 'running';
-    if (row) await batches.update(work.batch.id, [{ state, row: { ...row, result: result && asJson({ result }) } }]);
+    if (row)
+      await batches.update(work.batch.id, [
+        { state, row: { ...row, result: result && asJson({ result }), note: result?.isOld && 'An earlier result' } },
+      ]);
     if (state === 'made' && this.failures < MAX_FAILURES_IN_A_ROW) this.failures = 0;
     if (state === 'failed') [this.failures, this.lastFailure] = [this.failures + 1, result?.detail ?? ''];
   }
@@ -132,14 +135,13 @@ async function fill(deps: Dependencies, brood: Brood, heritage: Heritage, id: st
 
 function requestsOf(
   { sightings }: Brood,
-  { shown, heritage, course }: TendInput,
+  { shown, heritage }: TendInput,
   open: string[],
 ): Pick<Tended, 'opened' | 'closed'> {
   const { step = 0, call = '' } = heritage.parent.line.at(-1) ?? {};
-  const isEnding = course === 'stop' || course === 'cancel';
   const opened = [...sightings.values()].flatMap(({ row: { id, name }, requests }) =>
     requests
-      .filter((request) => !isEnding && !shown.some((one) => one.id === request.id))
+      .filter((request) => !shown.some((one) => one.id === request.id))
       .map((request): TaskRequest => {
         const summary = request.subtask ? request.summary : `Sub-task "${line(name, 40)}": ${request.summary}`;
         return {

@@ -1,7 +1,7 @@
 import type { SubtaskSummary } from '../../task/subtasks.js';
 import { describeUsage } from '../../task/usage.js';
 import type { Task } from '../../task/view.js';
-import { line, plural } from '../../util/text.js';
+import { plural } from '../../util/text.js';
 import { describeSubtasks } from '../../wording/subtasks.js';
 
 const AT_A_GLANCE: number = 15;
@@ -9,7 +9,7 @@ const AT_A_GLANCE: number = 15;
 /** A tree, a line each. */
 export function renderSubtasks(subtasks: SubtaskSummary[]): string[] {
   return subtasks.flatMap(({ id, status, name, usage, old, subtasks: theirs = [] }) => [
-    `${id}  ${status.padEnd(10)}  ${line(name, 60)}  (${old ? 'an earlier result' : describeUsage(usage)})`,
+    `${id}  ${status.padEnd(10)}  ${name}  (${old ? 'an earlier result' : describeUsage(usage)})`,
     ...renderSubtasks(theirs).map((text) => `  ${text}`),
   ]);
 }
