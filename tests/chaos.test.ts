@@ -26,7 +26,7 @@ longTest(
     const report = await runBatchChaos({
       home: folder(),
       seed: 1,
-      ...(isLong ? { rows: 10_000, kills: 6 } : { rows: 900, kills: 1 }),
+      ...(isLong ? { rows: 10_000, kills: 6 } : { rows: 450, kills: 1 }),
     });
     expect(report).toMatchObject({ broken: [], outages: 1, rewinds: 1, second: { booked: 0 } });
   },

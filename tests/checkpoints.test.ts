@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { commandCheck, createApp } from '../src/index.js';
 import { cli, endpoint, inTerminal, startCli } from './support/cli.js';
 import { call, callsOf, eventually, folder, openRequests, promptOf, spyTool, unique } from './support/harness.js';
+import { longTest } from './support/long.js';
 import { actingOverHttp, agentIn, command, contentsOf, edit, git, OVERFILL, write } from './support/workspace.js';
 
 const lastPrompt = (model, kind) => promptOf(callsOf(model, kind).at(-1));
@@ -378,21 +379,25 @@ describe('from the command line', () => {
     expect(contentsOf(dir)).toEqual({ a: '100644 1', c: '100644 1' });
   });
 
-  test('a restore that is killed half-way can be run again, and taken back whole', async () => {
-    const files = Object.fromEntries(Array.from({ length: 1500 }, (_, n) => [`d${n % 10}/f${n}`, `file ${n}`]));
-    const { run, dir, client } = await agentIn(files, { go: [command('rm -r d*')] });
-    const before = contentsOf(dir);
-    const { id } = await run('go');
-    const undoing = startCli(['undo', id]);
-    await eventually(() => existsSync(join(dir, 'd1')));
-    undoing.child.kill('SIGKILL');
-    await undoing.exited;
-    expect(existsSync(join(dir, 'd9/f999'))).toBe(false);
-    expect((await cli(['undo', id])).code).toBe(0);
-    expect(contentsOf(dir)).toEqual(before);
-    await client.undo(id, { redo: true });
-    expect(contentsOf(dir)).toEqual({});
-  }, 300_000);
+  longTest(
+    'a restore that is killed half-way can be run again, and taken back whole',
+    async () => {
+      const files = Object.fromEntries(Array.from({ length: 1500 }, (_, n) => [`d${n % 10}/f${n}`, `file ${n}`]));
+      const { run, dir, client } = await agentIn(files, { go: [command('rm -r d*')] });
+      const before = contentsOf(dir);
+      const { id } = await run('go');
+      const undoing = startCli(['undo', id]);
+      await eventually(() => existsSync(join(dir, 'd1')));
+      undoing.child.kill('SIGKILL');
+      await undoing.exited;
+      expect(existsSync(join(dir, 'd9/f999'))).toBe(false);
+      expect((await cli(['undo', id])).code).toBe(0);
+      expect(contentsOf(dir)).toEqual(before);
+      await client.undo(id, { redo: true });
+      expect(contentsOf(dir)).toEqual({});
+    },
+    300_000,
+  );
 
   test('diff and undo say what is wrong', async () => {
     const { run, dir } = await agentIn({}, { go: [write('a', '1')] });

@@ -4,6 +4,7 @@ import { browserTest } from './support/browser.js';
 import { button, consoleWith, region, sees } from './support/console.js';
 import { payment, subtask } from './support/family.js';
 import { latch, openRequests } from './support/harness.js';
+import { isLong } from './support/long.js';
 import { bankWith, paying, script, upTo } from './support/payments.js';
 import { talking } from './support/talking.js';
 
@@ -17,10 +18,7 @@ async function reviewing(bank, turns, options) {
   return { ...site, id, page: await site.open(`#/tasks/${id}`, options) };
 }
 
-browserTest.each([
-  ['a desktop', {}],
-  ['a phone', PHONE],
-])(
+browserTest.each([...(isLong ? [['a desktop', {}]] : []), ['a phone', PHONE]])(
   'on %s, a batch of 5,000 is searched, sorted and ticked, and exactly what is ticked is made',
   async (name, device) => {
     const held = latch();

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { browserTest } from './support/browser.js';
+import { browserTest, longBrowserTest } from './support/browser.js';
 import {
   aimAt,
   button,
@@ -117,7 +117,7 @@ browserTest('with no worker, a card shows the stored decision to everybody, and 
   expect([sentTo(send), await bob.getByText('Nobody is working').count()]).toEqual([['kim@x.test'], 0]);
 });
 
-browserTest('with eight task pages open in one browser, each can decide, and each keeps up', async () => {
+longBrowserTest('with eight task pages open in one browser, each can decide, and each keeps up', async () => {
   const { at, url, open, start, send } = await mailing('kim@x.test');
   const pages = [await open(at)];
   for (const task of await Promise.all(Array.from({ length: 7 }, () => start()))) {

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { workspaceTools } from '../src/index.js';
-import { browserTest } from './support/browser.js';
+import { browserTest, longBrowserTest } from './support/browser.js';
 import { cli } from './support/cli.js';
 import {
   button,
@@ -95,7 +95,7 @@ browserTest('a rewind past a raised limit says so, and takes limits', async () =
   expect(await client.result(id)).toMatchObject({ status: 'completed', config: { maxSteps: 10, maxTokens: 2e6 } });
 });
 
-browserTest('a rewound task that `run` started says that nobody is working on it, and what to run', async () => {
+longBrowserTest('a rewound task that `run` started says that nobody is working on it, and what to run', async () => {
   const id = unique();
   await cli(['run', 'goal', '--llm', 'fake', '--id', id]);
   const { url } = await startServe(['--no-worker']);

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { ModelError, waitTools } from '../src/index.js';
-import { browserTest } from './support/browser.js';
+import { browserTest, longBrowserTest } from './support/browser.js';
 import { button, consoleWith, planned, region, sees, stepOf, together } from './support/console.js';
 import { call, eventWhere, latch, spyTool } from './support/harness.js';
 
@@ -9,7 +9,7 @@ const reader = (run) => spyTool('read', { effect: 'read', schema: z.object({ pag
 const pageOf = (number, lines) =>
   Array.from({ length: lines }, (_, line) => `page ${number}, line ${line}: ${'é text '.repeat(9)}`).join('\n');
 
-browserTest(
+longBrowserTest(
   'a task of 150 steps shows every step and call, and loads a result only when it is opened',
   async () => {
     const read = reader(({ page }) => pageOf(page, page <= 12 ? 100 : 1));

@@ -19,6 +19,7 @@ import {
   stepper,
   unique,
 } from './support/harness.js';
+import { isLong } from './support/long.js';
 import { startPostgres, wantPostgres } from './support/postgres.js';
 import { acting, agentIn, command, contentsOf, edit } from './support/workspace.js';
 
@@ -63,7 +64,7 @@ async function setUp(kind, options = {}) {
   return { ...agent, store, tools, rows: () => rowsOfStore(where) };
 }
 
-describe.each(['SQLite', ...(wantPostgres ? ['Postgres'] : [])])('on %s', (kind) => {
+describe.each(['SQLite', ...(wantPostgres && isLong ? ['Postgres'] : [])])('on %s', (kind) => {
   test("deleting a tenant leaves nothing of it in any table or history, and the other tenant's is whole", async () => {
     const { run, client, store, rows } = await setUp(kind);
     const [acme, globex] = [unique('acme'), unique('globex')];

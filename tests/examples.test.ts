@@ -4,6 +4,7 @@ import { freePort } from '../src/system/processes.js';
 import { cli, inTerminal, launch, startCli } from './support/cli.js';
 import { bytesInTemporal, rowsOfStore } from './support/everything.js';
 import { clientOnly, eventWhere, folder, openRequests, rawClient, root, unique } from './support/harness.js';
+import { longTest } from './support/long.js';
 
 const example = (name, env = {}) =>
   launch(process.execPath, ['--import', 'tsx', `examples/${name}`], { cwd: root, env }).exited;
@@ -38,7 +39,7 @@ test("task-agent's client and Temporal's own both start a task for a worker", as
   }
 });
 
-test('a task runs as the child of a workflow that encrypts its payloads', async () => {
+longTest('a task runs as the child of a workflow that encrypts its payloads', async () => {
   const { address } = (await cli(['server', 'status', '--json'])).json();
   expect(await example('own-temporal/main.ts', { TEMPORAL_ADDRESS: address })).toMatchObject({
     code: 0,

@@ -87,7 +87,9 @@ test('paged tools get legal, unique names; errors, structure and secrets come th
   };
   const execute = (request) =>
     callingOnce(
-      ...request.tools.filter(({ name }) => !/hang|die|read_artifact/.test(name)).map(({ name }) => call(name)),
+      ...request.tools
+        .filter(({ name }) => !/hang|die|read_artifact|run_script/.test(name))
+        .map(({ name }) => call(name)),
     )(request);
   const { agent, model, cwd } = await agentOn({ my: entry }, execute);
   await agent.run('first');

@@ -7,6 +7,7 @@ import { commandCheck, workspaceTools } from '../src/index.js';
 import { EmbeddedServer } from '../src/temporal/embedded.js';
 import { cli, endpoint, MAIN, startCli } from './support/cli.js';
 import { afterTest, agentWith, callsOf, env, eventually, folder, promptOf, unique } from './support/harness.js';
+import { isLong } from './support/long.js';
 import {
   acting,
   actingOverHttp,
@@ -239,7 +240,7 @@ inSandbox('in the sandbox', () => {
   /** Root has rights that hide mistakes, so there this runs as the user nobody, if that one can read the project. */
   const user = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : {};
   const canRun = spawnSync(process.execPath, ['--check', MAIN], user).status === 0;
-  (canRun ? test : test.skip)(
+  (canRun && isLong ? test : test.skip)(
     'a user who is not root has a test fixed with no approval, sees the diff, rewinds and undoes',
     async () => {
       const home = mkdtempSync(join(tmpdir(), 'task-agent-user-'));

@@ -22,7 +22,7 @@ import {
   toolResults,
   unique,
 } from './support/harness.js';
-import { isLong } from './support/long.js';
+import { isLong, longTest } from './support/long.js';
 
 const { History } = proto.temporal.api.history.v1;
 const textOf = (name, size) => `${name} `.repeat(size / 4).slice(0, size);
@@ -51,20 +51,27 @@ const wide = (steps, execute, action = (n) => `part ${n}`) =>
   });
 const bytesOf = (histories) => histories.reduce((sum, history) => sum + History.encode(history).finish().length, 0);
 
-test('20 steps of five reads of 14 KB can be read, rewound and forked, and each text is in history once', async () => {
-  const { client, run } = await agentWith({ model: stepper(20, { execute: reading(1, 5) }), tools: [reader(14_000)] });
-  const { id } = await run('goal');
-  const reads = (await eventsOf(client, id)).filter(({ kind }) => kind === 'tool');
-  expect(reads.map(({ result }) => result)).toEqual(reads.map(({ args }) => textOf(`file-${args.to}`, 14_000)));
-  expect([reads.length, (await client.history(id)).steps.length]).toEqual([100, 20]);
-  const histories = await client.workflowHistories(id);
-  expect(bytesOf(histories)).toBeLessThan(2 * 100 * 14_000);
-  const fork = await client.fork(id, { to: 19 });
-  await client.rewind(id, { to: 19 });
-  for (const task of [id, fork.id])
-    expect(await client.result(task)).toMatchObject({ status: 'completed', stepCount: 20 });
-  expect((await replayHistories(await client.workflowHistories(id))).filter(({ problem }) => problem)).toEqual([]);
-}, 180_000);
+longTest(
+  '20 steps of five reads of 14 KB can be read, rewound and forked, and each text is in history once',
+  async () => {
+    const { client, run } = await agentWith({
+      model: stepper(20, { execute: reading(1, 5) }),
+      tools: [reader(14_000)],
+    });
+    const { id } = await run('goal');
+    const reads = (await eventsOf(client, id)).filter(({ kind }) => kind === 'tool');
+    expect(reads.map(({ result }) => result)).toEqual(reads.map(({ args }) => textOf(`file-${args.to}`, 14_000)));
+    expect([reads.length, (await client.history(id)).steps.length]).toEqual([100, 20]);
+    const histories = await client.workflowHistories(id);
+    expect(bytesOf(histories)).toBeLessThan(2 * 100 * 14_000);
+    const fork = await client.fork(id, { to: 19 });
+    await client.rewind(id, { to: 19 });
+    for (const task of [id, fork.id])
+      expect(await client.result(task)).toMatchObject({ status: 'completed', stepCount: 20 });
+    expect((await replayHistories(await client.workflowHistories(id))).filter(({ problem }) => problem)).toEqual([]);
+  },
+  180_000,
+);
 
 test('with findings of 2 KB, a step writes at most 25 KB of history', async () => {
   const model = stepper(40, {
@@ -104,27 +111,31 @@ test.each([
   300_000,
 );
 
-test('the largest settings, with the widest round of the largest actions, arguments, results and answers, complete', async () => {
-  // Three bytes each, just under the size at which a text moves to the store.
-  const most = (name) => `${name}${'字'.repeat(5200)}`;
-  const execute = (request) => {
-    const step = request.task.step.id;
-    if (turnOf(request) === 1) return most(step);
-    return {
-      toolCalls: Array.from({ length: 32 }, (_, n) => ({
-        name: 'read',
-        arguments: { to: most(`${step}.0.${n}`) },
-      })),
+longTest(
+  'the largest settings, with the widest round of the largest actions, arguments, results and answers, complete',
+  async () => {
+    // Three bytes each, just under the size at which a text moves to the store.
+    const most = (name) => `${name}${'字'.repeat(5200)}`;
+    const execute = (request) => {
+      const step = request.task.step.id;
+      if (turnOf(request) === 1) return most(step);
+      return {
+        toolCalls: Array.from({ length: 32 }, (_, n) => ({
+          name: 'read',
+          arguments: { to: most(`${step}.0.${n}`) },
+        })),
+      };
     };
-  };
-  const read = spyTool('read', { effect: 'read', run: ({ to }) => `!${to}` });
-  const model = wide(16, execute, (n) => most(n).slice(0, 1900));
-  const { client, run } = await agentWith({ model, tools: [read], contextTokens: 2_000_000 });
-  const options = { instructions: '字'.repeat(21_000), metadata: { note: 'm'.repeat(15_000) } };
-  const task = await run('g'.repeat(1_000_000), options);
-  expect([task.status, task.stepCount, read.calls.length]).toEqual(['completed', 16, 512]);
-  expect((await client.history(task.id)).steps).toHaveLength(16);
-}, 400_000);
+    const read = spyTool('read', { effect: 'read', run: ({ to }) => `!${to}` });
+    const model = wide(16, execute, (n) => most(n).slice(0, 1900));
+    const { client, run } = await agentWith({ model, tools: [read], contextTokens: 2_000_000 });
+    const options = { instructions: '字'.repeat(21_000), metadata: { note: 'm'.repeat(15_000) } };
+    const task = await run('g'.repeat(1_000_000), options);
+    expect([task.status, task.stepCount, read.calls.length]).toEqual(['completed', 16, 512]);
+    expect((await client.history(task.id)).steps).toHaveLength(16);
+  },
+  400_000,
+);
 
 test('with the store down, a worker that has never seen a text finds it in history', async () => {
   const store = memoryStore();
@@ -192,7 +203,7 @@ test("16 searches with a pattern that backtracks leave the worker's thread free"
   expect(turns).toBeGreaterThan(200);
 });
 
-test('a model call that is sent again, because its worker froze, is counted and shown', async () => {
+longTest('a model call that is sent again, because its worker froze, is counted and shown', async () => {
   const [queue, frozen] = [unique(), latch()];
   let plans = 0;
   const server = await endpoint((request) =>

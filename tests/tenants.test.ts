@@ -17,6 +17,7 @@ import {
   stepper,
   unique,
 } from './support/harness.js';
+import { longTest } from './support/long.js';
 import { acting } from './support/workspace.js';
 
 const idsOf = (rows) => rows.map(({ id }) => id);
@@ -172,21 +173,24 @@ describe('lists', () => {
     ).toMatchObject([{ id: old.id }]);
   });
 
-  test("keep their order over several of Temporal's pages, also in a namespace without the search attributes", async () => {
-    const [raw, namespace] = [await rawClient(), unique()];
-    await raw.workflowService.registerNamespace({ namespace, workflowExecutionRetentionPeriod: { seconds: 86_400 } });
-    const client = await clientOnly({ temporal: { address: raw.connection.options.address, namespace } });
-    const ids = [];
-    await eventually(() => client.start('first', { id: 'first' }).catch(() => false));
-    for (let n = 0; n < 260; n++) ids.unshift((await client.start('goal', { tenant: n % 2 ? 'odd' : 'even' })).id);
-    // The oldest close last, which puts them first in Temporal's own order.
-    for (const workflowId of ids.filter((_, n) => n % 13 > 0))
-      await raw.workflowService.terminateWorkflowExecution({ namespace, workflowExecution: { workflowId } });
-    await listed(client, { status: 'cancelled', limit: 1000 }, 240);
-    const first = await client.list({ limit: 5, tenant: 'odd' });
-    const rest = await client.list({ limit: 1000, tenant: 'odd', after: first.at(-1).cursor });
-    expect(idsOf([...first, ...rest])).toEqual(ids.filter((_, n) => n % 2 === 0));
-  });
+  longTest(
+    "keep their order over several of Temporal's pages, also in a namespace without the search attributes",
+    async () => {
+      const [raw, namespace] = [await rawClient(), unique()];
+      await raw.workflowService.registerNamespace({ namespace, workflowExecutionRetentionPeriod: { seconds: 86_400 } });
+      const client = await clientOnly({ temporal: { address: raw.connection.options.address, namespace } });
+      const ids = [];
+      await eventually(() => client.start('first', { id: 'first' }).catch(() => false));
+      for (let n = 0; n < 260; n++) ids.unshift((await client.start('goal', { tenant: n % 2 ? 'odd' : 'even' })).id);
+      // The oldest close last, which puts them first in Temporal's own order.
+      for (const workflowId of ids.filter((_, n) => n % 13 > 0))
+        await raw.workflowService.terminateWorkflowExecution({ namespace, workflowExecution: { workflowId } });
+      await listed(client, { status: 'cancelled', limit: 1000 }, 240);
+      const first = await client.list({ limit: 5, tenant: 'odd' });
+      const rest = await client.list({ limit: 1000, tenant: 'odd', after: first.at(-1).cursor });
+      expect(idsOf([...first, ...rest])).toEqual(ids.filter((_, n) => n % 2 === 0));
+    },
+  );
 });
 
 test('a start that is sent again gives the first task only to somebody who may read it', async () => {

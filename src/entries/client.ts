@@ -78,6 +78,7 @@ export { apply } from '../task/reducer.js';
 export type { Revision } from '../task/revision.js';
 export type { Deciding, SignalName, SignalPayloads } from '../task/signals.js';
 export type * from '../task/state.js';
+export type { TaskStatus } from '../task/status.js';
 export type {
   Ancestor,
   Forwarded,

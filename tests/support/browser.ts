@@ -1,12 +1,14 @@
 import { chromium } from 'playwright-core';
 import { onPath } from '../../src/system/on-path.js';
 import { afterTest } from './harness.js';
+import { isLong } from './long.js';
 
 const executablePath =
   process.env.CHROMIUM ?? ['chromium', 'chromium-browser', 'google-chrome'].map(onPath).find(Boolean);
 
 /** Skipped, visibly, where there is no Chromium; CI must have one. */
 export const browserTest = executablePath || process.env.CI ? test : test.skip;
+export const longBrowserTest = isLong ? browserTest : test.skip;
 
 let browser;
 afterAll(async () => (await browser)?.close());

@@ -4,9 +4,11 @@ import Sequencer from '@jest/test-sequencer';
 /** The files that take longest by the clock. One that started last would run on alone. */
 const LONGEST = [
   ...[
+    'chaos',
     'upgrades',
     'releases',
-    'chaos',
+    'subtasks',
+    'batches',
     'deleting',
     'sizes',
     'examples',
@@ -16,7 +18,17 @@ const LONGEST = [
     'cli',
   ],
   ...['console-record', 'docs', 'checkpoints', 'console-going-back', 'time-travel', 'service', 'sandbox', 'effects'],
-  ...['console-safety', 'store', 'toolchains', 'unsettled', 'chat', 'ignored-files', 'replies', 'lingering-workers'],
+  ...[
+    'console-safety',
+    'store',
+    'toolchains',
+    'invoices',
+    'unsettled',
+    'chat',
+    'ignored-files',
+    'replies',
+    'lingering-workers',
+  ],
   ...['waits', 'cost', 'own-temporal', 'live-text', 'tenants', 'long-tasks', 'types', 'console', 'llama'],
 ];
 
