@@ -52,7 +52,7 @@ import {
   senderOf,
 } from './client/signals.js';
 import { asInput, type Beginning, begin, forTenant, typed, withDefaults } from './client/start.js';
-import { assertNotHeld, assertNotReserved, listSubtasks } from './client/subtasks.js';
+import { assertNotHeld, assertNotReserved, listSubtasks, pauseSubtasks } from './client/subtasks.js';
 import { asSeenBy, byEitherId, underFreeId } from './client/tenant-ids.js';
 import { filesSince, findPoint, fork, type Point, rewind } from './client/time-travel.js';
 import { awaitEnd } from './history/await-end.js';
@@ -365,7 +365,10 @@ export class TaskClient implements AsyncDisposable {
 
   /** Stops the task before its next call. */
   async pause(id: string, { by }: Sender = {}): Promise<Receipt> {
-    return reaching(this.temporal, send(this.temporal, await this.read(id), 'pause', { by }));
+    const run = await this.read(id);
+    const receipt = await reaching(this.temporal, send(this.temporal, run, 'pause', { by }));
+    if (!receipt.accepted) await reaching(this.temporal, pauseSubtasks(this.backend, run.memory));
+    return receipt;
   }
 
   /** Lifts a pause, raises limits, or continues a failed task from where it stopped. */

@@ -2,7 +2,7 @@ import { runBatchChaos } from './chaos/batches.js';
 import { runChaos } from './chaos/chaos.js';
 import { runSubtaskChaos } from './chaos/subtasks.js';
 import { folder } from './support/harness.js';
-import { isLong, longTest } from './support/long.js';
+import { longTest } from './support/long.js';
 import { wantPostgres } from './support/postgres.js';
 
 test('through kills, freezes, time travel, a faulty endpoint and doubled signals, no invariant breaks', async () => {
@@ -20,24 +20,30 @@ longTest(
   300_000,
 );
 
-(wantPostgres ? test : test.skip)(
+(wantPostgres ? longTest : test.skip)(
   'through kills, an outage of the store, a rewind and a second run, each approved row of a batch is paid once, and no other',
   async () => {
     const report = await runBatchChaos({
       home: folder(),
       seed: 1,
-      ...(isLong ? { rows: 10_000, kills: 6 } : { rows: 450, kills: 1 }),
+      rows: 10_000,
+      kills: 6,
     });
     expect(report).toMatchObject({ broken: [], outages: 1, rewinds: 1, second: { booked: 0 } });
   },
-  600_000,
+  900_000,
 );
 
-test('through kills, rewinds and Resets of a parent and its sub-tasks, each item has one result, and none outlives its parent', async () => {
-  const report = await runSubtaskChaos({
-    home: folder(),
-    seed: 1,
-    ...(isLong ? { rows: 200, kills: 4 } : { rows: 16, kills: 1 }),
-  });
-  expect([report.broken, report.kills > 0, report.rewinds > 0]).toEqual([[], true, true]);
-}, 600_000);
+longTest(
+  'through kills, rewinds and Resets of a parent and its sub-tasks, each item has one result, and none outlives its parent',
+  async () => {
+    const report = await runSubtaskChaos({
+      home: folder(),
+      seed: 1,
+      rows: 200,
+      kills: 4,
+    });
+    expect([report.broken, report.kills > 0, report.rewinds > 0]).toEqual([[], true, true]);
+  },
+  900_000,
+);

@@ -3,6 +3,7 @@ import { workspaceTools } from '../src/index.js';
 import { cli, coldCli, endpoint, inTerminal, launch } from './support/cli.js';
 import { button, consoleWith, emailTool, mail, sees, sentTo, visit } from './support/console.js';
 import { call, callsOf, clientOnly, eventually, folder, latch, promptOf, root, unique } from './support/harness.js';
+import { longTest } from './support/long.js';
 import { ask, talking, talkingOverHttp } from './support/talking.js';
 import { write } from './support/workspace.js';
 
@@ -128,7 +129,7 @@ test('the console undoes a turn, and the next one is told', async () => {
   ]);
 });
 
-test('the useChat example asks, and has its approval back after the server was killed', async () => {
+longTest('the useChat example asks, and has its approval back after the server was killed', async () => {
   const { env } = await endpoint(
     talkingOverHttp({ book: [ask('Which day?'), call('book_table', { day: 'Friday', guests: 2 })] }),
   );

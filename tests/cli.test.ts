@@ -3,6 +3,7 @@ import { freePort } from '../src/system/processes.js';
 import { cli, coldCli, endpoint, startCli } from './support/cli.js';
 import { presentStep, stepReply, wireCall } from './support/endpoint.js';
 import { clientOnly, eventually, folder, latch, rawClient, unique } from './support/harness.js';
+import { longTest } from './support/long.js';
 
 test('run --json prints one document, and status and events tell the same story', async () => {
   const id = unique();
@@ -160,7 +161,7 @@ test('start queues a task, and a worker picks it up and stops cleanly on SIGTERM
   expect((await worker.exited).code).toBe(0);
 });
 
-test('commands that start at once share one server, which keeps tasks for years and over a restart', async () => {
+longTest('commands that start at once share one server, which keeps tasks for years and over a restart', async () => {
   const env = { TASK_AGENT_HOME: folder() };
   const server = async (verb) => (await cli(['server', verb, '--json'], { env })).json();
   expect(await server('status')).toEqual({ running: false, address: null, ui: null, pid: null });

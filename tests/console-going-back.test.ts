@@ -33,7 +33,7 @@ const callsIn = async (list, count) => {
   return (await list.getByRole('listitem').allInnerTexts()).map((text) => /\S+@\S+/.exec(text)[0]);
 };
 
-browserTest(
+longBrowserTest(
   'emails show in a rewind dialog that is open, on the page after the rewind, and in the next dialog',
   async () => {
     const send = emailTool();

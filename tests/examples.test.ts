@@ -47,76 +47,81 @@ longTest('a task runs as the child of a workflow that encrypts its payloads', as
   });
 });
 
-test('the refunds service asks, pays, and waits for the bank across a restart; deleting one shop leaves the other whole', async () => {
-  const env = { PORT: String(await freePort(0)), REFUND_BOOK: join(folder(), 'book') };
-  const start = async () => {
-    const service = launch(process.execPath, ['--import', 'tsx', 'examples/refunds/service.ts'], { cwd: root, env });
-    return service.says(/Listening/).then(() => service);
-  };
-  const request = async (user, path, body) => {
-    const init = {
-      method: body ? 'POST' : 'GET',
-      body: JSON.stringify(body),
-      headers: { connection: 'close', 'x-user': user },
+longTest(
+  'the refunds service asks, pays, and waits for the bank across a restart; deleting one shop leaves the other whole',
+  async () => {
+    const env = { PORT: String(await freePort(0)), REFUND_BOOK: join(folder(), 'book') };
+    const start = async () => {
+      const service = launch(process.execPath, ['--import', 'tsx', 'examples/refunds/service.ts'], { cwd: root, env });
+      return service.says(/Listening/).then(() => service);
     };
-    const response = await fetch(`http://127.0.0.1:${env.PORT}${path}`, init);
-    return `${response.status} ${await response.text()}`;
-  };
-  const client = await clientOnly();
-  const first = await start();
-  const orders = { acme: 'anvil-1042', globex: 'globe-77' };
-  for (const [shop, order] of Object.entries(orders)) {
-    await request(`clerk@${shop}`, '/api/agent-tasks/run', {
-      id: `refund-${order}`,
-      goal: `Refund 120 on order ${order}`,
-    });
-    const decision = JSON.parse((await first.says(new RegExp(`${shop} must approve .*: (\\{"taskId.*)`)))[1]);
-    const statuses = [];
-    for (const user of [`clerk@${shop}`, `manager@${shop === 'acme' ? 'globex' : 'acme'}`, `manager@${shop}`])
-      statuses.push((await request(user, '/api/agent-tasks/confirm', decision)).slice(0, 3));
-    expect(statuses).toEqual(['403', '404', '200']);
-    await eventWhere(client, decision.taskId, ({ kind }) => kind === 'wait');
-  }
-  first.child.kill('SIGKILL');
-  await first.exited;
+    const request = async (user, path, body) => {
+      const init = {
+        method: body ? 'POST' : 'GET',
+        body: JSON.stringify(body),
+        headers: { connection: 'close', 'x-user': user },
+      };
+      const response = await fetch(`http://127.0.0.1:${env.PORT}${path}`, init);
+      return `${response.status} ${await response.text()}`;
+    };
+    const client = await clientOnly();
+    const first = await start();
+    const orders = { acme: 'anvil-1042', globex: 'globe-77' };
+    for (const [shop, order] of Object.entries(orders)) {
+      await request(`clerk@${shop}`, '/api/agent-tasks/run', {
+        id: `refund-${order}`,
+        goal: `Refund 120 on order ${order}`,
+      });
+      const decision = JSON.parse((await first.says(new RegExp(`${shop} must approve .*: (\\{"taskId.*)`)))[1]);
+      const statuses = [];
+      for (const user of [`clerk@${shop}`, `manager@${shop === 'acme' ? 'globex' : 'acme'}`, `manager@${shop}`])
+        statuses.push((await request(user, '/api/agent-tasks/confirm', decision)).slice(0, 3));
+      expect(statuses).toEqual(['403', '404', '200']);
+      await eventWhere(client, decision.taskId, ({ kind }) => kind === 'wait');
+    }
+    first.child.kill('SIGKILL');
+    await first.exited;
 
-  await start();
-  const receipt = (shop) => request(`clerk@${shop}`, `/receipts/refund-${orders[shop]}`);
-  for (const [shop, order] of Object.entries(orders)) {
-    await request('', '/webhooks/bank', { id: 'evt-1', task: `refund-${order}`, order, reference: `BANK-${order}` });
-    expect(await receipt(shop)).toBe(`200 Order ${order}: 120.00 refunded, as BANK-${order}\n`);
-  }
-  expect(readFileSync(env.REFUND_BOOK, 'utf8').match(/"shop":"\w+"/g)).toEqual(['"shop":"acme"', '"shop":"globex"']);
+    await start();
+    const receipt = (shop) => request(`clerk@${shop}`, `/receipts/refund-${orders[shop]}`);
+    for (const [shop, order] of Object.entries(orders)) {
+      await request('', '/webhooks/bank', { id: 'evt-1', task: `refund-${order}`, order, reference: `BANK-${order}` });
+      expect(await receipt(shop)).toBe(`200 Order ${order}: 120.00 refunded, as BANK-${order}\n`);
+    }
+    expect(readFileSync(env.REFUND_BOOK, 'utf8').match(/"shop":"\w+"/g)).toEqual(['"shop":"acme"', '"shop":"globex"']);
 
-  const refund = async (goal) => {
-    const { id } = JSON.parse((await request('clerk@globex', '/api/agent-tasks/run', { goal })).slice(4));
-    await openRequests(client, id);
-    await client.approve(id);
-    const { outcome } = await eventWhere(client, id, ({ kind }) => kind === 'tool');
-    await client.cancel(id).catch(() => undefined);
-    return outcome;
-  };
-  const outcomes = [await refund('Refund 9000 on order 1049'), await refund('Refund 120 on order 1049')];
-  expect([outcomes, readFileSync(env.REFUND_BOOK, 'utf8').match(/"order":"1049"/g).length]).toEqual([
-    ['error', 'ok'],
-    1,
-  ]);
+    const refund = async (goal) => {
+      const { id } = JSON.parse((await request('clerk@globex', '/api/agent-tasks/run', { goal })).slice(4));
+      await openRequests(client, id);
+      await client.approve(id);
+      const { outcome } = await eventWhere(client, id, ({ kind }) => kind === 'tool');
+      await client.cancel(id).catch(() => undefined);
+      return outcome;
+    };
+    const outcomes = [await refund('Refund 9000 on order 1049'), await refund('Refund 120 on order 1049')];
+    expect([outcomes, readFileSync(env.REFUND_BOOK, 'utf8').match(/"order":"1049"/g).length]).toEqual([
+      ['error', 'ok'],
+      1,
+    ]);
 
-  const raw = await rawClient();
-  const traces = async (word) => [
-    (await rowsOfStore(join(process.env.TASK_AGENT_HOME, 'store.db'))).filter(
-      (row) => row.includes(word) && !(word === 'globe-77' && row.startsWith('task_agent_drafts')),
-    ).length,
-    (await bytesInTemporal(raw, "TaskQueue = 'refunds'")).text.split(word).length - 1,
-  ];
-  const kept = await traces('globe-77');
-  expect((await traces('anvil')).every((count) => count > 0)).toBe(true);
-  expect((await cli(['delete', '--tenant', 'acme', '--yes'])).stdout).toMatch(/^Deleted the tenant acme, with 1 task/);
-  expect([await traces('anvil'), await traces('globe-77')]).toEqual([[0, 0], kept]);
-  expect([await receipt('acme'), await receipt('globex')]).toEqual(
-    [/^404 There is no such refund/, /^200 Order/].map(expect.stringMatching),
-  );
-});
+    const raw = await rawClient();
+    const traces = async (word) => [
+      (await rowsOfStore(join(process.env.TASK_AGENT_HOME, 'store.db'))).filter(
+        (row) => row.includes(word) && !(word === 'globe-77' && row.startsWith('task_agent_drafts')),
+      ).length,
+      (await bytesInTemporal(raw, "TaskQueue = 'refunds'")).text.split(word).length - 1,
+    ];
+    const kept = await traces('globe-77');
+    expect((await traces('anvil')).every((count) => count > 0)).toBe(true);
+    expect((await cli(['delete', '--tenant', 'acme', '--yes'])).stdout).toMatch(
+      /^Deleted the tenant acme, with 1 task/,
+    );
+    expect([await traces('anvil'), await traces('globe-77')]).toEqual([[0, 0], kept]);
+    expect([await receipt('acme'), await receipt('globex')]).toEqual(
+      [/^404 There is no such refund/, /^200 Order/].map(expect.stringMatching),
+    );
+  },
+);
 
 test('the month-end job is reviewed in a terminal, listed, run again without paying twice, and reverted', async () => {
   const env = { BANK_BOOK: join(folder(), 'book') };

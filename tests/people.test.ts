@@ -22,6 +22,7 @@ import {
   unique,
   untilAborted,
 } from './support/harness.js';
+import { longTest } from './support/long.js';
 
 async function waitingTask(options, taskOptions = {}, count = 1) {
   const agent = await agentWith(options);
@@ -356,28 +357,31 @@ test.each([
   expect(callsOf(model, 'execute')).toHaveLength(4);
 });
 
-test('from the CLI: a decision from elsewhere counts for a waiting run, and one with no worker is stored', async () => {
-  const id = unique();
-  const { env } = await endpoint((request) => stepReply(request, 2));
-  const running = startCli(['run', 'goal', '--id', id, '--hitl'], { env });
-  const [, request] = await running.says(/approve \S+ --request (\w+)/);
-  expect(await cli(['edit', id, '--action', 'by hand', '--by', 'ops'])).toMatchObject({
-    code: 0,
-    stdout: expect.stringContaining('Edited'),
-  });
-  expect(await cli(['approve', id, '--request', request])).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('already decided: edit, by ops'),
-  });
-  await running.says(/Step 2: action 2/);
-  running.child.kill('SIGKILL');
-  expect(await cli(['approve', id])).toMatchObject({
-    code: 0,
-    stdout: expect.stringMatching(/not yet accepted.*task-agent resume/),
-  });
-  expect((await cli(['resume', id, '--json'])).json()).toMatchObject({
-    status: 'completed',
-    steps: [{ action: 'by hand' }, { status: 'done' }],
-  });
-  expect((await cli(['approve', id])).code).toBe(2);
-});
+longTest(
+  'from the CLI: a decision from elsewhere counts for a waiting run, and one with no worker is stored',
+  async () => {
+    const id = unique();
+    const { env } = await endpoint((request) => stepReply(request, 2));
+    const running = startCli(['run', 'goal', '--id', id, '--hitl'], { env });
+    const [, request] = await running.says(/approve \S+ --request (\w+)/);
+    expect(await cli(['edit', id, '--action', 'by hand', '--by', 'ops'])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('Edited'),
+    });
+    expect(await cli(['approve', id, '--request', request])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('already decided: edit, by ops'),
+    });
+    await running.says(/Step 2: action 2/);
+    running.child.kill('SIGKILL');
+    expect(await cli(['approve', id])).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/not yet accepted.*task-agent resume/),
+    });
+    expect((await cli(['resume', id, '--json'])).json()).toMatchObject({
+      status: 'completed',
+      steps: [{ action: 'by hand' }, { status: 'done' }],
+    });
+    expect((await cli(['approve', id])).code).toBe(2);
+  },
+);

@@ -186,11 +186,15 @@ test('what was decided with no worker holds: an approval past its timeout, and a
   await Promise.all([client.pause(paused.id), client.approve(inTime.id), client.approve(cancelled.id)]);
   await Promise.all([client.approve(paused.id), client.cancel(cancelled.id)]);
   await eventually(() => Date.now() > Date.parse(inTime.request.expiresAt));
+  expect((await client.records.pending(paused.request.subtask.id)).stored).toMatchObject([{ kind: 'pause' }]);
   await familyFor(bank, turns, { queue });
   const [, , late] = await Promise.all([cancelled, inTime, unanswered].map(({ id }) => client.result(id)));
   await eventWhere(client, paused.request.subtask.id, ({ verdict }) => verdict === 'approve');
   expect([bank.paid(), late.answer]).toEqual([[3], expect.stringContaining('Nobody approved this in time')]);
   await expect(client.resume(paused.request.subtask.id)).rejects.toThrow(`Resume task ${paused.id}`);
+  await client.resume(paused.id);
+  await client.result(paused.id);
+  expect(bank.paid()).toEqual([3, 1]);
 });
 
 test('an equal one runs again on one branch, and after a rewind if a person had declined its call', async () => {

@@ -24,6 +24,7 @@ import {
   untilAborted,
   workflowTasks,
 } from './support/harness.js';
+import { longTest } from './support/long.js';
 
 /** Three steps, of which the second calls `send` with these recipients. */
 function sender(...recipients) {
@@ -264,38 +265,41 @@ test('a worker that dies after a once tool acted, before its result was recorded
   expect(promptOf(server.requests.findLast(({ call }) => call === 'execute').body)).toContain('outcome is unknown');
 });
 
-test('from the CLI: history, rewind, fork and replay, also of a downloaded history and of a tampered one', async () => {
-  const id = unique();
-  await cli(['run', 'goal', '--llm', 'fake', '--id', id]);
-  const rewound = await cli(['rewind', id, '--to', '2', '--action', 'detour', '--json']);
-  expect(rewound.json()).toMatchObject({ id, status: 'completed', steps: [{}, { action: 'detour' }] });
-  expect(rewound.stderr).toContain('Rewound to before step 2');
-  expect((await cli(['fork', id, '--to', '1', '--id', `${id}-b`, '--json'])).json()).toMatchObject({
-    id: `${id}-b`,
-    status: 'completed',
-  });
-  await eventually(async () =>
-    /Step 2 .* done {2}detour[\s\S]*Earlier branches/.test((await cli(['history', id])).stdout),
-  );
-  expect(await cli(['replay', id])).toMatchObject({ code: 0, stdout: expect.stringContaining('replays') });
+longTest(
+  'from the CLI: history, rewind, fork and replay, also of a downloaded history and of a tampered one',
+  async () => {
+    const id = unique();
+    await cli(['run', 'goal', '--llm', 'fake', '--id', id]);
+    const rewound = await cli(['rewind', id, '--to', '2', '--action', 'detour', '--json']);
+    expect(rewound.json()).toMatchObject({ id, status: 'completed', steps: [{}, { action: 'detour' }] });
+    expect(rewound.stderr).toContain('Rewound to before step 2');
+    expect((await cli(['fork', id, '--to', '1', '--id', `${id}-b`, '--json'])).json()).toMatchObject({
+      id: `${id}-b`,
+      status: 'completed',
+    });
+    await eventually(async () =>
+      /Step 2 .* done {2}detour[\s\S]*Earlier branches/.test((await cli(['history', id])).stdout),
+    );
+    expect(await cli(['replay', id])).toMatchObject({ code: 0, stdout: expect.stringContaining('replays') });
 
-  const { address } = (await cli(['server', 'status', '--json'])).json();
-  const shown = await launch(await temporalProgram(process.env), [
-    'workflow',
-    'show',
-    '-w',
-    id,
-    '-o',
-    'json',
-    '--address',
-    address,
-  ]).exited;
-  const cwd = folder({ 'good.json': shown.stdout, 'other.json': '{"a": 1}' });
-  writeFileSync(join(cwd, 'bad.json'), shown.stdout.replace(/"name":\s*"plan"/, '"name": "check"'));
-  const codes = [];
-  for (const file of ['good.json', 'bad.json', 'other.json']) codes.push((await cli(['replay', file], { cwd })).code);
-  expect(codes).toEqual([0, 1, 2]);
-});
+    const { address } = (await cli(['server', 'status', '--json'])).json();
+    const shown = await launch(await temporalProgram(process.env), [
+      'workflow',
+      'show',
+      '-w',
+      id,
+      '-o',
+      'json',
+      '--address',
+      address,
+    ]).exited;
+    const cwd = folder({ 'good.json': shown.stdout, 'other.json': '{"a": 1}' });
+    writeFileSync(join(cwd, 'bad.json'), shown.stdout.replace(/"name":\s*"plan"/, '"name": "check"'));
+    const codes = [];
+    for (const file of ['good.json', 'bad.json', 'other.json']) codes.push((await cli(['replay', file], { cwd })).code);
+    expect(codes).toEqual([0, 1, 2]);
+  },
+);
 
 test("going back to a point again keeps an earlier rewind's action and guidance, and the host hears no event twice", async () => {
   const heard = [];

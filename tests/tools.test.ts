@@ -16,6 +16,7 @@ import {
   toolResults,
   untilAborted,
 } from './support/harness.js';
+import { longTest } from './support/long.js';
 
 test('a tool that runs for several heartbeat timeouts is not started a second time', async () => {
   const slow = spyTool('slow', { effect: 'read', run: () => sleep(9000, 'at last') });
@@ -103,18 +104,21 @@ test("a step's retry is told which effects the failed attempt already had", asyn
   expect(promptOf(callsOf(model, 'execute')[2])).toMatch(/do not repeat them[\s\S]*send \{"to":"a"\} -> ok/);
 });
 
-test('a step of 100 tool calls stays inside the context, and writes its transcript to history only a few times over', async () => {
-  const look = spyTool('look', { effect: 'read', run: ({ to }) => `page ${to} `.padEnd(2000, '.') });
-  const model = stepper(1, {
-    execute: () => (look.calls.length < 100 ? call('look', { to: `${look.calls.length}` }) : 'read all'),
-  });
-  const task = await (await agentWith({ model, tools: [look], contextTokens: 16_000 })).run('goal');
-  expect(task.status).toBe('completed');
-  expect(Math.max(...model.requests.map(promptTokens))).toBeLessThan(16_000);
-  const results = toolResults(callsOf(model, 'execute').at(-1));
-  expect([results[0].includes('masked'), results.at(-1).length > 2000]).toEqual([true, true]);
-  expect((await (await rawClient()).workflow.getHandle(task.id).describe()).historySize).toBeLessThan(100 * 2000 * 8);
-});
+longTest(
+  'a step of 100 tool calls stays inside the context, and writes its transcript to history only a few times over',
+  async () => {
+    const look = spyTool('look', { effect: 'read', run: ({ to }) => `page ${to} `.padEnd(2000, '.') });
+    const model = stepper(1, {
+      execute: () => (look.calls.length < 100 ? call('look', { to: `${look.calls.length}` }) : 'read all'),
+    });
+    const task = await (await agentWith({ model, tools: [look], contextTokens: 16_000 })).run('goal');
+    expect(task.status).toBe('completed');
+    expect(Math.max(...model.requests.map(promptTokens))).toBeLessThan(16_000);
+    const results = toolResults(callsOf(model, 'execute').at(-1));
+    expect([results[0].includes('masked'), results.at(-1).length > 2000]).toEqual([true, true]);
+    expect((await (await rawClient()).workflow.getHandle(task.id).describe()).historySize).toBeLessThan(100 * 2000 * 8);
+  },
+);
 
 describe('step context', () => {
   const turn = (index, calls = 1, file = undefined, size = 1000) => ({

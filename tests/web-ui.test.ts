@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { replayHistories } from '../src/replay.js';
-import { browserTest, newPage } from './support/browser.js';
+import { longBrowserTest, newPage } from './support/browser.js';
 import { agentWith, eventsOf, eventually, openRequests, plan, stepper } from './support/harness.js';
 
 const HOSTILE = '<script>alert(1)</script> <img src=x onerror=alert(2)> ![i](/x.png) [l](javascript:alert(3)) **b**';
 
-browserTest(
+longBrowserTest(
   "in Temporal's Web UI, a person reads the card, approves, resets and downloads; model text stays text",
   async () => {
     const { client, start } = await agentWith({ model: stepper(2, { plan: plan(HOSTILE, 'second') }) });

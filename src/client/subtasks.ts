@@ -1,10 +1,13 @@
 import type { Store } from '../store/ports.js';
 import { apply, hasEnded } from '../task/reducer.js';
+import { SIGNALS } from '../task/signals.js';
 import type { TaskMemory } from '../task/state.js';
 import { parentOf } from '../task/subtask-events.js';
 import { isSubtaskId, SUBTASK_PREFIX, type SubtaskSummary } from '../task/subtasks.js';
 import { addUsage } from '../task/usage.js';
+import { isNotFound } from '../temporal/connect.js';
 import { UsageError } from '../util/errors.js';
+import type { Backend } from './launch.js';
 
 /** The sub-tasks of a task's present branch, in the order in which they began, each with its own. */
 export async function listSubtasks({ subtasks }: Store, taskId: string): Promise<SubtaskSummary[]> {
@@ -25,6 +28,16 @@ export async function withSubtaskSums({ subtasks }: Store, memory: TaskMemory): 
   if (!memory.subtasks || memory.reason) return memory;
   const { seq, updatedAt: at } = memory;
   return apply(memory, { kind: 'subtasks', phase: 'counted', sums: await subtasks.sums(memory.id), seq, at });
+}
+
+/** With no worker there, the next one might get to a sub-task's call before it gets to the parent's pause. */
+export async function pauseSubtasks({ temporal, store }: Backend, { id, subtasks }: TaskMemory): Promise<void> {
+  for (const row of subtasks ? await store.subtasks.under(id) : []) {
+    if (row.status !== 'processing' && row.status !== 'waiting') continue;
+    await store.subtasks.setStatus(row.id, 'paused', true);
+    const sending = temporal.client.workflow.getHandle(row.id).signal(SIGNALS.pause.name, { by: `task ${id}` });
+    await sending.catch((error: unknown) => isNotFound(error) || Promise.reject(error));
+  }
 }
 
 /** Its parent has taken its result, and would not hear of another. */

@@ -4,9 +4,9 @@ import Sequencer from '@jest/test-sequencer';
 /** The files that take longest by the clock. One that started last would run on alone. */
 const LONGEST = [
   ...[
-    'chaos',
     'upgrades',
     'releases',
+    'chaos',
     'subtasks',
     'batches',
     'deleting',
