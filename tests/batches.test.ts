@@ -15,7 +15,6 @@ import {
   plainReset,
   promptOf,
   rawClient,
-  unique,
   workflowTasks,
 } from './support/harness.js';
 import { agentFor, bankWith, paying, refusal, script, UNASKED, upTo } from './support/payments.js';
@@ -410,14 +409,7 @@ describe('going back', () => {
     const handle = raw.workflow.getHandle(id);
     const point = (await workflowTasks(handle)).at(-1);
     await approve(id, { except: [2] });
-    const workflowExecution = { workflowId: id, runId: (await handle.describe()).runId };
-    await raw.workflowService.resetWorkflowExecution({
-      namespace: 'default',
-      workflowExecution,
-      requestId: unique(),
-      workflowTaskFinishEventId: point,
-      resetReapplyExcludeTypes: [1],
-    });
+    await plainReset(raw, id, (await handle.describe()).runId, point, { withoutSignals: true });
     await eventually(async () => (await client.status(id)).requests.length > 0);
     expect(await callsIn(id, request.batch, request)).toMatchObject([{ number: 2, status: 'proposed' }]);
   });

@@ -20,7 +20,7 @@ async function reviewing(bank, turns, options) {
 
 browserTest.each([...(isLong ? [['a desktop', {}]] : []), ['a phone', PHONE]])(
   'on %s, a batch of 5,000 is searched, sorted and ticked, and exactly what is ticked is made',
-  async (name, device) => {
+  async (_, device) => {
     const held = latch();
     const bank = bankWith({ before: ({ amount }) => (amount === 4990 ? held.opened : undefined) });
     const { page, client, id } = await reviewing(bank, [paying(5000)], device);
@@ -29,7 +29,6 @@ browserTest.each([...(isLong ? [['a desktop', {}]] : []), ['a phone', PHONE]])(
     await button(page, 'amount').click();
     await tick(page, 5000).uncheck();
     await sees(page, 'sum 12,497,500, from 1 to 4,999');
-    if (process.env.SHOTS) await page.screenshot({ path: `${process.env.SHOTS}/review ${name}.png`, fullPage: true });
     await page.getByLabel('All 5,000 calls that are found').check();
     await page.getByLabel('All 5,000 calls that are found').uncheck();
     await page.getByLabel('Search the calls').fill('I499');
@@ -48,7 +47,6 @@ browserTest.each([...(isLong ? [['a desktop', {}]] : []), ['a phone', PHONE]])(
     await page.getByText('Its calls', { exact: true }).click();
     await region(page, 'Batch').getByLabel('Show').selectOption('made');
     await sees(region(page, 'Batch'), '1 to 10 of 10');
-    if (process.env.SHOTS) await page.screenshot({ path: `${process.env.SHOTS}/result ${name}.png`, fullPage: true });
   },
 );
 
@@ -92,7 +90,6 @@ browserTest("a sub-task's request is edited on its parent's page, which has the 
   await page.getByText('Sub-task "Pay <b>it</b>"').click();
   await sees(page, 'From the sub-task Pay <b>it</b>');
   await sees(region(page, 'Sub-tasks'), '1 waiting');
-  if (process.env.SHOTS) await page.screenshot({ path: `${process.env.SHOTS}/sub.png` });
   await button(page, 'Edit').click();
   await page.getByLabel('The arguments').fill('{"invoice": "i5", "amount": 4}');
   await button(page, 'Approve as edited').click();

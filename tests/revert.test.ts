@@ -1,7 +1,6 @@
-import { postgresStore } from '../src/index.js';
-import { afterTest, call, callsOf, promptOf } from './support/harness.js';
+import { call, callsOf, promptOf } from './support/harness.js';
 import { agentFor, bankWith, paying, refusal, upTo } from './support/payments.js';
-import { startPostgres, wantPostgres } from './support/postgres.js';
+import { STORES } from './support/stores.js';
 
 async function paid(bank, turns, options) {
   const rig = await agentFor(bank, turns, { allow: ['pay'], ...options });
@@ -13,14 +12,7 @@ async function paid(bank, turns, options) {
   return { ...rig, source: id, revert };
 }
 
-async function onPostgres() {
-  const postgres = await startPostgres();
-  const store = postgresStore(postgres.url);
-  afterTest(() => store.close().finally(postgres.remove));
-  return { store };
-}
-
-test.each([['SQLite', () => ({})], ...(wantPostgres ? [['Postgres', onPostgres]] : [])])(
+test.each(STORES)(
   'on %s, a revert proposes the calls that make up for a task, newest first, each once, and frees their keys',
   async (_, storing) => {
     const bank = bankWith();

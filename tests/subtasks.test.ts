@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { InMemorySpanExporter } from '@opentelemetry/sdk-trace-base';
-import { postgresStore, workspaceTools } from '../src/index.js';
+import { workspaceTools } from '../src/index.js';
 import { cli } from './support/cli.js';
 import { together } from './support/console.js';
 import { familyFor, forEachItem, items, payment, subtask } from './support/family.js';
@@ -14,6 +14,7 @@ import {
   folder,
   latch,
   openRequests,
+  plainReset,
   promptOf,
   rawClient,
   spyTool,
@@ -21,7 +22,7 @@ import {
   workflowTasks,
 } from './support/harness.js';
 import { bankWith, UNASKED, upTo } from './support/payments.js';
-import { startPostgres, wantPostgres } from './support/postgres.js';
+import { STORES } from './support/stores.js';
 import { ask, talking } from './support/talking.js';
 import { write } from './support/workspace.js';
 
@@ -214,14 +215,7 @@ test('an equal one runs again on one branch, and after a rewind if a person had 
 });
 
 describe('one family', () => {
-  async function onPostgres() {
-    const postgres = await startPostgres();
-    const store = postgresStore(postgres.url);
-    afterTest(() => store.close().finally(postgres.remove));
-    return { store };
-  }
-
-  test.each([['SQLite', () => ({})], ...(wantPostgres ? [['Postgres', onPostgres]] : [])])(
+  test.each(STORES)(
     'on %s, they pass its budget by one call at most, and when it is resumed, none that completed is paid for again',
     async (_, storing) => {
       const inner = talking({ go: [forEachItem(8), forEachItem(8)] });
@@ -386,14 +380,7 @@ describe('going back', () => {
     hold.letGo();
     await raw.workflow.getHandle(b.id).terminate();
     await client.result(id);
-    const workflowExecution = { workflowId: id, runId: (await handle.describe()).runId };
-    await raw.workflowService.resetWorkflowExecution({
-      namespace: 'default',
-      workflowExecution,
-      requestId: unique(),
-      workflowTaskFinishEventId: point,
-      resetReapplyExcludeTypes: [1],
-    });
+    await plainReset(raw, id, (await handle.describe()).runId, point, { withoutSignals: true });
     const task = await client.result(id);
     expect([task.subtasks, task.requests, hold.tool.calls.length]).toEqual([{ completed: 1, cancelled: 1 }, [], 1]);
   });

@@ -1,7 +1,7 @@
 import { offloadResult } from '../context/whole-texts.js';
 import { whyUnknownKeys } from '../schema/decode.js';
 import type { Arguments } from '../task/calls.js';
-import { allowance } from '../task/decisions.js';
+import { isAlwaysAllowed } from '../task/decisions.js';
 import type { AnyTool, OfferedTool, Preview, Subject, TaskContext } from '../tools/tool.js';
 import { rankTools } from '../tools/tool-search.js';
 import { findTool, type Tools } from '../tools/toolbox.js';
@@ -99,9 +99,7 @@ export async function inspect(
 
   const workspace = workspaceOf(deps, tool);
   const why = workspace?.whyGuarded(tool, subject);
-  const isAllowed =
-    [name, subject && allowance(name, subject.text)].some((entry) => entry && allowed.includes(entry)) ||
-    rules.allows(offered, subject);
+  const isAllowed = isAlwaysAllowed(allowed, name, subject?.text) || rules.allows(offered, subject);
   const waived = !isAllowed && workspace?.waives(tool, subject);
   const isFree = !why && (isAllowed || waived || !(await mustAsk(offered, args, context)));
   if (isFree && previewing !== 'forced') return { offered, args, subject, waived };

@@ -5,15 +5,16 @@ import type { TaskMemory } from '../task/state.js';
 import { parentOf } from '../task/subtask-events.js';
 import { isSubtaskId, SUBTASK_PREFIX, type SubtaskSummary } from '../task/subtasks.js';
 import { addUsage } from '../task/usage.js';
-import { isNotFound } from '../temporal/connect.js';
+import { ignoreNotFound } from '../temporal/connect.js';
 import { UsageError } from '../util/errors.js';
+import { addTo } from '../util/lists.js';
 import type { Backend } from './launch.js';
 
 /** The sub-tasks of a task's present branch, in the order in which they began, each with its own. */
 export async function listSubtasks({ subtasks }: Store, taskId: string): Promise<SubtaskSummary[]> {
   const rows = (await subtasks.under(taskId)).filter(({ isAbandoned, status }) => !isAbandoned && status !== 'pending');
   const byParent = new Map<string, typeof rows>();
-  for (const row of rows) if (!byParent.get(row.parent)?.push(row)) byParent.set(row.parent, [row]);
+  for (const row of rows) addTo(byParent, row.parent, row);
   const under = (parent: string): SubtaskSummary[] | undefined =>
     byParent.get(parent)?.map(({ id, name, status, step, usage: own, result }) => {
       const theirs = under(id);
@@ -35,8 +36,10 @@ export async function pauseSubtasks({ temporal, store }: Backend, { id, subtasks
   for (const row of subtasks ? await store.subtasks.under(id) : []) {
     if (row.status !== 'processing' && row.status !== 'waiting') continue;
     await store.subtasks.setStatus(row.id, 'paused', true);
-    const sending = temporal.client.workflow.getHandle(row.id).signal(SIGNALS.pause.name, { by: `task ${id}` });
-    await sending.catch((error: unknown) => isNotFound(error) || Promise.reject(error));
+    await temporal.client.workflow
+      .getHandle(row.id)
+      .signal(SIGNALS.pause.name, { by: `task ${id}` })
+      .catch(ignoreNotFound);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { EffectRow } from '../store/ports.js';
+import { addTo } from '../util/lists.js';
 import { type Claim, type ClaimScope, type ClaimStore, neighboursOf } from './claim.js';
 import type { EarlierRow } from './rules.js';
 
@@ -52,7 +53,7 @@ export class BatchScope implements ClaimScope {
     for (const earlier of await neighboursOf(this.store, claim)) {
       const { row, by } = earlier;
       if (row.id.startsWith(`${this.batch}/`)) continue;
-      for (const mark of marksOf(row)) if (!index.get(mark)?.push(earlier)) index.set(mark, [earlier]);
+      for (const mark of marksOf(row)) addTo(index, mark, earlier);
       if (by === 'family' && claim.effect === 'once' && row.outcome?.ok !== false && !row.isReverted)
         this.unmatched.add(row.id);
     }

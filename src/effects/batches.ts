@@ -6,6 +6,11 @@ import type { BatchCall, BatchCounts } from '../task/batches.js';
 
 const PAGE: number = 500;
 
+/** The id that the effect log has one try of a batch's call under. */
+export function loggedId(batch: string, number: number, tries: number): string {
+  return `${batch}/${number}/${tries}`;
+}
+
 /** Once a batch `isOver`, no call of it is waiting or running. */
 export function statusOf(status: BatchStatus, isOver: boolean): BatchStatus {
   if (!isOver) return status;

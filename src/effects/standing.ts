@@ -55,6 +55,12 @@ export function isBeyond({ position, ordinal }: LoggedRow, place: Place): boolea
   return ordinal === undefined ? position >= place.position : ordinal >= (place.subtaskCalls ?? 0);
 }
 
+/** The rows of unknown outcome. One that was made again under its key counts with that call. */
+export function unsettledAmong<Row extends EffectRow>(rows: Row[]): Row[] {
+  const made = new Set(rows.flatMap(({ key, outcome }) => (outcome?.ok ? key : [])));
+  return rows.filter(({ key, outcome }) => !outcome && !made.has(key));
+}
+
 /** The task's rows and its sub-tasks', oldest first, without those of an earlier task that had its id. */
 export async function rowsWithSubtasks(
   { effects, subtasks }: Pick<Store, 'effects' | 'subtasks'>,
@@ -97,8 +103,7 @@ export async function standingEffects(
   for (const row of await rowsBeyond(store, seed, places)) if (!row.outcome) await store.effects.addAsker(row, taskId);
   const rows = await rowsBeyond(store, seed, places);
   const logged = rows.map(toPastEffect);
-  const unsettled = rows
-    .filter(({ outcome, key }) => !outcome && !rows.some((other) => other.key === key && other.outcome?.ok))
+  const unsettled = unsettledAmong(rows)
     .slice(-MAX_UNSETTLED)
     .map((row) => toNamed(row));
   const all = [...logged.map(({ at: _, ...call }) => call), ...hostSteps];

@@ -25,6 +25,7 @@ export type * from '../store/ports.js';
 export { memoryStore, postgresStore, type SqlStore, type StoreOptions, sqliteStore } from '../store/store.js';
 export type {
   Batch,
+  BatchAdvance,
   BatchCall,
   BatchCallStatus,
   BatchCounts,

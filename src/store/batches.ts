@@ -29,6 +29,7 @@ function marks(count: number, each: string = '?'): string {
 }
 
 function toRow({ number, tool, args, tries, status, is_repeat, details, outcome }: Row): BatchRow {
+  const ending = typeof outcome === 'string' && JSON.parse(outcome);
   return {
     ...JSON.parse(String(details)),
     number: Number(number),
@@ -37,10 +38,7 @@ function toRow({ number, tool, args, tries, status, is_repeat, details, outcome 
     tries: Number(tries),
     status: String(status) as BatchStatus,
     isRepeat: Number(is_repeat) === 1,
-    ...(typeof outcome === 'string' && {
-      result: JSON.parse(outcome).text,
-      resultArtifact: JSON.parse(outcome).artifact,
-    }),
+    ...(ending && { result: ending.text, resultArtifact: ending.artifact }),
   };
 }
 

@@ -1,4 +1,4 @@
-import { type BatchCounts, type BatchProgress, type BatchRecord, isShort } from './batches.js';
+import { type BatchCounts, type BatchProgress, type BatchRecord, isShort, UNASKED } from './batches.js';
 import type { CallTotal } from './calls.js';
 import type { Decision, EventOf } from './events.js';
 import { inState, whyDeclined, withCall } from './pending-calls.js';
@@ -55,7 +55,7 @@ export function applyBatch(memory: TaskMemory, event: EventOf<'batch'>): TaskMem
         said,
         ofSubtasks,
         toAsk,
-        decision: { review: 1, token: 'unasked', at },
+        decision: { review: 1, token: UNASKED, at },
         next: 1,
         failures: 0,
       };

@@ -10,6 +10,8 @@ export const MAX_FAILURES_IN_A_ROW: number = 10;
 export const SLICE_CALLS: number = 20_000;
 /** A signal names so many calls by itself. More are an artifact. */
 export const MAX_NAMED_CALLS: number = 1000;
+/** The token of a batch's decision until a person has made one. */
+export const UNASKED: string = 'unasked';
 
 /** A batch in a task's JSON. `skipped` are the calls that it has not made: left out, made before, or never reached. */
 export interface Batch {
@@ -112,6 +114,14 @@ export interface BatchProgress {
   next: number;
   failures: number;
   isThrough?: true;
+}
+
+/** What a worker is told of a batch that it is to go on with, and what it reports. */
+export type BatchOrders = Omit<BatchProgress, 'said' | 'toAsk'>;
+export type BatchAdvance = Pick<BatchProgress, 'next' | 'failures' | 'toAsk' | 'isThrough'>;
+
+export function ordersOf({ said: _, toAsk: __, ...orders }: BatchProgress): BatchOrders {
+  return orders;
 }
 
 export function toBatch({ id, total, made, failed, unknown, skipped, artifact }: Batch): Batch {

@@ -85,6 +85,11 @@ export function allowance(tool: string, subject: string): string {
   return `${tool}(${subject})`;
 }
 
+/** Whether a person has always allowed the tool, or its calls with this subject. */
+export function isAlwaysAllowed(allowed: string[], tool: string, subject: string | undefined): boolean {
+  return allowed.includes(tool) || (subject !== undefined && allowed.includes(allowance(tool, subject)));
+}
+
 /** Whether an approval of one request, with its `always`, settles another. */
 export function isCovered(other: TaskRequest, approved: TaskRequest, always: Always | undefined): boolean {
   if (!always || other.kind !== 'tool' || approved.kind !== 'tool' || other.insists) return false;

@@ -1,5 +1,5 @@
 import type { Text } from '../util/text.js';
-import type { BatchCounts, BatchProgress, Selection } from './batches.js';
+import type { BatchAdvance, BatchCounts, BatchProgress, Selection } from './batches.js';
 import type {
   Arguments,
   CallTotal,
@@ -163,7 +163,7 @@ export type EventBody =
       | {
           phase: 'applied';
           counts?: BatchCounts;
-          progress?: Pick<BatchProgress, 'next' | 'failures' | 'toAsk' | 'isThrough'>;
+          progress?: BatchAdvance;
         }
       | { phase: 'closed'; counts: BatchCounts }
     ))

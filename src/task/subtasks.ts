@@ -75,3 +75,8 @@ export interface Forwarded extends Pick<RequestOrigin, 'via' | 'call'> {
 export function isSubtaskId(id: string): boolean {
   return id.startsWith(SUBTASK_PREFIX);
 }
+
+/** Those that have not completed come first. */
+export function unfinishedFirst(subtasks: SubtaskSummary[]): SubtaskSummary[] {
+  return subtasks.toSorted((a, b) => Number(a.status === 'completed') - Number(b.status === 'completed'));
+}

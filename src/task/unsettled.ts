@@ -14,7 +14,7 @@ import type { TaskMemory, TaskRequest } from './state.js';
 /* Calls of unknown outcome, and what is learnt of calls after they were recorded. */
 
 /** The effect log has all of them, and guards against a repeat of any. */
-const MAX_UNSETTLED: number = 100;
+export const MAX_UNSETTLED: number = 100;
 const ARGS_BYTES: number = 2000;
 const SHOWN_IN_A_REQUEST: number = 3;
 

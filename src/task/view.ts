@@ -128,7 +128,8 @@ function nextAction(memory: TaskMemory): string {
   if (request) return `Wait for a person: ${request.summary}`;
   const [wait] = waitsOf(memory);
   if (wait) return describeWait(wait);
-  const batch = memory.batches?.find(({ id }) => batchesUnderWay(memory).includes(id));
+  const underWay = batchesUnderWay(memory);
+  const batch = memory.batches?.find(({ id }) => underWay.includes(id));
   if (batch)
     return `Make the calls of batch ${batch.id}: ${grouped(batch.made + batch.failed + batch.unknown + batch.skipped)} of ${grouped(batch.total)}`;
   if (hasSubtasksUnderWay(memory)) return 'Wait for its sub-tasks';

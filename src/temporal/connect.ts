@@ -74,6 +74,11 @@ export function isNotFound(error: unknown): boolean {
   );
 }
 
+/** For the `catch` of a call to Temporal, where a workflow that is gone or has ended is no error. */
+export function ignoreNotFound(error: unknown): undefined {
+  if (!isNotFound(error)) throw error;
+}
+
 /** Nothing when what the work is about does not exist. */
 export function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
   return work.catch((error: unknown) => (codeOf(error) === 'not_found' ? undefined : Promise.reject(error)));

@@ -4,7 +4,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { describe, RecordedRun } from '../history/recorded-run.js';
 import type { Store } from '../store/ports.js';
 import { RUN_VERSION, resetLeaseOf, UPGRADE_REASON, VERSION_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
-import { isNotFound, isOutage, unlessGone } from '../temporal/connect.js';
+import { ignoreNotFound, isOutage, unlessGone } from '../temporal/connect.js';
 import { clientInterceptorsOf, converterOf, type TemporalOptions } from '../temporal/options.js';
 import { Payloads } from '../temporal/payloads.js';
 import { queryOf } from '../temporal/query.js';
@@ -96,7 +96,7 @@ export class Upgrader {
     const { namespace } = this.options;
     const description = await this.client.workflowService
       .describeWorkflowExecution({ namespace, execution: { workflowId } })
-      .catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
+      .catch(ignoreNotFound);
     return description?.pendingActivities.some(({ state }) => state === STARTED) ?? false;
   }
 

@@ -1,3 +1,5 @@
+import { addTo } from './lists.js';
+
 /** Runs at most `slots` pieces of work at once. The keys that wait take turns, so that one with much waiting holds up no other. */
 export function fairLimit(slots: number): <T>(key: string, work: () => Promise<T>) => Promise<T> {
   const waiting = new Map<string, (() => void)[]>();
@@ -12,7 +14,7 @@ export function fairLimit(slots: number): <T>(key: string, work: () => Promise<T
   };
   return async (key, work) => {
     if (free > 0) free--;
-    else await new Promise<void>((go) => waiting.get(key)?.push(go) ?? waiting.set(key, [go]));
+    else await new Promise<void>((go) => addTo(waiting, key, go));
     try {
       return await work();
     } finally {

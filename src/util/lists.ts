@@ -32,3 +32,10 @@ export function inBatches<T>(items: readonly T[], max: number, sizeOf: (item: T)
 export function inParts<T>(items: readonly T[], count: number): T[][] {
   return inBatches(items, count, () => 1);
 }
+
+/** Adds an item to the list that a map has for a key. */
+export function addTo<Key, T>(lists: Map<Key, T[]>, key: Key, item: T): void {
+  const list = lists.get(key);
+  if (list) list.push(item);
+  else lists.set(key, [item]);
+}

@@ -1,15 +1,14 @@
 import type { CallResponse } from '../activities/call-tool.js';
 import type { Approval } from '../activities/inspect.js';
 import { type PendingCall, summarizeCall } from '../task/calls.js';
-import { allowance } from '../task/decisions.js';
+import { isAlwaysAllowed } from '../task/decisions.js';
 import { clip } from '../util/text.js';
 import type { Run } from './run.js';
 
 /** Opens a request for the call, unless a person has allowed such calls meanwhile. */
 export function askApproval(run: Run, step: number, call: PendingCall, { basis, ...shown }: Approval): void {
   const { id, tool, args, argsArtifact } = call;
-  const covering = [tool, shown.subject && allowance(tool, shown.subject)];
-  if (!shown.insists && run.memory.allowed.some((entry) => covering.includes(entry))) return;
+  if (!shown.insists && isAlwaysAllowed(run.memory.allowed, tool, shown.subject || undefined)) return;
   const isDoubtful = run.memory.unsettled.some((other) => other.tool === tool);
   const summary = `${summarizeCall(tool, args)}${isDoubtful ? ` (an earlier ${tool} may or may not have taken effect)` : ''}`;
   run.requests.open({ kind: 'tool', step, call: id, tool, args, argsArtifact, ...shown, summary }, { basis });

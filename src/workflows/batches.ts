@@ -1,11 +1,10 @@
 import { CancellationScope, condition, uuid4 } from '@temporalio/workflow';
 import type { Closed } from '../activities/batches/close.js';
-import { asEnded, SLICE_CALLS } from '../task/batches.js';
+import { asEnded, ordersOf, SLICE_CALLS } from '../task/batches.js';
 import type { PendingCall } from '../task/calls.js';
 import { deadlineAt } from '../task/limits.js';
 import { isVoid } from '../task/pending-calls.js';
 import { inside } from '../task/trace.js';
-import { inParts } from '../util/lists.js';
 import { line } from '../util/text.js';
 import { describeBatch, summarizeReview } from '../wording/batches.js';
 import { hostCalls, local, whyFailed } from './proxies.js';
@@ -58,7 +57,7 @@ export async function closeBatch(run: Run, step: number, call: BatchCall, why?: 
   run.correct(corrections);
   run.record({ kind: 'batch', phase: 'closed', step, call: call.id, counts });
   run.record({ kind: 'totals', totals });
-  for (const calls of inParts(unsettled, 20)) run.record({ kind: 'unsettled', calls });
+  run.doubt(unsettled);
   const isDeclined = batch.declined !== undefined && batch.decision.review === 1;
   if (isDeclined)
     return { outcome: 'skipped', effect: 'read', result: `No call of batch ${batch.id} was made. ${batch.declined}` };
@@ -73,7 +72,6 @@ export async function closeBatch(run: Run, step: number, call: BatchCall, why?: 
 
 async function applySlice(run: Run, step: number, { id: call, batch, guidance }: BatchCall): Promise<void> {
   const { effects, worker, config, metadata } = run.memory;
-  const { said: _, toAsk: __, ...progress } = batch;
   const [slice, places, deadline] = [
     uuid4(),
     Math.min(SLICE_CALLS, batch.total - batch.next + 1),
@@ -95,7 +93,7 @@ async function applySlice(run: Run, step: number, { id: call, batch, guidance }:
       ...applied
     } = await run.send(hostCalls(run, `Batch ${batch.id}, from call ${batch.next}`).applyBatch, {
       step,
-      batch: progress,
+      batch: ordersOf(batch),
       slice,
       places,
       ms: Math.min(SLICE_MS.most, Math.max(SLICE_MS.least, sofar / 5)),
@@ -106,7 +104,7 @@ async function applySlice(run: Run, step: number, { id: call, batch, guidance }:
       trace: inside(run.memory, step),
     });
     if (warning) run.warn(warning);
-    for (const calls of inParts(unsettled, 20)) run.record({ kind: 'unsettled', calls });
+    run.doubt(unsettled);
     run.record({ kind: 'batch', phase: 'applied', step, call, ...applied });
   } catch (error) {
     run.warn(`Batch ${batch.id} is held up, and is tried again. ${line(whyFailed(error), 300)}`);

@@ -1,5 +1,5 @@
 import { CancellationScope, CancelledFailure, condition, workflowInfo } from '@temporalio/workflow';
-import type { Correction } from '../task/calls.js';
+import type { Correction, NamedCall } from '../task/calls.js';
 import type { EventBody } from '../task/events.js';
 import { deadlineAt, limitReached, type TaskEnding } from '../task/limits.js';
 import { type Launch, type ResetNews, RUN_VERSION } from '../task/protocol.js';
@@ -148,6 +148,11 @@ export class Run {
     await this.waitFor(() => !this.state.paused);
     if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled');
     this.stopAtLimit(planning);
+  }
+
+  /** Records calls of unknown outcome that have no event of their own. */
+  doubt(unsettled: NamedCall[]): void {
+    for (const calls of inParts(unsettled, 20)) this.record({ kind: 'unsettled', calls });
   }
 
   stopAtLimit(planning: boolean = false): void {

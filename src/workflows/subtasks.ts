@@ -1,7 +1,7 @@
 import { condition } from '@temporalio/workflow';
 import type { Course } from '../activities/subtasks/supervise.js';
 import type { Tended, TendInput } from '../activities/subtasks/tend.js';
-import { isShort } from '../task/batches.js';
+import { isShort, ordersOf } from '../task/batches.js';
 import { type PendingCall, summarizeCall } from '../task/calls.js';
 import { decided } from '../task/decisions.js';
 import { MAX_FILES_AT_ONCE } from '../task/files.js';
@@ -50,7 +50,7 @@ function inputFor(memory: TaskMemory, step: number, call: PendingCall, course: C
     allowed,
   } = memory;
   const { seed, ordinal = 0, args, argsArtifact } = call;
-  const { said: _, toAsk: __, ...batch } = call.kind === 'batch' ? call.batch : { said: undefined, toAsk: undefined };
+  const batch = call.kind === 'batch' ? ordersOf(call.batch) : undefined;
   const deadline = deadlineAt(memory);
   return {
     course,
@@ -60,14 +60,14 @@ function inputFor(memory: TaskMemory, step: number, call: PendingCall, course: C
       metadata,
       worker,
       ordinal,
-      batch: 'id' in batch ? batch.id : undefined,
+      batch: batch?.id,
       unfinished: memory.batches?.flatMap((one) => (one.artifact && isShort(one) ? one.id : [])) ?? [],
       attached: [...attached, ...produced],
       parent: { line: [...(parent?.line ?? []), { taskId, step, call: seed }], trace: inside(memory, step) },
       others: [...(parent ? (effects.others ?? []) : effects.sources), { taskId, position: 2 ** 31 - 1 }],
       deadline: Number.isFinite(deadline) ? deadline : undefined,
     },
-    work: 'id' in batch ? { batch, concurrency: config.batchConcurrency ?? SUBTASKS_AT_ONCE } : { args, argsArtifact },
+    work: batch ? { batch, concurrency: config.batchConcurrency ?? SUBTASKS_AT_ONCE } : { args, argsArtifact },
     shown: requests.flatMap(({ id, subtask }) => (subtask?.call === seed ? { id, via: subtask.via } : [])),
     decisions: outbox.filter((one) => one.call === seed),
     budget: budgetOf(memory),
@@ -105,7 +105,7 @@ async function tend(
 
 /** Records what they leave to their parent. Gives the ending of a single call. */
 function takeOver(run: Run, { unsettled, files, result }: Over): CallEnding | undefined {
-  for (const calls of inParts(unsettled, 20)) run.record({ kind: 'unsettled', calls });
+  run.doubt(unsettled);
   for (const some of inParts(files, MAX_FILES_AT_ONCE)) run.record({ kind: 'files', from: 'subtasks', files: some });
   return (
     result && { outcome: result.ok ? 'ok' : 'error', result: result.text, artifact: result.artifact, old: result.isOld }

@@ -1,16 +1,12 @@
-import { spawn } from 'node:child_process';
-import { openSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { TaskClient } from '../../src/client.js';
 import { EmbeddedServer } from '../../src/temporal/embedded.js';
 import { watchTask } from '../../src/watch-task.js';
 import { resultCount, startEndpoint, wireCall } from '../support/endpoint.js';
 import { startPostgres } from '../support/postgres.js';
 import { dice } from './cast.js';
+import { payrollSite } from './payroll-site.js';
 
-const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const CODE =
   "for (const row of table('pay.csv')) propose('pay', { invoice: Number(row.Invoice), amount: row.Amount });";
 
@@ -29,26 +25,8 @@ export async function runBatchChaos({ home, seed, rows, kills, log = () => undef
     if (request.call !== 'execute') return { done: true };
     return resultCount(request) === 0 ? wireCall('run_script', { code: CODE }) : 'All were paid.';
   });
-  const env = {
-    TASK_AGENT_HOME: home,
-    TASK_AGENT_TEMPORAL_BIN: process.env.TASK_AGENT_TEMPORAL_BIN,
-    TASK_AGENT_DATABASE_URL: postgres.url,
-    CHAOS_BOOK: join(home, 'book'),
-    ...model.env,
-  };
-  writeFileSync(env.CHAOS_BOOK, '\n');
-  const readBook = () =>
-    readFileSync(env.CHAOS_BOOK, 'utf8')
-      .split('\n')
-      .filter(Boolean)
-      .map((line) => ({ invoice: Number.parseInt(line, 10), taskId: line.split(' ')[1] }));
+  const { env, readBook, startWorker } = payrollSite(home, { TASK_AGENT_DATABASE_URL: postgres.url, ...model.env });
   const client = await TaskClient.connect({ env });
-  const startWorker = () =>
-    spawn(process.execPath, [here('../../dist/cli/main.js'), 'worker', '--tools-from', here('payroll.mjs')], {
-      cwd: home,
-      env: { PATH: process.env.PATH, HOME: process.env.HOME, ...env },
-      stdio: ['ignore', 'ignore', openSync(join(home, 'workers.log'), 'a')],
-    });
   let worker = startWorker();
   const broken = [];
   const report = { rows, kills: 0, outages: 0, rewinds: 0, reviews: 0 };

@@ -1,17 +1,13 @@
-import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { openSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
 import { TaskClient } from '../../src/client.js';
 import { EmbeddedServer } from '../../src/temporal/embedded.js';
 import { watchTask } from '../../src/watch-task.js';
 import { resultCount, startEndpoint, wireCall } from '../support/endpoint.js';
 import { dice } from './cast.js';
+import { payrollSite } from './payroll-site.js';
 
-const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const PARENT = 'parent';
 
 /**
@@ -36,30 +32,10 @@ export async function runSubtaskChaos({ home, seed, rows, kills, log = () => und
       ? 'All are done.'
       : wireCall('run_script', { code });
   });
-  const env = {
-    TASK_AGENT_HOME: home,
-    TASK_AGENT_TEMPORAL_BIN: process.env.TASK_AGENT_TEMPORAL_BIN,
-    CHAOS_BOOK: join(home, 'book'),
-    ...model.env,
-  };
-  writeFileSync(env.CHAOS_BOOK, '\n');
-  const booked = () =>
-    readFileSync(env.CHAOS_BOOK, 'utf8')
-      .split('\n')
-      .filter(Boolean)
-      .map((line) => Number.parseInt(line, 10));
+  const { env, readBook, startWorker } = payrollSite(home, model.env, ['--subtasks']);
+  const booked = () => readBook().map(({ invoice }) => invoice);
   const [server, client] = [new EmbeddedServer(env), await TaskClient.connect({ env })];
   const raw = new Client({ connection: await Connection.connect({ address: server.status().address }) });
-  const startWorker = () =>
-    spawn(
-      process.execPath,
-      [here('../../dist/cli/main.js'), 'worker', '--subtasks', '--tools-from', here('payroll.mjs')],
-      {
-        cwd: home,
-        env: { PATH: process.env.PATH, HOME: process.env.HOME, ...env },
-        stdio: ['ignore', 'ignore', openSync(join(home, 'workers.log'), 'a')],
-      },
-    );
   let worker = startWorker();
 
   const reset = async (workflowId, index) => {

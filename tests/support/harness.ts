@@ -146,13 +146,14 @@ export function latch() {
 export const untilAborted = (signal) =>
   new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
 
-/** A Reset as the Web UI does it by default: with later signals re-applied. */
-export async function plainReset(raw, workflowId, runId, eventId) {
+/** A Reset as the Web UI does it: by default, with later signals re-applied. */
+export async function plainReset(raw, workflowId, runId, eventId, { withoutSignals = false } = {}) {
   const request = {
     namespace: 'default',
     workflowExecution: { workflowId, runId },
     reason: 'from the UI',
     requestId: randomUUID(),
+    resetReapplyExcludeTypes: withoutSignals ? [1] : [],
   };
   await raw.workflowService.resetWorkflowExecution({ ...request, workflowTaskFinishEventId: eventId });
 }

@@ -1,10 +1,16 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { BatchScope } from '../../effects/batch-scope.js';
-import { countsOf } from '../../effects/batches.js';
-import { offloadArguments, resolveText } from '../../store/artifacts.js';
+import { countsOf, loggedId } from '../../effects/batches.js';
+import { offloadArguments } from '../../store/artifacts.js';
 import type { BatchChange, BatchRow, EffectLog } from '../../store/ports.js';
-import { type BatchCounts, type BatchProgress, MAX_FAILURES_IN_A_ROW, type Selection } from '../../task/batches.js';
+import {
+  type BatchAdvance,
+  type BatchCounts,
+  type BatchOrders,
+  MAX_FAILURES_IN_A_ROW,
+  UNASKED,
+} from '../../task/batches.js';
 import type { CallHistory, NamedCall } from '../../task/calls.js';
 import { findTool } from '../../tools/toolbox.js';
 import { line } from '../../util/text.js';
@@ -13,7 +19,7 @@ import { checkpointed } from '../checkpointed.js';
 import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
 import { type ToolInput, toolRunner } from '../runners.js';
-import { asRepeat, reviewOf } from './review.js';
+import { asRepeat, reviewOf, storeDecision } from './review.js';
 import { unsettledOf } from './unsettled.js';
 
 const PAGE: number = 200;
@@ -22,7 +28,7 @@ const OUTAGE_MS: number = 600_000;
 
 /** Some of a batch's calls, for one activity. `claimContext.position` is that of call `batch.next`. */
 export interface SliceInput extends Pick<ToolInput, 'step' | 'metadata' | 'claimContext' | 'trace'> {
-  batch: Omit<BatchProgress, 'said' | 'toAsk'>;
+  batch: BatchOrders;
   /** Names the slice, for halting it. */
   slice: string;
   /** How many numbers it may go through, for how long, and not past what time. */
@@ -34,7 +40,7 @@ export interface SliceInput extends Pick<ToolInput, 'step' | 'metadata' | 'claim
 
 export interface Applied {
   counts: BatchCounts;
-  progress: Pick<BatchProgress, 'next' | 'failures' | 'toAsk' | 'isThrough'>;
+  progress: BatchAdvance;
   unsettled?: NamedCall[];
   warning?: string;
 }
@@ -55,13 +61,6 @@ function patiently(log: EffectLog): EffectLog {
     finish: (...args) => persist(() => log.finish(...args)),
     noteThrown: (...args) => persist(() => log.noteThrown(...args)),
   };
-}
-
-export async function selectionOf(
-  { cache }: Dependencies,
-  { selectionArtifact: artifact, ...selection }: Selection,
-): Promise<Selection> {
-  return artifact ? JSON.parse(await resolveText(cache, { text: '', artifact })) : selection;
 }
 
 /** Makes approved calls, each by the same claim, run and record as any call. */
@@ -144,12 +143,12 @@ class Slice {
       seed: `${batch.id}/${number}`,
       allowed: [],
       isWatched: this.isWatched,
-      approved: token === 'unasked' ? undefined : { basis },
+      approved: token === UNASKED ? undefined : { basis },
       claimContext: { ...input.claimContext, ...history, position: input.claimContext.position + number - batch.next },
     };
     return {
       ...toolRunner(deps, call, args),
-      inBatch: { id: `${batch.id}/${number}/${tries}`, attempt, scope, reverts },
+      inBatch: { id: loggedId(batch.id, number, tries), attempt, scope, reverts },
     };
   }
 
@@ -163,7 +162,7 @@ class Slice {
     });
     const unknown = (why: string): BatchChange => {
       this.noteFailure(why);
-      const earlier = { id: `${id}/${row.number}/${row.tries}`, isMade: false };
+      const earlier = { id: loggedId(id, row.number, row.tries), isMade: false };
       return held({ isRepeat: true, earlier, note: 'It may or may not have taken effect.' });
     };
     switch (response.kind) {
@@ -261,7 +260,7 @@ export async function applyBatch(given: Dependencies, input: SliceInput, signal:
   const deps = { ...given, store: { ...given.store, effects: patiently(effects), identity: async () => identity } };
   const { taskId } = execution();
   if ((await batches.find(id))?.taskId !== taskId) throw new Error(`Batch ${id} is not in this worker's store.`);
-  await batches.decide(id, decision, await selectionOf(deps, decision));
+  await storeDecision(deps, batch);
   // A worker that was given up on may still be at it. It sees this before its next call.
   const holder = `${name} ${Context.current().info.attempt}`;
   if (await batches.take(id, name, holder)) await effects.abandon(taskId, claimContext.position, id);

@@ -8,8 +8,8 @@ import type { TaskMemory } from '../../task/state.js';
 import { line, type Text } from '../../util/text.js';
 import { describeBatch, describeTally } from '../../wording/batches.js';
 import type { Dependencies } from '../dependencies.js';
-import { selectionOf } from './apply.js';
 import { resultsAsCsv } from './results-table.js';
+import { storeDecision } from './review.js';
 import { nameInTheLog, unsettledOf } from './unsettled.js';
 
 const EXAMPLES: number = 12;
@@ -23,9 +23,14 @@ const OUTCOMES: Partial<Record<BatchStatus, CallOutcome>> = {
 };
 const TITLES: Partial<Record<BatchStatus, string>> = {
   failed: 'Failed',
-  unknown: 'Of unknown outcome, so count them neither as made nor as failed',
-  left_out: 'Left out by a person, so do not make them by other means',
+  unknown: 'Of unknown outcome',
+  left_out: 'Left out by a person',
   repeat: 'Left out as repeats',
+};
+/** Follows a title for a model. The account of a revert is for a person. */
+const ADVICE: Partial<Record<BatchStatus, string>> = {
+  unknown: ', so count them neither as made nor as failed',
+  left_out: ', so do not make them by other means',
 };
 
 export interface ClosingInput extends Pick<TaskMemory, 'reverts'> {
@@ -60,8 +65,8 @@ export async function closeBatch(
   const { id, decision, declined, said } = batch;
   if (!(await batches.find(id))) throw new Error(`Batch ${id} is not in this worker's store.`);
   await batches.halt(id, '');
-  if (declined ? !batch.isUnanswered : !batch.toAsk)
-    await batches.decide(id, decision, declined ? undefined : await selectionOf(deps, decision));
+  if (declined && !batch.isUnanswered) await batches.decide(id, decision);
+  if (!declined && !batch.toAsk) await storeDecision(deps, batch);
 
   const examples = new Map<BatchStatus, string[]>();
   const [made, corrections] = [new Tally(), new Map<string, Correction>()];
@@ -87,16 +92,17 @@ export async function closeBatch(
     outcome: OUTCOMES[statusOf(status, true)] ?? 'not_run',
   }));
   const lists = [...examples].flatMap(([status, lines]) => {
-    const results = batch.ofSubtasks && status === 'made' && 'Completed';
-    const title = results || (reverts ? TITLES[status]?.replace(/, so .*/, '') : TITLES[status]);
-    return title ? [`${title}${lines.length === EXAMPLES ? ` (the first ${EXAMPLES})` : ''}:`, ...lines] : [];
+    const title = batch.ofSubtasks && status === 'made' ? 'Completed' : TITLES[status];
+    const advice = reverts ? '' : (ADVICE[status] ?? '');
+    return title ? [`${title}${advice}${lines.length === EXAMPLES ? ` (the first ${EXAMPLES})` : ''}:`, ...lines] : [];
   });
   const words = await resolveText(deps.cache, said);
+  const tally = made.result;
   const parts = [
     describeBatch(counts),
     declined ?? why,
-    ...(made.result.some(({ figures }) => figures.length > 0)
-      ? ['Of the calls that were made:', ...describeTally(made.result.slice(0, 8)).slice(0, 30)]
+    ...(tally.some(({ figures }) => figures.length > 0)
+      ? ['Of the calls that were made:', ...describeTally(tally.slice(0, 8)).slice(0, 30)]
       : []),
     ...lists,
     !reverts &&

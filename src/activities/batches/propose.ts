@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { BatchScope } from '../../effects/batch-scope.js';
-import { countsOf } from '../../effects/batches.js';
+import { countsOf, loggedId } from '../../effects/batches.js';
 import { hashOf } from '../../effects/rules.js';
 import { ScriptRefused } from '../../script/process.js';
 import { hash } from '../../store/artifacts.js';
@@ -175,7 +175,7 @@ export class Draft {
     const input = { ...this.input, tool: name, args, argsArtifact: undefined, effect: offered.effect, allowed: [] };
     const call = await toPrepared(deps, tools, input, args, found);
     if (call.kind === 'refused') return call.problem;
-    const inBatch = { id: `${this.id}/${number}/1`, attempt: 1, scope, reverts };
+    const inBatch = { id: loggedId(this.id, number, 1), attempt: 1, scope, reverts };
     const { row, obstacle } = await lookAhead(deps, { ...toolRunner(deps, input, args), inBatch }, call, signal);
     if (obstacle) scope.matched(obstacle.earlier.id);
     this.asks ||= approval !== undefined || obstacle !== undefined;

@@ -1,6 +1,6 @@
 import { withUndone } from '../../checkpoints/journal.js';
 import { offloadResult } from '../../context/whole-texts.js';
-import { rowsWithSubtasks } from '../../effects/standing.js';
+import { rowsWithSubtasks, unsettledAmong } from '../../effects/standing.js';
 import { hash, resolveArguments, resolveText } from '../../store/artifacts.js';
 import type { EffectRow } from '../../store/ports.js';
 import { summarizeCall } from '../../task/calls.js';
@@ -8,7 +8,7 @@ import type { TaskMemory } from '../../task/state.js';
 import { findTool, type Tools } from '../../tools/toolbox.js';
 import { messageOf } from '../../util/errors.js';
 import { canonicalJson, isObject } from '../../util/json.js';
-import { inParts } from '../../util/lists.js';
+import { addTo, inParts } from '../../util/lists.js';
 import { line, plural } from '../../util/text.js';
 import type { Dependencies } from '../dependencies.js';
 import type { ToolInput } from '../runners.js';
@@ -49,16 +49,14 @@ export async function proposeRevert(deps: Dependencies, input: RevertInput, sign
   if (store !== input.claimContext.store) return { kind: 'store', store };
 
   const [tools, own] = await Promise.all([deps.toolbox.list(), rowsWithSubtasks(deps.store, taskId, seed)]);
-  // A call of unknown outcome that was made again counts with that one.
-  const made = new Set(own.flatMap(({ key, outcome }) => (outcome?.ok ? key : [])));
-  const rows = (await withUndone(deps.store.journals, seed, own)).filter(
-    ({ outcome, key, undone, isReverted }) =>
-      (outcome ? outcome.ok : !made.has(key)) && undone !== 'whole' && !isReverted,
+  const all = await withUndone(deps.store.journals, seed, own);
+  const unsettled = new Set(unsettledAmong(all));
+  const rows = all.filter(
+    (row) => (row.outcome?.ok || unsettled.has(row)) && row.undone !== 'whole' && !row.isReverted,
   );
   const stuck = new Map<string, string[]>();
   const noWayBack = (call: string, tool: string, why: string): void => {
-    const reason = `${tool}: ${deps.redact(line(why, 300))}`;
-    if (!stuck.get(reason)?.push(call)) stuck.set(reason, [call]);
+    addTo(stuck, `${tool}: ${deps.redact(line(why, 300))}`, call);
   };
   const draft = new Draft(deps, input);
   try {

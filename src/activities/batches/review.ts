@@ -1,9 +1,11 @@
 import { pagesOf, toCall } from '../../effects/batches.js';
 import type { AlreadyMade, Repeat } from '../../effects/claim.js';
+import { resolveText } from '../../store/artifacts.js';
 import type { BatchRow, BatchStore } from '../../store/ports.js';
-import { type BatchReview, Tally } from '../../task/batches.js';
+import { type BatchOrders, type BatchReview, Tally } from '../../task/batches.js';
 import { line } from '../../util/text.js';
 import { describeEarlier, describeEarlierOutcome } from '../../wording/calls.js';
+import type { Dependencies } from '../dependencies.js';
 
 /** A request goes into the ledger. The console works out its own figures from all of the calls. */
 const SHOWN = { tools: 8, figures: 6, notes: 6, noteChars: 500 };
@@ -52,4 +54,11 @@ export async function reviewOf(
     tools: others > 0 ? [...tools, { tool: '(other tools)', count: others, figures: [] }] : tools,
     notes: notes.slice(0, SHOWN.notes).map((note) => line(note, SHOWN.noteChars)),
   };
+}
+
+/** Marks the calls of a review as a person has chosen them. */
+export async function storeDecision({ store, cache }: Dependencies, { id, decision }: BatchOrders): Promise<void> {
+  const { selectionArtifact: artifact } = decision;
+  const chosen = artifact ? JSON.parse(await resolveText(cache, { text: '', artifact })) : decision;
+  await store.batches.decide(id, decision, chosen);
 }

@@ -3,7 +3,7 @@ import { ReadFailed, runInQuickJs, type ScriptHost, ScriptRefused } from '../../
 import type { ReadRequest } from '../../script/protocol.js';
 import { resolveText } from '../../store/artifacts.js';
 import type { CallTotal } from '../../task/calls.js';
-import { findTool } from '../../tools/toolbox.js';
+import { findTool, type Tools } from '../../tools/toolbox.js';
 import { messageOf } from '../../util/errors.js';
 import { isObject } from '../../util/json.js';
 import { makeCall } from '../call-tool.js';
@@ -30,9 +30,10 @@ class Reads {
   ) {}
 
   async read(request: ReadRequest, signal: AbortSignal): Promise<string> {
-    const tool = request.kind === 'table' ? 'table' : findTool(await this.deps.toolbox.list(), request.name)?.name;
+    const tools = request.kind === 'table' ? undefined : await this.deps.toolbox.list();
+    const tool = tools ? findTool(tools, request.name)?.name : 'table';
     try {
-      const json = await (request.kind === 'table' ? this.table(request, signal) : this.call(request, signal));
+      const json = await (tools ? this.call(tools, request, signal) : this.table(request, signal));
       this.note(tool, 'ok');
       return json;
     } catch (error) {
@@ -54,9 +55,8 @@ class Reads {
     return json;
   }
 
-  private async call({ name, json }: ReadRequest, signal: AbortSignal): Promise<string> {
+  private async call(tools: Tools, { name, json }: ReadRequest, signal: AbortSignal): Promise<string> {
     const { deps, input } = this;
-    const tools = await deps.toolbox.list();
     const offered = findTool(tools, name);
     const isOwn = offered && (offered.tool.wait || [tools.ask, tools.script, tools.search].includes(offered));
     if (isOwn) throw new ReadFailed(`A script cannot call ${name}.`);

@@ -1,10 +1,9 @@
-import { pagesOf, statusOf } from '../../effects/batches.js';
+import { loggedId, pagesOf, statusOf } from '../../effects/batches.js';
 import type { BatchRow } from '../../store/ports.js';
 import { type NamedCall, toNamed } from '../../task/calls.js';
+import { MAX_UNSETTLED } from '../../task/unsettled.js';
 import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
-
-const MAX_UNSETTLED: number = 100;
 
 /** The log may have only a preview of its arguments, and names it by that. */
 export async function nameInTheLog(
@@ -13,7 +12,10 @@ export async function nameInTheLog(
   row: BatchRow,
   step: number,
 ): Promise<NamedCall> {
-  return toNamed((await store.effects.get(execution().taskId, `${batch}/${row.number}/1`)) ?? { ...row, step }, 500);
+  return toNamed(
+    (await store.effects.get(execution().taskId, loggedId(batch, row.number, 1))) ?? { ...row, step },
+    500,
+  );
 }
 
 /** The first of a batch's calls of unknown outcome, while none is running. */

@@ -32,6 +32,12 @@ export interface Heritage extends Pick<TaskMemory, 'config' | 'metadata' | 'atta
   deadline?: number;
 }
 
+/** The step and the call of the current task that they come from, and the task at the top. */
+export function originOf({ parent: { line: ancestors } }: Heritage): { step: number; call: string; root: string } {
+  const { step = 0, call = '' } = ancestors.at(-1) ?? {};
+  return { step, call, root: ancestors[0]?.taskId ?? execution().taskId };
+}
+
 /** The store keeps a family to its limits on tokens and money. Its parent tells a session or a memory what came of it. */
 function configOf({ config, deadline }: Heritage, { outputSchema }: SubtaskArguments, now: number): TaskConfig {
   const { session: _s, memoryScope: _m, ...inherited } = config;
@@ -90,8 +96,8 @@ export async function enlist(
 ): Promise<SubtaskRow> {
   const { subtasks } = deps.store;
   const { taskId, family } = execution();
-  const { parent, ordinal, batch, attached = [] } = heritage;
-  const { step = 0, call = '' } = parent.line.at(-1) ?? {};
+  const { ordinal, batch, attached = [] } = heritage;
+  const { step, call, root } = originOf(heritage);
   const id = SUBTASK_PREFIX + hash(`${family} ${taskId} ${call} ${number}`).slice(0, 16);
   const known = await subtasks.get(id);
   if (known) return known;
@@ -100,10 +106,7 @@ export async function enlist(
     goal: String(given.goal).trim(),
     outputSchema: isObject(given.outputSchema) ? given.outputSchema : undefined,
   };
-  const [identity, root] = [
-    hash(canonicalJson([args, namedIn(args.goal, attached)])),
-    parent.line[0]?.taskId ?? taskId,
-  ];
+  const identity = hash(canonicalJson([args, namedIn(args.goal, attached)]));
   const result = await resultWithoutRunning(deps, heritage, identity, root);
   const status = result?.status ?? 'pending';
   await subtasks.add({

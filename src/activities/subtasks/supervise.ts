@@ -1,14 +1,14 @@
 import { Context } from '@temporalio/activity';
 import { RecordedRun } from '../../history/recorded-run.js';
 import type { SubtaskResult, SubtaskRow } from '../../store/ports.js';
-import { allowance } from '../../task/decisions.js';
+import { isAlwaysAllowed } from '../../task/decisions.js';
 import { deadlineAt } from '../../task/limits.js';
 import { pendingCalls } from '../../task/pending-calls.js';
 import type { SignalName } from '../../task/signals.js';
 import type { TaskMemory, TaskRequest } from '../../task/state.js';
 import type { Forwarded } from '../../task/subtasks.js';
 import { NO_USAGE, type Usage } from '../../task/usage.js';
-import { isNotFound, unlessGone } from '../../temporal/connect.js';
+import { ignoreNotFound, unlessGone } from '../../temporal/connect.js';
 import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
 import { LOST, resultOf } from './results.js';
@@ -35,12 +35,8 @@ export function isEnding(course: Course): boolean {
   return course === 'stop' || course === 'cancel';
 }
 
-function unlessEnded(error: unknown): void {
-  if (!isNotFound(error)) throw error;
-}
-
 export function cancelTask(id: string): Promise<unknown> {
-  return Context.current().client.workflow.getHandle(id).cancel().catch(unlessEnded);
+  return Context.current().client.workflow.getHandle(id).cancel().catch(ignoreNotFound);
 }
 
 function signal(id: string, name: SignalName, payload: object): Promise<void> {
@@ -48,13 +44,12 @@ function signal(id: string, name: SignalName, payload: object): Promise<void> {
   return Context.current()
     .client.workflow.getHandle(id)
     .signal(name, { by, ...payload })
-    .catch(unlessEnded);
+    .catch(ignoreNotFound);
 }
 
 function isAllowed(request: TaskRequest, allowed: string[]): boolean {
   if (request.kind !== 'tool' || request.insists || request.why) return false;
-  const { tool, subject } = request;
-  return allowed.includes(tool) || (subject !== undefined && allowed.includes(allowance(tool, subject)));
+  return isAlwaysAllowed(allowed, request.tool, request.subject);
 }
 
 /** Brings its pause, its deadline and its end into line with its parent's. Gives whether the parent holds it paused. */

@@ -2,22 +2,23 @@ import { Context } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { offloadResult } from '../../context/whole-texts.js';
 import { countsOf } from '../../effects/batches.js';
+import { unsettledAmong } from '../../effects/standing.js';
 import { describe } from '../../history/recorded-run.js';
 import type { Budget, SubtaskRow } from '../../store/ports.js';
-import { type BatchCounts, type BatchProgress, MAX_FAILURES_IN_A_ROW } from '../../task/batches.js';
+import { type BatchAdvance, type BatchCounts, type BatchOrders, MAX_FAILURES_IN_A_ROW } from '../../task/batches.js';
 import { type Arguments, type NamedCall, toNamed } from '../../task/calls.js';
 import type { Decision } from '../../task/events.js';
 import { MAX_PRODUCED, type TaskFile } from '../../task/files.js';
 import type { TaskRequest } from '../../task/state.js';
 import type { SubtaskSums } from '../../task/subtasks.js';
+import { MAX_UNSETTLED } from '../../task/unsettled.js';
 import { NO_USAGE } from '../../task/usage.js';
 import { line, type Text } from '../../util/text.js';
-import { selectionOf } from '../batches/apply.js';
-import { reviewOf } from '../batches/review.js';
+import { reviewOf, storeDecision } from '../batches/review.js';
 import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
 import { asJson, LOST } from './results.js';
-import { enlist, type Heritage, launch } from './start.js';
+import { enlist, type Heritage, launch, originOf } from './start.js';
 import { isEnding, type Orders, type Sighting, supervise } from './supervise.js';
 
 /*
@@ -28,12 +29,11 @@ import { isEnding, type Orders, type Sighting, supervise } from './supervise.js'
 const LOOKS_AT_ONCE: number = 8;
 /** An activity starts, or finds old results for, at most so many. */
 const MAX_STARTS: number = 500;
-const MAX_UNSETTLED: number = 100;
 
 export interface TendInput extends Omit<Orders, 'deadline'> {
   heritage: Heritage;
   /** One call of `run_task`, or a batch of them. */
-  work: Arguments | { batch: Omit<BatchProgress, 'said' | 'toAsk'>; concurrency: number };
+  work: Arguments | { batch: BatchOrders; concurrency: number };
   /** The sub-tasks that have news. Without it, all are looked at. */
   changed?: string[];
   /** Their requests that the parent shows. */
@@ -47,7 +47,7 @@ export interface Tended {
   left: string[];
   opened: TaskRequest[];
   closed: ({ id: string } & Decision)[];
-  batch?: { counts: BatchCounts; progress: Pick<BatchProgress, 'next' | 'failures' | 'toAsk' | 'isThrough'> };
+  batch?: { counts: BatchCounts; progress: BatchAdvance };
   /** It could start more at once. */
   hasMore?: boolean;
   /** None is running, and none will be started. A single call has its `result`. */
@@ -75,8 +75,10 @@ class Brood {
   /** Gives whether it is still open. */
   async lookAt(row: SubtaskRow): Promise<boolean> {
     const { deps, input } = this;
-    if (row.status === 'pending' && !isEnding(input.course))
-      return this.start(input.course === 'pause' ? [] : [row]).then(() => true);
+    if (row.status === 'pending' && !isEnding(input.course)) {
+      if (input.course !== 'pause') await this.start([row]);
+      return true;
+    }
     const sighting = await supervise(deps, row, { ...input, deadline: input.heritage.deadline });
     this.sightings.set(row.id, { ...sighting, row });
     const { result, usage = NO_USAGE } = sighting.ending ?? {};
@@ -113,8 +115,7 @@ class Brood {
   }
 
   leftBehind(): Promise<string[]> {
-    const { family, taskId } = execution();
-    this.left ??= this.deps.store.subtasks.left(family, this.input.heritage.parent.line[0]?.taskId ?? taskId);
+    this.left ??= this.deps.store.subtasks.left(execution().family, originOf(this.input.heritage).root);
     return this.left;
   }
 }
@@ -138,7 +139,7 @@ function requestsOf(
   { shown, heritage }: TendInput,
   open: string[],
 ): Pick<Tended, 'opened' | 'closed'> {
-  const { step = 0, call = '' } = heritage.parent.line.at(-1) ?? {};
+  const { step, call } = originOf(heritage);
   const opened = [...sightings.values()].flatMap(({ row: { id, name }, requests }) =>
     requests
       .filter((request) => !shown.some((one) => one.id === request.id))
@@ -163,12 +164,11 @@ function requestsOf(
 async function endingOf(deps: Dependencies, { heritage, work }: TendInput): Promise<Tended['over']> {
   const { subtasks } = deps.store;
   const { taskId } = execution();
-  const rows = await subtasks.ofCall(taskId, heritage.parent.line.at(-1)?.call ?? '');
+  const rows = await subtasks.ofCall(taskId, originOf(heritage).call);
   const calls = (await subtasks.callsUnder(taskId)).filter(
     ({ ordinal, abandoned }) => ordinal === heritage.ordinal && !abandoned,
   );
-  const made = new Set(calls.flatMap(({ key, outcome }) => (outcome?.ok ? key : [])));
-  const unsettled = calls.filter(({ key, outcome }) => !outcome && !made.has(key)).slice(0, MAX_UNSETTLED);
+  const unsettled = unsettledAmong(calls).slice(0, MAX_UNSETTLED);
   const [{ result = LOST } = {}] = rows;
   return {
     unsettled: unsettled.map((row) => toNamed(row, 500)),
@@ -188,11 +188,11 @@ export async function tendSubtasks(deps: Dependencies, input: TendInput): Promis
   const { heritage, work, decisions, budget, course } = input;
   const { subtasks, batches } = deps.store;
   const { taskId } = execution();
-  const { store = await deps.store.identity() } = heritage.worker ?? {};
-  if (store !== (await deps.store.identity())) throw new Error("This worker has another store than the task's.");
+  const store = heritage.worker?.store;
+  if (store !== undefined && store !== (await deps.store.identity()))
+    throw new Error("This worker has another store than the task's.");
   if (budget) await subtasks.setBudget(taskId, budget);
-  if ('batch' in work)
-    await batches.decide(work.batch.id, work.batch.decision, await selectionOf(deps, work.batch.decision));
+  if ('batch' in work) await storeDecision(deps, work.batch);
   else if (course === 'go' || course === 'pause') await enlist(deps, heritage, 1, await deps.texts.argumentsOf(work));
 
   const brood = new Brood(deps, input);
@@ -200,7 +200,7 @@ export async function tendSubtasks(deps: Dependencies, input: TendInput): Promis
   const changed = Context.current().info.attempt === 1 ? input.changed : undefined;
   const isDue = ({ id, status }: SubtaskRow): boolean =>
     !changed || changed.includes(id) || status === 'pending' || decisions.some(({ via }) => via === id);
-  const rows = await subtasks.open(taskId, heritage.parent.line.at(-1)?.call ?? '');
+  const rows = await subtasks.open(taskId, originOf(heritage).call);
   const areOpen = await pLimit(LOOKS_AT_ONCE).map(rows, (row) => !isDue(row) || brood.lookAt(row));
   const open = rows.flatMap(({ id }, index) => (areOpen[index] ? id : []));
 

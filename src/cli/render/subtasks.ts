@@ -1,4 +1,4 @@
-import type { SubtaskSummary } from '../../task/subtasks.js';
+import { type SubtaskSummary, unfinishedFirst } from '../../task/subtasks.js';
 import { describeUsage } from '../../task/usage.js';
 import type { Task } from '../../task/view.js';
 import { plural } from '../../util/text.js';
@@ -14,11 +14,9 @@ export function renderSubtasks(subtasks: SubtaskSummary[]): string[] {
   ]);
 }
 
-/** Their counts, and the first few. Those that have not completed come first. */
+/** Their counts, and the first few. */
 export function glanceAtSubtasks({ id, subtasks: counts }: Task, all: SubtaskSummary[]): string[] {
-  const shown = all
-    .toSorted((a, b) => Number(a.status === 'completed') - Number(b.status === 'completed'))
-    .slice(0, AT_A_GLANCE);
+  const shown = unfinishedFirst(all).slice(0, AT_A_GLANCE);
   const more =
     all.length > shown.length
       ? [`and ${plural(all.length - shown.length, 'other')}: task-agent status ${id} --subtasks`]

@@ -7,7 +7,7 @@ import type { LongTermMemory, Store, TaskRecord, TaskRegistry } from '../../stor
 import { tenantKey } from '../../store/tenants.js';
 import type { TaskMemory } from '../../task/state.js';
 import { isSubtaskId } from '../../task/subtasks.js';
-import { isNotFound, unknownTask, unlessGone } from '../../temporal/connect.js';
+import { ignoreNotFound, unknownTask, unlessGone } from '../../temporal/connect.js';
 import { UsageError } from '../../util/errors.js';
 import { line, plural, someOf } from '../../util/text.js';
 import { type Backend, registryEntryOf } from '../launch.js';
@@ -267,9 +267,7 @@ export class Deleter {
     for (const runId of [...listed.filter((one) => one !== current?.runId), ...(current ? [current.runId] : [])]) {
       if (asked.size === asked.add(runId).size) continue;
       const request = { namespace: temporal.target.namespace, workflowExecution: { workflowId, runId } };
-      await temporal.connection.workflowService.deleteWorkflowExecution(request).catch((error: unknown) => {
-        if (!isNotFound(error)) throw error;
-      });
+      await temporal.connection.workflowService.deleteWorkflowExecution(request).catch(ignoreNotFound);
     }
     return !current && listed.length === 0;
   }

@@ -22,7 +22,7 @@ export interface Sheet {
   columns: string[];
 }
 
-export const OTHER_ARGUMENTS: string = '(others)';
+const OTHER_ARGUMENTS: string = '(others)';
 
 /** A text that could be taken for another value, or for none, is in quotes. */
 export function cellText(value: unknown): string {
@@ -30,7 +30,7 @@ export function cellText(value: unknown): string {
   return isPlain ? value : (JSON.stringify(value) ?? '');
 }
 
-export function toSheet(calls: BatchCall[]): Sheet {
+function toSheet(calls: BatchCall[]): Sheet {
   const paths = new Set<string>();
   let hasOthers = false;
   const rows = calls.map((call): Row => {

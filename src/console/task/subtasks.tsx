@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { hasEnded } from '../../task/reducer.js';
 import type { TaskMemory } from '../../task/state.js';
 import { TASK_STATUSES } from '../../task/status.js';
-import type { SubtaskCounts, SubtaskSummary } from '../../task/subtasks.js';
+import { type SubtaskCounts, type SubtaskSummary, unfinishedFirst } from '../../task/subtasks.js';
 import { addUsage, describeUsage, NO_USAGE } from '../../task/usage.js';
 import { grouped } from '../../util/text.js';
 import { describeSubtasks } from '../../wording/subtasks.js';
@@ -21,10 +21,9 @@ function countsOf(subtasks: SubtaskSummary[]): SubtaskCounts {
   );
 }
 
-/** Those that have not completed come first. */
 function Tree({ subtasks }: { subtasks: SubtaskSummary[] }): VNode {
   const [count, setCount] = useState(AT_FIRST);
-  const ordered = subtasks.toSorted((a, b) => Number(a.status === 'completed') - Number(b.status === 'completed'));
+  const ordered = unfinishedFirst(subtasks);
   return (
     <ul class="tree">
       {ordered.slice(0, count).map(({ id, name, status, usage, old, subtasks: theirs }, index) => (
