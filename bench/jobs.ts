@@ -143,4 +143,17 @@ export const LONG_JOB: ToolJob = {
   },
 };
 
+const REVIEWED: string[] = range(40).map((n) => `module${n}.cjs`);
+
+export const REVIEW: ToolJob = {
+  name: 'A review of 40 files',
+  goal: 'Review module1.cjs to module40.cjs, and change nothing.',
+  files: Object.fromEntries(REVIEWED.map((name) => file(name, `// ${name}`, 6000))),
+  answer: ANSWER + prose(2000),
+  next(seen) {
+    const reads = unread(seen, REVIEWED).slice(0, 20);
+    return reads.length > 0 ? reads : REVIEW.answer;
+  },
+};
+
 export const JOBS = { question, repair, table, wide } as const;

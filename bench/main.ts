@@ -7,8 +7,9 @@ import { recall, recovery, waiting } from './endurance.js';
 import { lists } from './lists.js';
 import { longTask } from './long-task.js';
 import { liveText, toolStart } from './models.js';
-import { longJob, ordinaryJobs } from './plain-loop.js';
+import { longJob, ordinaryJobs, reviewCheck } from './plain-loop.js';
 import { prepare } from './prepare.js';
+import { readingThroughput } from './reading.js';
 import { Rig, type Row } from './rig.js';
 import { hostMemory, latency, overhead, prompts, startUp, statusTime, throughput } from './speed.js';
 import { storeReads } from './store-reads.js';
@@ -17,6 +18,7 @@ import { manySubtasks, subtasks } from './subtasks.js';
 const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   plain: ordinaryJobs,
   'plain-long': longJob,
+  review: reviewCheck,
   conversations,
   'conversation-long': longConversation,
   bulk,
@@ -26,6 +28,7 @@ const SCENARIOS: Record<string, (rig: Rig) => Promise<Row[]>> = {
   latency,
   overhead,
   throughput,
+  'throughput-reads': readingThroughput,
   heap: hostMemory,
   prompts,
   start: startUp,

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Job } from './contenders/serve.js';
 import { answer, promptBytes } from './job-model.js';
-import { JOBS, LONG_JOB, type ToolJob } from './jobs.js';
+import { JOBS, LONG_JOB, REVIEW, type ToolJob } from './jobs.js';
 import { median, type Rig, type Row } from './rig.js';
 import { against, interleaved } from './speed.js';
 
@@ -13,6 +13,8 @@ interface Played extends ReturnType<typeof promptBytes> {
   ms: number;
   firstTextMs: number;
   calls: number;
+  /** The last request: task-agent's is its check. */
+  last: string;
 }
 
 type Player = (job: ToolJob) => Promise<Played>;
@@ -20,7 +22,8 @@ type Targets = { replan?: number; direct?: number; firstText?: number; fresh?: n
 
 const TARGETS: Map<ToolJob, Targets> = new Map([
   [JOBS.question, { replan: 2.4, direct: 2.2, firstText: 1.2 }],
-  [JOBS.repair, { replan: 1.65, direct: 1.3, firstText: 1.2, fresh: 1.75 }],
+  [JOBS.repair, { replan: 1.67, direct: 1.27, firstText: 1.2, fresh: 1.75 }],
+  [LONG_JOB, { direct: 1.12 }],
   [JOBS.table, { replan: 1.25, direct: 1.15, firstText: 1.2 }],
 ]);
 
@@ -47,7 +50,7 @@ async function player(rig: Rig, name: Name, mode?: Job['mode']): Promise<Player>
       answer: given,
     } = await contender.ask({ goals: [`${job.goal} (${tag})`], mode });
     if (given !== job.answer) throw new Error(`${name} gave a wrong answer to "${job.name}": ${given}`);
-    return { ms, firstTextMs, calls: bodies.length, ...promptBytes(bodies) };
+    return { ms, firstTextMs, calls: bodies.length, last: bodies.at(-1) ?? '', ...promptBytes(bodies) };
   };
 }
 
@@ -62,7 +65,7 @@ async function players(rig: Rig): Promise<Record<Name, Player>> {
 function rowsOf(job: ToolJob, played: Record<Name, Played[]>): Row[] {
   const targets = TARGETS.get(job) ?? {};
   return MODES.flatMap((mode) => {
-    const row = (what: string, field: keyof Played, unit: string, atMost?: number): Row => {
+    const row = (what: string, field: Exclude<keyof Played, 'last'>, unit: string, atMost?: number): Row => {
       const of = (name: Name): number[] => played[name].map((one) => one[field] / (unit === 'KB' ? 1000 : 1));
       const made = against(
         `${job.name}, ${mode}: ${what}`,
@@ -98,6 +101,20 @@ export async function ordinaryJobs(rig: Rig): Promise<Row[]> {
     );
   }
   return rows;
+}
+
+/** The size of the check's prompt after work that only read. */
+export async function reviewCheck(rig: Rig): Promise<Row[]> {
+  const { last } = await (await player(rig, 'direct', 'direct'))(REVIEW);
+  const count = (pattern: RegExp): number => last.match(pattern)?.length ?? 0;
+  return [
+    {
+      measure: "The check's prompt for a review of 40 files that changed nothing, in KB",
+      figures: `${count(/\/\/ end of module/g)} files whole, and ${count(/left out \(no room\), and kept whole as/g)} named with an id`,
+      ratio: promptBytes([last]).largest / 1000,
+      target: { atMost: 60 },
+    },
+  ];
 }
 
 /** A job of 200 turns. The three run it once, at the same time, since each mostly waits. */

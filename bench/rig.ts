@@ -70,7 +70,17 @@ export class Rig {
 
   /** Each contender has a process of its own, running compiled code. */
   async contender(
-    name: 'task-agent' | 'bare' | 'langgraph' | 'ai-sdk' | 'with-tools' | 'talk' | 'talk-ai-sdk' | 'pay' | 'judge',
+    name:
+      | 'task-agent'
+      | 'bare'
+      | 'langgraph'
+      | 'ai-sdk'
+      | 'with-tools'
+      | 'talk'
+      | 'talk-ai-sdk'
+      | 'pay'
+      | 'judge'
+      | 'reader',
     { args = [], nodeFlags = [] }: { args?: string[]; nodeFlags?: string[] } = {},
   ): Promise<Contender> {
     const child = fork(join(import.meta.dirname, `build/${name}.js`), args, {

@@ -4,6 +4,7 @@ import type { SpanExporter } from '@opentelemetry/sdk-trace-base';
 import * as z from 'zod';
 import type { Dependencies } from './activities/dependencies.js';
 import { Ownership } from './activities/ownership.js';
+import { QuickTools } from './activities/quick-tools.js';
 import { readableArtifacts } from './context/readable-artifacts.js';
 import { masked, type StepContext } from './context/step-context.js';
 import { DraftPublisher } from './live/publisher.js';
@@ -165,6 +166,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<TaskWor
       files,
       findSchema,
       toolbox,
+      quickTools: new QuickTools(),
       workspaces,
       executor,
       stepContext,

@@ -1,5 +1,5 @@
 import { waitTools } from '../src/index.js';
-import { LEDGER_MEMO } from '../src/task/protocol.js';
+import { LEDGER_FIELD } from '../src/task/protocol.js';
 import { EmbeddedServer } from '../src/temporal/embedded.js';
 import { cli, endpoint, startCli } from './support/cli.js';
 import {
@@ -103,7 +103,7 @@ test("large events that a turn takes at once each get a ledger write that fits a
   const taken = (await eventsOf(client, id)).filter(({ kind, result }) => kind === 'tool' && result.length > 15_000);
   expect(taken).toHaveLength(4);
   const writes = (await handle.fetchHistory()).events.map(
-    (event) => event.workflowPropertiesModifiedEventAttributes?.upsertedMemo.fields[LEDGER_MEMO]?.data.length ?? 0,
+    (event) => event.workflowPropertiesModifiedEventAttributes?.upsertedMemo.fields[LEDGER_FIELD]?.data.length ?? 0,
   );
   expect(Math.max(...writes)).toBeGreaterThan(15_000);
   expect(Math.max(...writes)).toBeLessThan(24_000);

@@ -11,7 +11,7 @@ const connection = await NativeConnection.connect({ address: process.env.BENCH_T
 const taskQueue = randomUUID();
 const activities: BareActivities = {
   call: async (goal, { kind, promptBytes, outputBytes }) =>
-    (await chat(kind, goal.padEnd(promptBytes))).padEnd(outputBytes),
+    (kind === 'read' ? '' : await chat(kind, goal.padEnd(promptBytes))).padEnd(outputBytes),
 };
 const worker = await Worker.create({
   connection,

@@ -35,7 +35,7 @@ import { estimateTokens } from '../util/tokens.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './execution.js';
 import { FileRefusals } from './file-refusals.js';
-import { withTimeout } from './heartbeat.js';
+import { assertStillOurs, withTimeout } from './heartbeat.js';
 import { modelSpan } from './spans.js';
 import { underFamilyBudget } from './subtasks/gate.js';
 
@@ -258,6 +258,7 @@ class Exchange<T> {
     const late = new ModelError(`The model gave no whole reply within ${seconds} s (--llm-timeout).`, 'passing');
     const inItsTurn = (): Promise<ModelReply | string> =>
       withTimeout(signal, attempt.timeoutMs, late, async (signal) => {
+        await assertStillOurs();
         signal.throwIfAborted();
         this.used = { inputTokens: 0, outputTokens: 0 };
         this.sentAt = Date.now();

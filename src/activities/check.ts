@@ -23,8 +23,11 @@ import { gatherEvidence, type LookingInput, lookingTools, withLooks } from './lo
 import { outputReader } from './output.js';
 import type { ToolTurn } from './tool-calls.js';
 
-/** A check is paid for on top of the work, so the results that it gets unasked have a ceiling in any context. */
-const MAX_RESULT_TOKENS: number = 60_000;
+/**
+ * A check is paid for on top of the work, so the results that it gets unasked have a ceiling in any context. Work that only
+ * read would otherwise be read twice in full. The check is told of each result that is left out, and can read it.
+ */
+const MAX_RESULT_TOKENS = { afterChanges: 60_000, afterReads: 13_000 } as const;
 const OUTPUT_CHARS: number = 4000;
 
 export interface CheckInput extends LookingInput {
@@ -48,8 +51,9 @@ export function check(
     const output = schema && outputReader(deps, schema, outputKey);
     const { card, evidence } = await gatherEvidence(deps, input, room);
     const answer = draft && (await resolveText(deps.cache, draft));
+    const hasChanged = evidence.changes.length > 0 || evidence.hasStanding || Boolean(evidence.bySubtasks);
     const material = (keep: Keep | undefined): Section[] => [
-      ...evidenceSections(evidence, keep, MAX_RESULT_TOKENS),
+      ...evidenceSections(evidence, keep, MAX_RESULT_TOKENS[hasChanged ? 'afterChanges' : 'afterReads']),
       {
         priority: 'brief',
         fence: 'material',

@@ -9,6 +9,7 @@ import type { Toolbox } from '../tools/toolbox.js';
 import type { Tracer } from '../traces/tracer.js';
 import type { Upgrader } from '../upgrade/upgrader.js';
 import type { Ownership } from './ownership.js';
+import type { QuickTools } from './quick-tools.js';
 import type { Texts } from './texts.js';
 
 /** All that activities need of the worker that runs them. */
@@ -19,6 +20,7 @@ export interface Dependencies extends PromptSources {
   /** Runs a model call when a slot is free. Those who wait take turns by their `owner`. */
   inTurn<T>(owner: string, call: () => Promise<T>): Promise<T>;
   toolbox: Toolbox;
+  quickTools: QuickTools;
   executor?: Executor;
   stepContext: StepContext;
   store: Store;

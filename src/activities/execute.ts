@@ -53,6 +53,8 @@ export interface ExecuteInput extends StepFacts, Pick<StepProgress, 'turns' | 'r
   attached?: Card['attached'];
   /** Some tool of the task has returned a file. */
   hasProduced?: boolean;
+  /** The list of the conversation's earlier turns, whose files a read may name. */
+  earlierTurns?: string;
   ruled?: Card['ruled'];
   allowed: string[];
   metadata: JsonObject;

@@ -13,13 +13,13 @@ import { type CallResponse, makeCall } from './call-tool.js';
 import { check, type HostVerdict, hostCheck } from './check.js';
 import { compress } from './compress.js';
 import type { Dependencies } from './dependencies.js';
-import { execute } from './execute.js';
 import { execution, noteOwner, type TaskOwner } from './execution.js';
 import { final } from './final.js';
 import { withHeartbeat } from './heartbeat.js';
 import { type EditInput, vetEdit } from './inspect.js';
 import { type LifecycleActivities, lifecycleActivities } from './lifecycle.js';
 import { plan } from './plan.js';
+import { executeAndRead } from './quick-reads.js';
 import { type MemoryActivities, recall, remember } from './recall.js';
 import { type ExecutorStepInput, executorRunner, type ToolInput, toolRunner } from './runners.js';
 import { unlessOrphaned } from './subtasks/gate.js';
@@ -28,7 +28,7 @@ import { verify } from './verify.js';
 
 export { Texts } from './texts.js';
 
-const MODEL_ACTIVITIES = { plan, execute, check, verify, compress, final };
+const MODEL_ACTIVITIES = { plan, execute: executeAndRead, check, verify, compress, final };
 
 export type ModelActivities = {
   [K in keyof typeof MODEL_ACTIVITIES]: (

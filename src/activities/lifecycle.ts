@@ -11,14 +11,7 @@ import { indexedTenant } from '../store/tenants.js';
 import { untilUnlocked } from '../system/lock.js';
 import type { Standing } from '../task/calls.js';
 import { admit } from '../task/input.js';
-import {
-  type Launch,
-  type ResetNews,
-  RUN_VERSION,
-  SPENT_MEMO,
-  type StoredSignal,
-  versionInUpgrade,
-} from '../task/protocol.js';
+import { type Launch, type ResetNews, RUN_VERSION, type StoredSignal, versionInUpgrade } from '../task/protocol.js';
 import type { EffectPosition, Finding, FindingsArchive, TaskMemory, WorkerFacts } from '../task/state.js';
 import { queryOf } from '../temporal/query.js';
 import { readReason } from '../temporal/reset-reason.js';
@@ -27,7 +20,6 @@ import { fitted } from '../upgrade/fitted.js';
 import { upgradedLaunch } from '../upgrade/launch.js';
 import { unlessAborted } from '../util/abort.js';
 import { UsageError } from '../util/errors.js';
-import type { JsonObject } from '../util/json.js';
 import type { Ran } from './call-tool.js';
 import type { Dependencies } from './dependencies.js';
 import { execution, noteOwner } from './execution.js';
@@ -73,29 +65,31 @@ export interface LifecycleActivities {
   whoExecutes(): Promise<WorkerFacts>;
 }
 
-/** The most that any run of the task has spent. Temporal's listing lags, so the likeliest runs are asked themselves. */
+/**
+ * The most that any other run of the task has spent itself. A run that a worker has taken up knows what all before it spent,
+ * so the newest such one is the last that is read.
+ */
 async function spentByAnyRun(baseRunId: string | undefined): Promise<number | undefined> {
-  const { workflow } = Context.current().client;
-  const { taskId } = execution();
-  const runs: { runId: string; startTime: Date; memo?: JsonObject }[] = [];
+  const context = Context.current();
+  const { taskId, runId: current } = execution();
+  const runs: { runId: string; startTime: Date }[] = [];
   try {
-    for await (const run of workflow.list({ query: queryOf({ WorkflowId: taskId }) })) runs.push(run);
+    for await (const run of context.client.workflow.list({ query: queryOf({ WorkflowId: taskId }) })) runs.push(run);
   } catch {
     // Without a listing, the run that was reset still tells its own.
   }
-  const newest = runs.sort((a, b) => b.startTime.getTime() - a.startTime.getTime()).slice(0, 2);
-  const asked = new Set([baseRunId ?? [], newest.map(({ runId }) => runId)].flat());
-  const fresh = await Promise.all(
-    [...asked].map((runId) =>
-      workflow
-        .getHandle(taskId, runId)
-        .describe()
-        .catch(() => undefined),
-    ),
+  const read = (runId: string): Promise<RecordedRun | undefined> =>
+    RecordedRun.read(context, taskId, runId).catch(() => undefined);
+  const base = baseRunId === undefined ? undefined : await read(baseRunId);
+  const found = [base];
+  for (const { runId } of runs.sort((a, b) => b.startTime.getTime() - a.startTime.getTime())) {
+    const run = runId === current ? undefined : runId === baseRunId ? base : await read(runId);
+    found.push(run);
+    if (run && !run.resetInTransit) break;
+  }
+  const amounts = found.flatMap((run) =>
+    run?.memory.spent === undefined ? [] : run.memory.spent - (run.memory.subtasks?.spent ?? 0),
   );
-  const amounts = [...runs, ...fresh]
-    .map((run) => run?.memo?.[SPENT_MEMO])
-    .filter((spent) => typeof spent === 'number');
   return amounts.length > 0 ? Math.max(...amounts) : undefined;
 }
 

@@ -105,7 +105,8 @@ export async function toPrepared(
       const call = (): unknown => tool.run(args, { signal, idempotencyKey, ...context });
       const work = (): ReturnType<Prepared['run']> =>
         resultOf(() => guards.run(guardsOf(deps, tools, input), call), signal);
-      if (effect === 'read' || input.isWatched) return work();
+      if (effect === 'read') return deps.quickTools.timed(input.tool, work);
+      if (input.isWatched) return work();
       const reach: Changing['reach'] = (workspace) => workspace.reachOf(tool, subject);
       return checkpointed(
         deps,

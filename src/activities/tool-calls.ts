@@ -14,6 +14,7 @@ import { findTool, type Tools } from '../tools/toolbox.js';
 import { whyInexact } from '../util/exact-numbers.js';
 import { isObject, type JsonObject } from '../util/json.js';
 import { line } from '../util/text.js';
+import type { Ran } from './call-tool.js';
 import type { Dependencies } from './dependencies.js';
 import { contextOf } from './execution.js';
 import { type Approval, inspect } from './inspect.js';
@@ -35,6 +36,9 @@ export interface WantedCall extends Arguments {
   wait?: WaitSpec;
   /** Without either, it is a call of a tool. */
   kind?: 'script' | 'subtask';
+  /** It is a read that the turn's own activity has made, or has begun and got no result for. */
+  ran?: Ran;
+  wasTried?: true;
 }
 
 /** A reply that calls tools: its stored turn, and the calls. */

@@ -10,7 +10,7 @@ import {
   type Cause,
   isAnyLaunch,
   isRewindReason,
-  LEDGER_MEMO,
+  LEDGER_FIELD,
   launchIn,
   NEWER_RUN,
   RUN_VERSION,
@@ -153,6 +153,7 @@ export class FoldedRun {
     const eventId = Number(event.eventId);
     const started = event.workflowExecutionStartedEventAttributes;
     const memo = event.workflowPropertiesModifiedEventAttributes;
+    const scheduled = event.activityTaskScheduledEventAttributes;
     const failed = event.workflowTaskFailedEventAttributes;
     const signal = event.workflowExecutionSignaledEventAttributes;
     for (const [key, text] of textsIn(event)) this.texts.set(key, text);
@@ -160,10 +161,11 @@ export class FoldedRun {
 
     if (started) {
       await this.begin(started, time);
-    } else if (memo && !this.upgrades) {
-      const events = this.read(memo.upsertedMemo?.fields?.[LEDGER_MEMO]);
-      for (const item of Array.isArray(events) ? events : [])
-        this.add(this.older?.event(item, this.memory) ?? item, Number(memo.workflowTaskCompletedEventId));
+    } else if (memo) {
+      this.addWritten(decode(this.taskId, memo.upsertedMemo?.fields?.[LEDGER_FIELD]), memo);
+    } else if (scheduled) {
+      const sent = this.older ? undefined : decode(this.taskId, scheduled.input?.payloads?.[0]);
+      if (isObject(sent)) this.addWritten(sent[LEDGER_FIELD], scheduled);
     } else if (event.markerRecordedEventAttributes) {
       this.followMarkers(event);
     } else if (failed?.newRunId) {
@@ -188,6 +190,12 @@ export class FoldedRun {
     }
     this.followEnd(event, time);
     this.forecast = undefined;
+  }
+
+  private addWritten(written: unknown, by: { workflowTaskCompletedEventId?: unknown }): void {
+    const events = this.upgrades ? [] : unpack(written, (key) => this.texts.get(key));
+    for (const item of Array.isArray(events) ? events : [])
+      this.add(this.older?.event(item, this.memory) ?? item, Number(by.workflowTaskCompletedEventId));
   }
 
   private read(payload: Payload | null | undefined): unknown {

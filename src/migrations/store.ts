@@ -105,6 +105,8 @@ const MIGRATIONS: ((serial: string, clustered: string, bytes: string) => Step[])
     'CREATE TABLE task_agent_budgets (root TEXT PRIMARY KEY, tokens DOUBLE PRECISION, cost DOUBLE PRECISION)',
     `CREATE TABLE task_agent_model_calls (
       serial ${serial}, id TEXT NOT NULL UNIQUE, task_id TEXT NOT NULL, root TEXT NOT NULL, expires BIGINT NOT NULL)`,
+    `CREATE TABLE task_agent_replies (
+      task_id TEXT NOT NULL, step INTEGER NOT NULL, activity TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (task_id, step))`,
     moveLists,
     upgradeOutcomes,
   ],

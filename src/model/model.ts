@@ -166,7 +166,8 @@ export function takingTurns(messages: Message[]): Message[] {
 }
 
 export function messageTokens(message: Message): number {
-  const extra = message.role === 'assistant' ? JSON.stringify([message.toolCalls, message.echo]) : '';
+  if (message.role !== 'assistant') return estimateTokens(message.content) + 4;
+  const extra = JSON.stringify([message.toolCalls, message.echo]);
   // An echo that has the text is sent in its place.
   const isEchoed = extra.includes(JSON.stringify(message.content).slice(1, -1));
   return (isEchoed ? 0 : estimateTokens(message.content)) + estimateTokens(extra) + 4;

@@ -8,6 +8,7 @@ import type { TaskStatus } from '../task/status.js';
 import type { SubtaskSums } from '../task/subtasks.js';
 import type { Usage } from '../task/usage.js';
 import type { JsonObject } from '../util/json.js';
+import type { ReplyStore } from './replies.js';
 
 /** Large texts, by the hash of their content. */
 export interface ArtifactStore {
@@ -458,6 +459,7 @@ export interface Store {
   families: FamilyStore;
   journals: JournalStore;
   drafts: DraftStore;
+  replies: ReplyStore;
   tasks: TaskRegistry;
   conversations: ConversationStore;
   leases: Leases;

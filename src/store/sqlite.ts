@@ -5,6 +5,7 @@ import type { Database, Row, Statement } from '../system/database.js';
 import { createPrivate } from '../system/private-file.js';
 import { scrubSqlite, whenFree } from '../system/sqlite-files.js';
 import { isObject } from '../util/json.js';
+import { groupCommit } from './group-commit.js';
 
 export async function openSqlite(path: string): Promise<Database> {
   if (path !== ':memory:') {
@@ -27,17 +28,7 @@ export async function openSqlite(path: string): Promise<Database> {
     prepared.set(sql, statement);
     return rows;
   };
-  const atomically = <T>(work: () => T): T => {
-    db.exec('BEGIN IMMEDIATE');
-    try {
-      const result = work();
-      db.exec('COMMIT');
-      return result;
-    } catch (error) {
-      if (db.isTransaction) db.exec('ROLLBACK');
-      throw error;
-    }
-  };
+  const { write, drained } = groupCommit(db);
 
   // Deleted rows are overwritten. Those from before that was so lie in free pages, until the file is written anew once.
   const isVacuumed = (): boolean => run(['PRAGMA user_version'])[0]?.user_version === 1;
@@ -45,9 +36,8 @@ export async function openSqlite(path: string): Promise<Database> {
   return {
     dialect: 'sqlite',
     name: path,
-    query: (...statement) =>
-      whenFree(() => (/^\s*(SELECT|WITH)/.test(statement[0]) ? run(statement) : atomically(() => run(statement)))),
-    transaction: (_lock, statements) => whenFree(() => atomically(() => statements.forEach(run))),
+    query: (...statement) => (/^\s*(SELECT|WITH)/.test(statement[0]) ? whenFree : write)(() => run(statement)),
+    transaction: (_lock, statements) => write(() => statements.forEach(run)),
     async interact(_lock, work) {
       await whenFree(() => db.exec('BEGIN IMMEDIATE'));
       try {
@@ -61,6 +51,6 @@ export async function openSqlite(path: string): Promise<Database> {
       void (
         path !== ':memory:' && (await scrubSqlite(path, isVacuumed() ? [] : ['VACUUM', 'PRAGMA user_version = 1']))
       ),
-    close: async () => void db.close(),
+    close: () => drained().then(() => db.close()),
   };
 }

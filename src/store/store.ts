@@ -16,6 +16,7 @@ import { sqlLeases } from './leases.js';
 import { sqlMemories } from './memories.js';
 import type { LongTermMemory, SessionStore, Store } from './ports.js';
 import { sqlRegistry } from './registry.js';
+import { sqlReplies } from './replies.js';
 import { notingScopes, sqlScopes } from './scopes.js';
 import { sqlSessions } from './sessions.js';
 import { sqlSubtasks } from './subtasks.js';
@@ -81,6 +82,7 @@ function sqlStore(dialect: Database['dialect'], name: string, open: () => Promis
     scopes: sqlScopes(db),
     identity: () => identityOf(db),
     drafts: sqlDrafts(db),
+    replies: sqlReplies(db),
     sessions: sqlSessions(db),
     memories: sqlMemories(db),
     ready: async () => void (await connected()),

@@ -186,7 +186,14 @@ export type NewCall = CallKind &
     /** Why it cannot be made. One that `isOneTooMany` has no fault of its own. */
     problem?: string;
     isOneTooMany?: true;
+    /** It is a read that the turn's own activity began, and got no result for. */
+    wasTried?: true;
   };
+
+/** Whether a call waits for all before it in its turn, and all behind it wait for it. Other reads run together. */
+export function keepsOrder({ effect, kind }: Pick<NewCall, 'effect' | 'kind'>): boolean {
+  return effect !== 'read' || (kind !== 'tool' && kind !== 'subtask');
+}
 
 /** What people and workers have added to a call. */
 export interface CallHistory extends Pick<CallRecord, 'by' | 'edited' | 'proposed'> {

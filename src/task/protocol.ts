@@ -13,13 +13,12 @@ export const SHARED_QUEUE: string = 'task-agent';
 /** Queues that belong to one command or one agent, and that nothing else serves. */
 export const OWN_QUEUE_PREFIX: string = 'task-agent-own-';
 
-/** The memo key of the newest ledger events, and that of the summary that lists read. */
-export const LEDGER_MEMO: string = 'events';
+/** Where ledger events are: in a memo update, or beside an activity's input. */
+export const LEDGER_FIELD: string = 'events';
+/** The memo key of the summary that lists read. */
 export const SUMMARY_MEMO: string = 'task';
 /** The memo key of what lists show and never changes. */
 export const ABOUT_MEMO: string = 'about';
-/** The memo key of what the task has spent itself, which a reset looks up in the run that it abandoned. */
-export const SPENT_MEMO: string = 'spent';
 
 /** The search attributes that make lists quick, where the namespace has them. */
 export const INDEX = {

@@ -13,24 +13,24 @@ export function newest<T>(items: readonly T[], count: number, size: number, size
 }
 
 /** Splits items into runs of at most `max` in size: by default, bytes as JSON. A larger item is a run of its own. */
-export function inBatches<T>(items: readonly T[], max: number, sizeOf: (item: T) => number = jsonBytes): T[][] {
-  const batches: T[][] = [];
+export function chunkBySize<T>(items: readonly T[], max: number, sizeOf: (item: T) => number = jsonBytes): T[][] {
+  const chunks: T[][] = [];
   let room = -1;
   for (const item of items) {
     const size = sizeOf(item);
     if (size > room) {
-      batches.push([]);
+      chunks.push([]);
       room = max;
     }
-    batches.at(-1)?.push(item);
+    chunks.at(-1)?.push(item);
     room = Math.max(0, room - size);
   }
-  return batches;
+  return chunks;
 }
 
 /** Splits items into runs of at most `count`. */
 export function inParts<T>(items: readonly T[], count: number): T[][] {
-  return inBatches(items, count, () => 1);
+  return chunkBySize(items, count, () => 1);
 }
 
 /** Adds an item to the list that a map has for a key. */

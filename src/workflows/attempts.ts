@@ -4,7 +4,7 @@ import { cardOf, ruledCalls } from '../task/card.js';
 import { progressOf, stepOf } from '../task/steps.js';
 import { line, plural } from '../util/text.js';
 import { callModel } from './call-model.js';
-import { beginTurn, makeCalls, settle, toolCallsOf } from './calls.js';
+import { beginTurn, driveCall, type MadeCall, makeCalls } from './calls.js';
 import type { Run } from './run.js';
 import type { CallEnding } from './send-call.js';
 
@@ -16,12 +16,12 @@ const STALE_TURNS = { warn: 2, fail: 4 } as const;
 /** The most turns of all the steps of a round together, whose ids must fit a payload. */
 const ROUND_TURNS: number = 20_000;
 
-/** Asks the model for its next turn. That is either the attempt's end, or calls, which are then pending. */
-async function takeTurn(run: Run, id: number, width: number, repeating: boolean): Promise<AttemptEnding | undefined> {
+/** Asks the model for its next turn: the attempt's end, or calls. Those that it does not give as made are then pending. */
+async function takeTurn(run: Run, id: number, width: number, repeating: boolean): Promise<AttemptEnding | MadeCall[]> {
   const { action, source, then } = stepOf(run.memory, id);
   let seen = run.memory.guidance.length;
   const turn = await callModel(run, 'execute', { summary: `Step ${id}: ${action}`, step: id }, () => {
-    const { guidance, attached, produced, allowed, metadata, conversation, config } = run.memory;
+    const { guidance, attached, produced, allowed, metadata, conversation, config, follows } = run.memory;
     const { turns, results, retryOf, changes } = progressOf(run.memory, id);
     const isFirst = turns.length === 0;
     seen = guidance.length;
@@ -41,12 +41,13 @@ async function takeTurn(run: Run, id: number, width: number, repeating: boolean)
       guidance,
       attached,
       hasProduced: produced && true,
+      earlierTurns: follows?.turns,
       ruled: ruledCalls(run.memory),
       allowed,
       metadata,
     };
   });
-  if (!('outcome' in turn)) return void beginTurn(run, id, turn, seen);
+  if (!('outcome' in turn)) return beginTurn(run, id, turn, seen);
   const { ok, text, ...notes } = turn.outcome;
   return { outcome: ok ? 'ok' : 'error', result: text, ...notes };
 }
@@ -57,28 +58,30 @@ export async function attemptByModel(run: Run, id: number, made: Set<string>, wi
   const maxTurns = Math.min(run.memory.config.maxTurns, Math.floor(ROUND_TURNS / width));
   const seen = new Set<string>();
 
+  let early: MadeCall[] = [];
   for (let stale = 0; ; ) {
-    const [first] = toolCallsOf(run, id);
-    const prints = await makeCalls(run, id);
+    const calls = [...early, ...(await makeCalls(run, id))];
+    const prints = calls.map(({ print }) => print);
     stale = prints.length > 0 && prints.every((print) => seen.has(print)) ? stale + 1 : 0;
     for (const print of prints) {
       seen.add(print);
       made.add(print);
     }
     if (stale >= STALE_TURNS.fail)
-      return fail(`The model kept making the same call (${line(first?.tool ?? '', 80)}) with the same result.`);
+      return fail(`The model kept making the same call (${line(calls[0]?.tool ?? '', 80)}) with the same result.`);
     if (progressOf(run.memory, id).turns.length >= maxTurns)
       return fail(`The step had no answer after ${plural(maxTurns, 'turn')} (--max-turns).`);
 
     run.handOverIfFull();
-    const ending = await takeTurn(run, id, width, stale >= STALE_TURNS.warn);
-    if (ending) return ending;
+    const turn = await takeTurn(run, id, width, stale >= STALE_TURNS.warn);
+    if (!Array.isArray(turn)) return turn;
+    early = turn;
   }
 }
 
 /** One attempt by the host's executor. One that declares itself `once` goes through the effect log, like a tool. */
 export async function attemptByHost(run: Run, id: number): Promise<AttemptEnding> {
-  const { ending } = await settle(run, id, EXECUTOR);
+  const { ending } = await driveCall(run, id, EXECUTOR);
   // A failed attempt keeps its place in the log open, so that its retry counts as a repeat.
   if (ending.logged && ending.outcome === 'ok') run.record({ kind: 'effect', step: id });
   return ending;

@@ -1,7 +1,6 @@
 import { CancellationScope, uuid4 } from '@temporalio/workflow';
-import type { Approval } from '../activities/inspect.js';
 import type { ToolTurn } from '../activities/tool-calls.js';
-import type { NewCall, PendingCall } from '../task/calls.js';
+import { keepsOrder, type NewCall, type PendingCall } from '../task/calls.js';
 import { limitReached } from '../task/limits.js';
 import { hasTheLog, isVoid, pendingCall, pendingCalls } from '../task/pending-calls.js';
 import { progressOf } from '../task/steps.js';
@@ -10,7 +9,7 @@ import { inParts } from '../util/lists.js';
 import { askApproval } from './approvals.js';
 import { advanceBatch, closeBatch } from './batches.js';
 import type { Run } from './run.js';
-import { type CallEnding, carriedEnding, sendCall } from './send-call.js';
+import { type CallEnding, carriedEnding, endingOf, recordStart, sendCall } from './send-call.js';
 import { beginSubtasks, followSubtasks, stopSubtasks } from './subtasks.js';
 import { beginWait, waitOut } from './waits.js';
 
@@ -19,7 +18,7 @@ import { beginWait, waitOut } from './waits.js';
  *
  *   prepare -> approve -> claim -> run -> record
  *
- * A call is a record in TaskMemory, and `settle` does whatever its state calls for. So a new run goes on with a call just as
+ * A call is a record in TaskMemory, and `driveCall` does whatever its state calls for. So a new run goes on with a call just as
  * the one that began it would. task/pending-calls.ts has the states, and activities/call-tool.ts the worker's half.
  */
 
@@ -31,14 +30,27 @@ const VOIDED: CallEnding = {
   result: 'This call was not run, because a person added to the goal first. Call it again if it is still needed.',
 };
 
-/** Records a turn's calls, and opens all of their requests at once. `guidance` is how much of that the model had seen. */
+/** A call that got a result, with a fingerprint of the two. */
+export interface MadeCall {
+  tool: string;
+  print: string;
+}
+
+function toMade({ tool, args, argsArtifact }: PendingCall, { result, files = [] }: CallEnding): MadeCall {
+  return { tool, print: fingerprint([tool, args, argsArtifact, result, ...files]) };
+}
+
+/**
+ * Records a turn's calls and the reads that came back with it, which it gives, and opens all requests at once. `guidance`
+ * is how much of that the model had seen.
+ */
 export function beginTurn(
   run: Run,
   step: number,
   { turn, calls: wanted, remark }: ToolTurn & { remark?: string },
   guidance: number,
-): void {
-  const calls = wanted.map(({ approval: _, wait, kind, ...call }): NewCall => {
+): MadeCall[] {
+  const calls = wanted.map(({ approval: _a, ran: _r, wait, kind, ...call }): NewCall => {
     const common = { ...call, seed: uuid4(), guidance };
     return wait ? { ...common, kind: 'wait', wait } : { ...common, kind: kind ?? 'tool' };
   });
@@ -46,16 +58,22 @@ export function beginTurn(
   run.record({ kind: 'turn', step, turn, calls: first, remark });
   for (const more of rest) run.record({ kind: 'turn', step, turn, calls: more, append: true });
 
-  if (guidance !== run.memory.guidance.length || limitReached(run.memory, Date.now())) return;
-  const approvals = new Map<string, Approval | undefined>(wanted.map(({ id, approval }) => [id, approval]));
-  for (const call of progressOf(run.memory, step).calls) {
-    const approval = approvals.get(call.id);
-    if (approval && !call.problem) askApproval(run, step, call, approval);
+  const isCurrent = guidance === run.memory.guidance.length && !limitReached(run.memory, Date.now());
+  const made: MadeCall[] = [];
+  for (const [index, call] of progressOf(run.memory, step).calls.entries()) {
+    const { ran, approval } = wanted[index] ?? {};
+    if (ran) {
+      const ending = endingOf(run, ran);
+      recordStart(run, step, call);
+      recordCall(run, step, call, ending);
+      made.push(toMade(call, ending));
+    } else if (approval && isCurrent && !call.problem) askApproval(run, step, call, approval);
   }
+  return made;
 }
 
 /** Takes a call to its end, and gives it as it then stands. It is not begun before the work that is `ahead` of it has ended. */
-export async function settle(
+export async function driveCall(
   run: Run,
   step: number,
   id: string,
@@ -96,12 +114,13 @@ export async function settle(
   }
 }
 
-export function recordCall(run: Run, step: number, call: PendingCall, ending: CallEnding): void {
+function recordCall(run: Run, step: number, call: PendingCall, ending: CallEnding): void {
   const { id, tool, args, argsArtifact, effect, by, edited, proposed } = call;
   if (ending.logged) run.record({ kind: 'effect', step });
   const isAnswer = (call.kind === 'wait' && call.wait.kind === 'question' && ending.outcome === 'ok') || undefined;
   const made = { step, call: id, tool, args, argsArtifact, effect, by, edited, proposed, isAnswer };
-  run.record({ kind: 'tool', ...made, ...ending });
+  const tries = call.wasTried && call.state === 'running' ? (ending.tries ?? 1) + 1 : ending.tries;
+  run.record({ kind: 'tool', ...made, ...ending, tries });
 }
 
 /** The calls that the model wants made in a step. */
@@ -109,26 +128,20 @@ export function toolCallsOf({ memory }: Run, step: number): PendingCall[] {
   return progressOf(memory, step).calls.filter(({ kind }) => kind !== 'executor');
 }
 
-/**
- * Makes a step's pending calls in the model's order, except that reads next to each other run together. Gives a
- * fingerprint of each that got a result.
- */
-export async function makeCalls(run: Run, step: number): Promise<string[]> {
-  const made: Promise<string[]>[] = [];
+/** Makes a step's pending calls in the model's order, except that reads next to each other run together. */
+export async function makeCalls(run: Run, step: number): Promise<MadeCall[]> {
+  const made: Promise<MadeCall[]>[] = [];
   let lastChange: Promise<unknown>[] = [];
-  for (const { id, effect, kind } of toolCallsOf(run, step)) {
-    const keepsOrder = effect !== 'read' || (kind !== 'tool' && kind !== 'subtask');
-    const ahead = keepsOrder ? [...made] : lastChange;
-    const done = settle(run, step, id, ahead).then(async ({ call, ending }) => {
+  for (const pending of toolCallsOf(run, step)) {
+    const ahead = keepsOrder(pending) ? [...made] : lastChange;
+    const done = driveCall(run, step, pending.id, ahead).then(async ({ call, ending }) => {
       recordCall(run, step, call, ending);
       // A call that was declined ends early, and those behind it must still wait for those ahead of it.
       await Promise.all(ahead);
-      return ending === VOIDED
-        ? []
-        : [fingerprint([call.tool, call.args, call.argsArtifact, ending.result, ...(ending.files ?? [])])];
+      return ending === VOIDED ? [] : [toMade(call, ending)];
     });
     made.push(done);
-    if (keepsOrder) lastChange = [done];
+    if (keepsOrder(pending)) lastChange = [done];
   }
   return (await run.together(made)).flat();
 }

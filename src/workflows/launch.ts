@@ -6,11 +6,11 @@ import {
   setHandler,
 } from '@temporalio/workflow';
 import { fitForLaunch } from '../task/launch-size.js';
-import { type Carried, type Launch, PING_QUERY, type StoredSignal, TASK_QUERY } from '../task/protocol.js';
+import { type Carried, type Launch, launchIn, PING_QUERY, type StoredSignal, TASK_QUERY } from '../task/protocol.js';
 import { SIGNALS } from '../task/signals.js';
 import { isOpen } from '../task/steps.js';
 import { type Task, viewOf } from '../task/view.js';
-import { inBatches } from '../util/lists.js';
+import { chunkBySize } from '../util/lists.js';
 import { findLaunch } from './open.js';
 import { keepParentTold } from './parent.js';
 import { local } from './proxies.js';
@@ -19,7 +19,7 @@ import { Run } from './run.js';
 
 /** A query's answer must fit one message, and hundreds of requests, each with its preview, would not. */
 function viewForQuery({ memory }: Run): Task {
-  const [requests = []] = inBatches(memory.requests, 600_000);
+  const [requests = []] = chunkBySize(memory.requests, 600_000);
   return viewOf({ ...fitForLaunch({ ...memory, requests: [] }, () => undefined), requests });
 }
 
@@ -52,7 +52,7 @@ function recordCause(run: Run, launch: Launch): void {
 export async function launchRun(input: unknown, second: unknown): Promise<Run> {
   setHandler(defineQuery(PING_QUERY), () => true, { description: 'Answers if a worker is running' });
   const launch = await findLaunch(input, second);
-  const run = new Run(launch, takeUpReset);
+  const run = new Run(launch, launch === launchIn(second, launch.memory.id), takeUpReset);
   const { events = [], signals, cancelled, reset }: Partial<Carried> = launch.carried ?? {};
 
   recordCause(run, launch);

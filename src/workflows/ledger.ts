@@ -6,15 +6,18 @@ import {
   upsertSearchAttributes,
 } from '@temporalio/workflow';
 import type { TaskEvent } from '../task/events.js';
-import { INDEX, LEDGER_MEMO, SPENT_MEMO, SUMMARY_MEMO } from '../task/protocol.js';
+import { INDEX, LEDGER_FIELD, SUMMARY_MEMO } from '../task/protocol.js';
 import type { TaskMemory } from '../task/state.js';
-import { indexedStateOf, memoOf, summaryOf } from '../task/view.js';
-import { inBatches } from '../util/lists.js';
+import { indexedStateOf, memoOf, summaryOf, type TaskProgress } from '../task/view.js';
+import { chunkBySize } from '../util/lists.js';
 import { renderDetails } from '../wording/details.js';
 import type { References } from './references.js';
 
 /** Temporal Cloud takes a memo of 40 KB, and the list's summary may need 16 of them. */
-const BATCH_KB: number = 22;
+const WRITE_KB: number = 22;
+
+/** While only the count of steps changes, a list may lag by the steps that begin within this time of its last update. */
+const LIST_LAG_MS: number = 10_000;
 
 const MOST_KB: Partial<Record<TaskEvent['kind'], number>> = {
   steer: 16,
@@ -71,21 +74,28 @@ function needsAWrite(event: TaskEvent): boolean {
   return event.kind !== 'model' || event.call !== 'plan';
 }
 
-/** Writes events into the workflow's history as memo updates, from where clients read them with no worker. */
+/**
+ * Writes events into the workflow's history, from where clients read them with no worker. They go with the input of an
+ * activity that is being sent anyway. The rest go in a memo update, which costs the server an update of its listing too.
+ */
 export class Ledger {
   private pending: TaskEvent[] = [];
-  private summary: string = '';
-  private spent: number | undefined;
+  private hasNews: boolean = false;
+  private hasNewDetails: boolean = true;
+  /** The summary that lists have, and since when. */
+  private listed: { summary: TaskProgress; at: number } | undefined;
 
-  /** `indexedAs` is the task's state in the search index, if it is in there. */
+  /** `indexedAs` is the task's state in the search index, if it is in there. A run that `hasMemo` was started with one. */
   constructor(
     private readonly run: { memory: TaskMemory; references: References },
     public indexedAs: string | undefined,
+    hasMemo: boolean,
   ) {
+    this.listed = hasMemo ? { summary: summaryOf(run.memory), at: Date.now() } : undefined;
     // A condition is looked at once the workflow has nothing else to do, so one write takes all that happened till then.
     void CancellationScope.nonCancellable(async () => {
       for (;;) {
-        await condition(() => this.pending.some(needsAWrite));
+        await condition(() => this.hasNews);
         this.flush();
       }
     });
@@ -93,29 +103,38 @@ export class Ledger {
 
   add(event: TaskEvent): void {
     this.pending.push(event);
+    this.hasNews ||= needsAWrite(event);
+    this.hasNewDetails ||= ['step', 'execute', 'steer'].includes(event.kind);
+  }
+
+  /** The oldest events that are not written yet, for an activity that is sure to reach history. */
+  take(): TaskEvent[] | undefined {
+    const [first] = chunkBySize(this.pending, WRITE_KB, mostKb);
+    this.pending = this.pending.slice(first?.length);
+    return first && this.run.references.pack(first);
   }
 
   flush(): void {
     const { memory, references } = this.run;
     const summary = summaryOf(memory);
-    const changed = JSON.stringify(summary) !== this.summary;
-    const spent = memory.spent && memory.spent - (memory.subtasks?.spent ?? 0);
-    const news = {
-      ...(this.summary === '' && memoOf(memory)),
-      ...(changed && { [SUMMARY_MEMO]: summary }),
-      ...(spent !== this.spent && { [SPENT_MEMO]: spent }),
-    };
-    [this.summary, this.spent] = [JSON.stringify(summary), spent];
-    for (const [index, events] of inBatches(this.pending, BATCH_KB, mostKb).entries()) {
-      upsertMemo({ [LEDGER_MEMO]: references.pack(events), ...(index === 0 && news) });
-    }
+    const { listed } = this;
+    const isListed = (stepCount: number): boolean =>
+      JSON.stringify({ ...summary, stepCount }) === JSON.stringify(listed?.summary);
+    const mayLag = listed && this.pending.length === 0 && Date.now() - listed.at < LIST_LAG_MS;
+    const isOutdated = !isListed(mayLag ? listed.summary.stepCount : summary.stepCount);
+    const news = isOutdated ? (listed ? { [SUMMARY_MEMO]: summary } : memoOf(memory)) : undefined;
+    const writes = chunkBySize(this.pending, WRITE_KB, mostKb);
+    for (const [index, events] of writes.entries())
+      upsertMemo({ [LEDGER_FIELD]: references.pack(events), ...(index === 0 && news) });
+    if (news && writes.length === 0) upsertMemo(news);
+    if (news) this.listed = { summary, at: Date.now() };
+
     const state = indexedStateOf(summary);
     if (this.indexedAs !== undefined && this.indexedAs !== state && !memory.reason) {
       upsertSearchAttributes([{ key: INDEX.state, value: state }]);
       this.indexedAs = state;
     }
-    if (changed || this.pending.some(({ kind }) => kind === 'execute' || kind === 'steer'))
-      setCurrentDetails(renderDetails(memory));
-    this.pending = [];
+    if (news || this.hasNewDetails) setCurrentDetails(renderDetails(memory));
+    [this.pending, this.hasNews, this.hasNewDetails] = [[], false, false];
   }
 }

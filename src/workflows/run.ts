@@ -2,7 +2,7 @@ import { CancellationScope, CancelledFailure, condition, workflowInfo } from '@t
 import type { Correction, NamedCall } from '../task/calls.js';
 import type { EventBody } from '../task/events.js';
 import { deadlineAt, limitReached, type TaskEnding } from '../task/limits.js';
-import { type Launch, type ResetNews, RUN_VERSION } from '../task/protocol.js';
+import { type Launch, LEDGER_FIELD, type ResetNews, RUN_VERSION } from '../task/protocol.js';
 import { apply } from '../task/reducer.js';
 import type { Executing, TaskMemory, WorkerFacts } from '../task/state.js';
 import type { JsonObject } from '../util/json.js';
@@ -60,13 +60,14 @@ export class Run {
 
   constructor(
     { memory, origin, indexedAs, carried }: Launch,
+    hasMemo: boolean,
     takeUpReset: (run: Run, news: ResetNews) => Promise<void>,
   ) {
     this.state = memory;
     this.origin = origin;
     this.failure = carried?.ending;
     this.carried = new CarriedResults(carried?.results);
-    this.ledger = new Ledger(this, indexedAs);
+    this.ledger = new Ledger(this, indexedAs, hasMemo);
     this.requests = new Requests(this);
     this.resets = new Resets(this, (news) => takeUpReset(this, news));
   }
@@ -105,7 +106,7 @@ export class Run {
   }
 
   /**
-   * Has a worker do something. The input goes with whose task it is, and large texts travel by reference both ways. A
+   * Has a worker do something. The input goes with whose task it is and the ledger's news, and large texts travel by reference both ways. A
    * `tentative` one may be cancelled at once.
    */
   async send<Input, Output>(
@@ -118,7 +119,9 @@ export class Run {
     this.activities++;
     try {
       // The worker takes the input out again. One that does not look at the run's version finds none, and does nothing.
-      const sent = { input: this.references.pack(input, tentative), owner };
+      const packed = this.references.pack(input, tentative);
+      const isSure = !tentative && !CancellationScope.current().consideredCancelled;
+      const sent = { input: packed, owner, [LEDGER_FIELD]: isSure ? this.ledger.take() : undefined };
       return this.references.unpack(await Reflect.apply(activity, undefined, [sent]));
     } finally {
       this.activities--;

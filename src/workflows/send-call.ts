@@ -60,13 +60,17 @@ export function filesFor({ memory: { attached = [], produced = [], follows } }: 
   return { named: args ? namedIn(args, all) : all, earlier: follows?.turns };
 }
 
+export function recordStart(run: Run, step: number, { id, tool, args }: PendingCall): void {
+  const script = scriptOf(args);
+  const summary = summarizeCall(tool, args);
+  run.record({ kind: 'call', step, call: id, tool, summary, command: script && clip(script, 1000) });
+}
+
 function toTool(run: Run, step: number, call: PendingCall): Promise<Proposal> {
-  const { id, tool, args, argsArtifact, effect, seed, approved, by, edited } = call;
+  const { tool, args, argsArtifact, effect, seed, approved, by, edited } = call;
   const { metadata, reverts } = run.memory;
   const allowed = run.memory.allowed.filter((entry) => entry.split('(', 1)[0] === tool);
-  const summary = summarizeCall(tool, args);
-  const script = scriptOf(args);
-  run.record({ kind: 'call', step, call: id, tool, summary, command: script && clip(script, 1000) });
+  recordStart(run, step, call);
   const input: ToolInput = {
     step,
     tool,
@@ -84,7 +88,7 @@ function toTool(run: Run, step: number, call: PendingCall): Promise<Proposal> {
     claimContext: claimOf(run, call),
     trace: inside(run.memory, step),
   };
-  const { callTool, runScript, proposeRevert } = hostCalls(run, summary);
+  const { callTool, runScript, proposeRevert } = hostCalls(run, summarizeCall(tool, args));
   if (reverts) return run.send(proposeRevert, { ...input, reverts });
   return run.send<ToolInput, Proposal>(call.kind === 'script' ? runScript : callTool, input);
 }

@@ -241,6 +241,7 @@ export class Deleter {
         store.sessions.withdraw(taskId),
         store.memories.withdraw(taskId),
         store.drafts.remove(taskId),
+        store.replies.erase(taskId),
         store.batches.erase(taskId),
         store.subtasks.erase(taskId),
         store.conversations.remove(taskId),
