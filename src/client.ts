@@ -11,10 +11,11 @@ import {
   reply,
 } from './client/conversations/reply.js';
 import { type Deleted, Deleter, type DeleteTarget, type Deletion } from './client/deletion/deleter.js';
+import { streamOf, withCursor } from './client/events.js';
 import { FileRestorer, type Restored, type UndoOptions } from './client/files/restorer.js';
 import { type DiffOptions, type TaskDiff, TaskFiles } from './client/files/task-files.js';
 import { readHistory, type TaskHistory } from './client/history.js';
-import { type Backend, newTaskId, queueAfter } from './client/launch.js';
+import { type Backend, queueAfter } from './client/launch.js';
 import { type ListOptions, listRuns, listSchema, listTasks } from './client/listing.js';
 import type {
   ClientOptions,
@@ -28,7 +29,7 @@ import { type SendOptions, sendEvent } from './client/outside-events.js';
 import { rowsOf, stillStanding } from './client/past-effects.js';
 import { RecentRuns } from './client/recent-runs.js';
 import { RecordReader } from './client/record-reader.js';
-import { resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
+import { isWhole, resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
 import { resume } from './client/resume.js';
 import { type RevertOptions, revert } from './client/revert.js';
 import {
@@ -53,29 +54,20 @@ import {
 } from './client/signals.js';
 import { asInput, type Beginning, begin, forTenant, typed, withDefaults } from './client/start.js';
 import { assertNotHeld, assertNotReserved, listSubtasks, pauseSubtasks } from './client/subtasks.js';
-import { asSeenBy, byEitherId, underFreeId } from './client/tenant-ids.js';
+import { TaskReader } from './client/task-reader.js';
+import { asSeenBy, byEitherId } from './client/tenant-ids.js';
 import { filesSince, findPoint, fork, type Point, rewind } from './client/time-travel.js';
 import { awaitEnd } from './history/await-end.js';
 import type { History } from './history/folded-run.js';
 import { cursorOf, follow, formatCursor, parseCursor } from './history/follow.js';
-import { chainOf, RecordedRun } from './history/recorded-run.js';
-import { withLiveText } from './live/with-live-text.js';
+import { chainOf } from './history/recorded-run.js';
 import { loadEnv } from './settings/env.js';
 import { readArtifact } from './store/artifacts.js';
-import type { Store } from './store/ports.js';
+import type { Store } from './store/ports/store.js';
 import { storeFor } from './store/store.js';
 import type { BatchCall } from './task/batches.js';
 import type { FileChange, UnsettledCall } from './task/calls.js';
-import {
-  type LimitOptions,
-  label,
-  limitsSchema,
-  onOff,
-  parse,
-  shortText,
-  type TaskOptions,
-  taskInputSchema,
-} from './task/config.js';
+import { type LimitOptions, label, limitsSchema, onOff, parse, shortText, type TaskOptions } from './task/config.js';
 import type { Always, LiveText, TaskEvent } from './task/events.js';
 import { admit } from './task/input.js';
 import { SHARED_QUEUE } from './task/protocol.js';
@@ -83,7 +75,7 @@ import { goBackSchema, rewindSchema, undoSchema } from './task/revision.js';
 import type { TaskMemory, TaskRequest } from './task/state.js';
 import { isSubtaskId, type SubtaskSummary } from './task/subtasks.js';
 import type { Task, TaskSummary } from './task/view.js';
-import { connect, reaching, type Temporal, unknownTask, unlessGone } from './temporal/connect.js';
+import { connect, reaching, type Temporal } from './temporal/connect.js';
 import { findTarget, watchEmbedded } from './temporal/target.js';
 import { UsageError } from './util/errors.js';
 import { InOrder } from './util/in-order.js';
@@ -186,11 +178,11 @@ export class TaskClient implements AsyncDisposable {
   /** @internal Starts a task, and notes which message it is. */
   async begin(goal: string, options: TaskOptions, beginning: Beginning): Promise<Task> {
     const checks = {
-      read: async (id: string): Promise<TaskMemory> => (await this.read(id)).memory,
+      read: async (id: string): Promise<TaskMemory> => (await this.reader.read(id)).memory,
       vet: ({ config }: TaskMemory): Promise<void> => this.assertCapHolds(config, beginning.queue),
     };
     const input = { ...this.settingsOf(options), goal };
-    return this.withId(options.id, async (id) => {
+    return this.reader.withId(options.id, async (id) => {
       const memory = await reaching(this.temporal, begin(this.backend, input, id, beginning, checks));
       if (beginning.queue === this.queue) this.shared.onStart?.(id);
       return resolveTask(this.store.artifacts, memory);
@@ -203,12 +195,12 @@ export class TaskClient implements AsyncDisposable {
   }
 
   async status(id: string, { run }: { run?: string } = {}): Promise<Task> {
-    return resolveRun(this.backend, await this.read(id, run));
+    return resolveRun(this.backend, await this.reader.read(id, run));
   }
 
   /** @internal */
   async inspect(id: string): Promise<TaskSnapshot> {
-    const run = await this.read(id);
+    const run = await this.reader.read(id);
     const { memory, initial, queue, origin } = run;
     return {
       task: await resolveRun(this.backend, run),
@@ -223,12 +215,15 @@ export class TaskClient implements AsyncDisposable {
   /** @internal What a page shows of a task. */
   get records(): RecordReader {
     const { recent } = this.shared;
-    return asSeenBy(this.tenant, new RecordReader(this.backend, recent, (id, run) => this.read(id, run, recent)));
+    return asSeenBy(
+      this.tenant,
+      new RecordReader(this.backend, recent, (id, run) => this.reader.read(id, run, recent)),
+    );
   }
 
   /** The task's sub-tasks, in the order in which they began, each with its own. */
   async subtasks(id: string): Promise<SubtaskSummary[]> {
-    return listSubtasks(this.store, (await this.read(id, undefined, this.shared.recent)).taskId);
+    return listSubtasks(this.store, (await this.reader.read(id, undefined, this.shared.recent)).taskId);
   }
 
   /** Newest first, and without sub-tasks unless they are asked for. */
@@ -249,14 +244,9 @@ export class TaskClient implements AsyncDisposable {
   async *events(id: string, options: EventOptions = {}): AsyncGenerator<TaskEvent & { cursor: string }> {
     const after = parseCursor(options.after ?? 0);
     const live = options.follow === true && options.run === undefined;
-    const signal = AbortSignal.any([this.shared.closed, ...(options.signal ? [options.signal] : [])]);
-    for await (const { event, memory } of follow(this.temporal, await this.read(id, options.run), {
-      after,
-      live,
-      signal,
-    })) {
-      yield { ...event, cursor: formatCursor(cursorOf(memory)) };
-    }
+    const run = await this.reader.read(id, options.run);
+    for await (const update of follow(this.temporal, run, { after, live, signal: this.untilClosed(options.signal) }))
+      yield withCursor(update);
   }
 
   /** The task's events to its end, as `events` follows them, with the text that its models are writing among them. */
@@ -265,33 +255,16 @@ export class TaskClient implements AsyncDisposable {
     options: Pick<EventOptions, 'after' | 'signal'> = {},
   ): AsyncGenerator<(TaskEvent & { cursor: string }) | LiveText> {
     const after = parseCursor(options.after ?? 0);
-    const run = await this.read(id);
-    const signal = AbortSignal.any([this.shared.closed, ...(options.signal ? [options.signal] : [])]);
-    const from = after.seq >= run.memory.seq ? run.memory : undefined;
-    const updates = follow(this.temporal, run, { after, live: true, signal });
-    for await (const item of withLiveText(updates, {
-      taskId: run.taskId,
-      start: after.seq,
-      from,
-      store: this.store.drafts,
-    })) {
-      yield 'event' in item ? { ...item.event, cursor: formatCursor(cursorOf(item.memory)) } : item;
-    }
+    yield* streamOf(this.backend, await this.reader.read(id), after, this.untilClosed(options.signal));
   }
 
   /** Waits for the task to end, however it ends. With the task's `outputSchema`, its `output` has that type. */
   async result<Output = unknown>(
     id: string,
-    { signal: given, outputSchema }: { signal?: AbortSignal } & Pick<TaskOptions<Output>, 'outputSchema'> = {},
+    { signal, outputSchema }: { signal?: AbortSignal } & Pick<TaskOptions<Output>, 'outputSchema'> = {},
   ): Promise<Task<Output>> {
-    const signal = AbortSignal.any([this.shared.closed, ...(given ? [given] : [])]);
-    const carried = await awaitEnd(this.temporal, await this.locate(id), signal);
-    const isWhole =
-      carried &&
-      !(carried.goalArtifact ?? carried.answerArtifact ?? carried.workspace) &&
-      carried.unsettled?.length === 0 &&
-      carried.batches?.every(({ artifact, unknown }) => artifact && unknown === 0);
-    return typed(isWhole ? carried : await this.status(id), outputSchema);
+    const carried = await awaitEnd(this.temporal, await this.reader.locate(id), this.untilClosed(signal));
+    return typed(carried && isWhole(carried) ? carried : await this.status(id), outputSchema);
   }
 
   /** @internal Whether Temporal answers. */
@@ -303,12 +276,12 @@ export class TaskClient implements AsyncDisposable {
 
   /** Whether a worker is there for the task. Takes three seconds when none is. */
   async isAttended(id: string): Promise<boolean> {
-    return isAttended(this.temporal, await this.locate(id));
+    return isAttended(this.temporal, await this.reader.locate(id));
   }
 
   /** Decides an open request. Rejects when another decision came first, naming whose. */
   async decide(id: string, choice: Choice & DecisionOptions): Promise<Receipt> {
-    return reaching(this.temporal, decide(this.backend, await this.read(id), choice));
+    return this.reader.withRun(id, (run) => decide(this.backend, run, choice));
   }
 
   approve(
@@ -332,40 +305,40 @@ export class TaskClient implements AsyncDisposable {
 
   /** The calls of one of the task's batches, as they stand now. With a request's `review`, only those that it asks about. */
   async *batchCalls(id: string, batch: string, { review }: { review?: number } = {}): AsyncGenerator<BatchCall> {
-    yield* callsOf(this.store, (await this.read(id)).memory, batch, review);
+    yield* callsOf(this.store, (await this.reader.read(id)).memory, batch, review);
   }
 
   /** Takes back what was always allowed: an entry of the task's `allowed`, all of a tool's, or else all. */
   async revoke(id: string, { allowed, by }: Sender & { allowed?: string } = {}): Promise<Receipt> {
-    const run = await this.read(id);
+    const run = await this.reader.read(id);
     const present = run.memory.lasting?.length ? await this.ownConversations.presentOf(run.taskId) : run.memory;
     if (present.reason && present.lasting?.length) {
       await revokeBetweenTurns(this.store, present, allowed);
       return { accepted: true };
     }
-    const its = present.id === run.taskId ? run : await this.readOwn(present.id);
+    const its = present.id === run.taskId ? run : await this.reader.readOwn(present.id);
     return reaching(this.temporal, send(this.temporal, its, 'revoke', { allowed, by }));
   }
 
   /** Says whether one of the task's `unsettled` calls took effect, and gives that call. The task may have ended. */
   async settle(id: string, options: SettleOptions): Promise<UnsettledCall> {
     parse(z.object({ made: onOff, note: shortText.optional() }), options);
-    return reaching(this.temporal, settle(this.backend, await this.read(id), { ...options, by: senderOf(options) }));
+    return this.reader.withRun(id, (run) => settle(this.backend, run, { ...options, by: senderOf(options) }));
   }
 
   /** Adds to the goal. A plan made before this is not used. */
   async steer(id: string, text: string, { by }: Sender = {}): Promise<Receipt> {
-    return reaching(this.temporal, send(this.temporal, await this.read(id), 'steer', { text, by }));
+    return this.reader.withRun(id, (run) => send(this.temporal, run, 'steer', { text, by }));
   }
 
   /** Gives the task an outside event, such as a webhook's. One that it does not wait for yet is kept. */
   async send(id: string, name: string, data?: unknown, options: SendOptions = {}): Promise<Receipt> {
-    return reaching(this.temporal, sendEvent(this.backend, await this.read(id), name, data, options));
+    return this.reader.withRun(id, (run) => sendEvent(this.backend, run, name, data, options));
   }
 
   /** Stops the task before its next call. */
   async pause(id: string, { by }: Sender = {}): Promise<Receipt> {
-    const run = await this.read(id);
+    const run = await this.reader.read(id);
     const receipt = await reaching(this.temporal, send(this.temporal, run, 'pause', { by }));
     if (!receipt.accepted) await reaching(this.temporal, pauseSubtasks(this.backend, run.memory));
     return receipt;
@@ -374,7 +347,7 @@ export class TaskClient implements AsyncDisposable {
   /** Lifts a pause, raises limits, or continues a failed task from where it stopped. */
   async resume(id: string, { by, ...raised }: LimitOptions & Sender = {}): Promise<Receipt> {
     const limits = withoutBlanks(parse(limitsSchema, raised));
-    const run = await this.read(id);
+    const run = await this.reader.read(id);
     await this.assertCapHolds(limits, run.queue);
     await assertNotHeld(this.store, run.memory);
     return reaching(this.temporal, resume(this.backend, run, limits, senderOf({ by })));
@@ -382,12 +355,12 @@ export class TaskClient implements AsyncDisposable {
 
   /** Ends the task. Calls in flight are aborted, and what was found is delivered. */
   async cancel(id: string): Promise<Receipt> {
-    return reaching(this.temporal, cancel(this.temporal, await this.read(id)));
+    return this.reader.withRun(id, (run) => cancel(this.temporal, run));
   }
 
   /** The steps that one can go back to, what cannot be undone after each, and earlier branches. */
   async history(id: string): Promise<TaskHistory> {
-    return reaching(this.temporal, readHistory(this.backend, await this.read(id)));
+    return this.reader.withRun(id, (run) => readHistory(this.backend, run));
   }
 
   /** Takes the task, running or ended, back to just before a step ran. */
@@ -424,14 +397,14 @@ export class TaskClient implements AsyncDisposable {
 
   /** Puts the workspace's files back as they were before the task. It refuses to overwrite anybody else's work. */
   async undo(id: string, options: UndoOptions = {}): Promise<Restored & Pick<Rewound, 'cannotUndo'>> {
-    const { memory } = await this.read(id);
+    const { memory } = await this.reader.read(id);
     const restored = await new FileRestorer(this.backend, memory).undo(parse(undoSchema, options));
     return { ...restored, cannotUndo: stillStanding(await rowsOf(this.store, memory)) };
   }
 
   /** @internal */
   async files(id: string): Promise<TaskFiles> {
-    return new TaskFiles(this.backend, (await this.read(id)).memory);
+    return new TaskFiles(this.backend, (await this.reader.read(id)).memory);
   }
 
   /** Starts a new task from this one's state just before a step ran. This one is untouched. */
@@ -444,7 +417,7 @@ export class TaskClient implements AsyncDisposable {
     queue?: string,
   ): Promise<Rewound> {
     const point = await this.lookBack(id, options);
-    return this.withId(chosen, async (newId) => {
+    return this.reader.withId(chosen, async (newId) => {
       await reaching(this.temporal, fork(this.backend, point, newId, queue));
       return { id: newId, cannotUndo: point.cannotUndo, filesKept: await filesSince(this.backend, point) };
     });
@@ -455,9 +428,9 @@ export class TaskClient implements AsyncDisposable {
   /** @internal */
   revert(id: string, options: RevertOptions, queue: string): Promise<{ id: string }>;
   async revert(id: string, options: RevertOptions = {}, queue?: string): Promise<{ id: string }> {
-    const source = await this.read(id);
+    const source = await this.reader.read(id);
     const its = queue ?? queueAfter(source, this.shared.worker && this.queue);
-    return this.withId(options.id, async (newId) => {
+    return this.reader.withId(options.id, async (newId) => {
       await reaching(this.temporal, revert(this.backend, source, newId, its));
       if (its === this.queue) this.shared.onStart?.(newId);
       return { id: newId };
@@ -501,7 +474,7 @@ export class TaskClient implements AsyncDisposable {
 
   /** @internal Temporal's own history of each run of the task's current branch, oldest first. */
   async workflowHistories(id: string): Promise<History[]> {
-    const chain = await chainOf(this.temporal, await this.read(id));
+    const chain = await chainOf(this.temporal, await this.reader.read(id));
     const histories: History[] = [];
     for (const { taskId, runId } of chain)
       histories.push(await this.temporal.client.workflow.getHandle(taskId, runId).fetchHistory());
@@ -526,9 +499,10 @@ export class TaskClient implements AsyncDisposable {
     return typeof found === 'string' ? Buffer.from(found) : found;
   }
 
-  /** The task's page in Temporal's Web UI, where the UI's address is known. */
+  /** The task's page in Temporal's Web UI, where the UI's address is known. That shows all tenants' tasks, so a tenant gets none. */
   link(id: string): string | undefined {
     const { ui, namespace } = this.temporal.target;
+    if (this.tenant !== undefined) return undefined;
     return ui && `${ui}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(id)}`;
   }
 
@@ -541,7 +515,15 @@ export class TaskClient implements AsyncDisposable {
   }
 
   private get ownConversations(): Conversations {
-    return new Conversations(this.backend, this.tenant, (id) => this.readOwn(id), this.shared.closed);
+    return new Conversations(this.backend, this.tenant, (id) => this.reader.readOwn(id), this.shared.closed);
+  }
+
+  private get reader(): TaskReader {
+    return new TaskReader(this.temporal, this.tenant);
+  }
+
+  private untilClosed(signal: AbortSignal | undefined): AbortSignal {
+    return AbortSignal.any([this.shared.closed, ...(signal ? [signal] : [])]);
   }
 
   private get backend(): Backend {
@@ -561,41 +543,13 @@ export class TaskClient implements AsyncDisposable {
   }
 
   private async lookBack(id: string, options: RewindOptions): Promise<Point> {
-    const wish = parse(goBackSchema, { by: senderOf({}), ...withoutBlanks(options) });
-    const point = await reaching(this.temporal, findPoint(this.backend, await this.read(id), wish));
-    await this.assertCapHolds(wish, point.run.queue);
+    const revision = parse(goBackSchema, { by: senderOf({}), ...withoutBlanks(options) });
+    const point = await this.reader.withRun(id, (run) => findPoint(this.backend, run, revision));
+    await this.assertCapHolds(revision, point.run.queue);
     return point;
   }
 
   private async assertCapHolds({ maxCost }: { maxCost?: number }, queue: string): Promise<void> {
     if (maxCost !== undefined && queue === this.queue) await (await this.shared.worker?.())?.assertPriced();
-  }
-
-  /** Every way to a task leads through here, so another tenant's is just as if it did not exist. */
-  private async read(id: string, runId?: string, recent?: RecentRuns): Promise<RecordedRun> {
-    if (runId !== undefined && !/^[0-9a-f-]{36}$/.test(runId))
-      throw new UsageError('A run id looks like those that `task-agent history` lists.');
-    return byEitherId(this.tenant, id, (one) => this.readOwn(one, runId, recent));
-  }
-
-  private async readOwn(id: string, runId?: string, recent?: RecentRuns): Promise<RecordedRun> {
-    const run = await reaching(this.temporal, recent?.read(id, runId) ?? RecordedRun.read(this.temporal, id, runId));
-    if (this.tenant !== undefined && run.memory.tenant !== this.tenant)
-      throw unknownTask(runId ? `${id}, run ${runId}` : id);
-    return run;
-  }
-
-  /** The task's id in Temporal. */
-  private async locate(id: string): Promise<string> {
-    return this.tenant === undefined ? id : (await this.read(id)).taskId;
-  }
-
-  /** Starts a task under the id that was chosen, or a new one. */
-  private withId<T>(chosen: string | undefined, start: (id: string) => Promise<T>): Promise<T> {
-    if (chosen === undefined) return start(newTaskId());
-    parse(taskInputSchema.pick({ id: true }), { id: chosen });
-    assertNotReserved(chosen);
-    const isOwn = async (id: string): Promise<boolean> => (await unlessGone(this.readOwn(id))) !== undefined;
-    return underFreeId(this.tenant, chosen, isOwn, start);
   }
 }

@@ -1,6 +1,6 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { toArgument } from './migrations/older-workers.js';
-import type { Store } from './store/ports.js';
+import type { Store } from './store/ports/store.js';
 import { artifactsFor } from './store/registry.js';
 import { indexedTenant } from './store/tenants.js';
 import { type Cause, indexOf, type Launch, RUN_VERSION, WORKFLOW_TYPE } from './task/protocol.js';

@@ -102,9 +102,11 @@ test("large events that a turn takes at once each get a ledger write that fits a
   await result();
   const taken = (await eventsOf(client, id)).filter(({ kind, result }) => kind === 'tool' && result.length > 15_000);
   expect(taken).toHaveLength(4);
-  const writes = (await handle.fetchHistory()).events.map(
-    (event) => event.workflowPropertiesModifiedEventAttributes?.upsertedMemo.fields[LEDGER_FIELD]?.data.length ?? 0,
-  );
+  const writes = (await handle.fetchHistory()).events.map((event) => {
+    const sent = event.activityTaskScheduledEventAttributes?.input.payloads[0].data;
+    const memo = event.workflowPropertiesModifiedEventAttributes?.upsertedMemo.fields[LEDGER_FIELD]?.data;
+    return (sent ? JSON.stringify(JSON.parse(sent)[LEDGER_FIELD]) : memo)?.length ?? 0;
+  });
   expect(Math.max(...writes)).toBeGreaterThan(15_000);
   expect(Math.max(...writes)).toBeLessThan(24_000);
 });

@@ -2,7 +2,7 @@ import type { PromptSources } from '../context/sources.js';
 import type { StepContext } from '../context/step-context.js';
 import type { DraftPublisher } from '../live/publisher.js';
 import type { Roster } from '../model/roster.js';
-import type { Store } from '../store/ports.js';
+import type { Store } from '../store/ports/store.js';
 import type { Executor } from '../tools/executor.js';
 import type { SchemaFinder } from '../tools/output-schemas.js';
 import type { Toolbox } from '../tools/toolbox.js';

@@ -20,7 +20,7 @@ import { fitted } from '../upgrade/fitted.js';
 import { upgradedLaunch } from '../upgrade/launch.js';
 import { unlessAborted } from '../util/abort.js';
 import { UsageError } from '../util/errors.js';
-import type { Ran } from './call-tool.js';
+import type { Ran } from './call-runner.js';
 import type { Dependencies } from './dependencies.js';
 import { execution, noteOwner } from './execution.js';
 import { isOpen } from './subtasks/gate.js';

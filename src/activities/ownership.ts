@@ -1,7 +1,8 @@
 import { Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
 import { FileCache } from '../store/file-cache.js';
-import type { ArtifactStore, Store } from '../store/ports.js';
+import type { ArtifactStore } from '../store/ports/artifacts.js';
+import type { Store } from '../store/ports/store.js';
 import { artifactsFor } from '../store/registry.js';
 import { TextCache } from '../store/text-cache.js';
 import { execution } from './execution.js';

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
-import type { ReplyKey } from '../store/replies.js';
+import type { ReplyKey } from '../store/ports/replies.js';
 import { keepsOrder } from '../task/calls.js';
 import { namedIn } from '../task/files.js';
 import { unlessAborted } from '../util/abort.js';

@@ -2,7 +2,7 @@ import { listChanges } from '../checkpoints/changes.js';
 import { bySite, Journal } from '../checkpoints/journal.js';
 import { offloadResult } from '../context/whole-texts.js';
 import { resolveText } from '../store/artifacts.js';
-import type { LongTermMemory, Memory, SessionTurn } from '../store/ports.js';
+import type { LongTermMemory, Memory, SessionTurn } from '../store/ports/memory.js';
 import { tenantKey, tenantScope } from '../store/tenants.js';
 import { termsOf } from '../store/terms.js';
 import { unlessAborted } from '../util/abort.js';

@@ -1,6 +1,6 @@
 import { isEqual } from '../effects/rules.js';
 import { hash } from '../store/artifacts.js';
-import type { EffectRow, RowOutcome } from '../store/ports.js';
+import type { EffectRow, RowOutcome } from '../store/ports/effects.js';
 import type { OfferedTool, Reconciled } from '../tools/tool.js';
 import { unlessAborted } from '../util/abort.js';
 import { canonicalJson, type JsonObject } from '../util/json.js';

@@ -14,7 +14,7 @@ import { findTool, type Tools } from '../tools/toolbox.js';
 import { messageOf } from '../util/errors.js';
 import { isObject, type JsonObject } from '../util/json.js';
 import { line } from '../util/text.js';
-import type { CallRunner, Prepared, Refused } from './call-tool.js';
+import type { CallRunner, Prepared, Refused } from './call-runner.js';
 import { type Changing, checkpointed } from './checkpointed.js';
 import type { Dependencies } from './dependencies.js';
 import { contextOf } from './execution.js';

@@ -14,7 +14,7 @@ import { findTool, type Tools } from '../tools/toolbox.js';
 import { whyInexact } from '../util/exact-numbers.js';
 import { isObject, type JsonObject } from '../util/json.js';
 import { line } from '../util/text.js';
-import type { Ran } from './call-tool.js';
+import type { Ran } from './call-runner.js';
 import type { Dependencies } from './dependencies.js';
 import { contextOf } from './execution.js';
 import { type Approval, inspect } from './inspect.js';

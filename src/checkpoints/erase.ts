@@ -1,7 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { JournalStore } from '../store/ports.js';
+import type { JournalStore } from '../store/ports/effects.js';
 import { withLock } from '../system/lock.js';
 import { partsOf, type Version } from './changes.js';
 import { Journal, type Owner } from './journal.js';

@@ -1,5 +1,5 @@
 import { hash } from '../store/artifacts.js';
-import type { EffectRow, JournalStore } from '../store/ports.js';
+import type { EffectRow, JournalStore } from '../store/ports/effects.js';
 import { combine, type PathChange } from './changes.js';
 
 /** A task, told from an earlier one of the same id by its family's seed. */

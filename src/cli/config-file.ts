@@ -5,7 +5,7 @@ import { pricesSchema } from '../model/prices.js';
 import { contextSize, type ModelChoice } from '../model/roster.js';
 import type { StandardSchema } from '../schema/standard-schema.js';
 import { type Env, loadEnv } from '../settings/env.js';
-import type { Store } from '../store/ports.js';
+import type { Store } from '../store/ports/store.js';
 import { storeOf } from '../store/store.js';
 import { count, label, onOff, parse } from '../task/config.js';
 import { messageOf, UsageError } from '../util/errors.js';

@@ -22,11 +22,11 @@ export async function withClient<T>(
 export async function withTask<T>(
   id: string,
   flags: ConfigFlag,
-  work: (client: TaskClient, inspection: TaskSnapshot) => Promise<T>,
+  work: (client: TaskClient, snapshot: TaskSnapshot) => Promise<T>,
 ): Promise<T> {
   await using client = await connect({ config: flags.config });
-  const inspection = await client.inspect(id);
-  const { config } = isObject(inspection.origin?.flags) ? inspection.origin.flags : {};
-  if (flags.config !== undefined || typeof config !== 'string') return await work(client, inspection);
+  const snapshot = await client.inspect(id);
+  const { config } = isObject(snapshot.origin?.flags) ? snapshot.origin.flags : {};
+  if (flags.config !== undefined || typeof config !== 'string') return await work(client, snapshot);
   return await withTask(id, { config }, work);
 }

@@ -1,5 +1,6 @@
 import { countsOf, toCall, withWholeResults } from '../effects/batches.js';
-import type { BatchRow, Store } from '../store/ports.js';
+import type { BatchRow } from '../store/ports/batches.js';
+import type { Store } from '../store/ports/store.js';
 import { type BatchCall, type BatchCounts, MAX_NAMED_CALLS, type Selection, whyNoSelection } from '../task/batches.js';
 import { batchesUnderWay } from '../task/pending-calls.js';
 import type { TaskMemory, TaskRequest } from '../task/state.js';

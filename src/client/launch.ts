@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Env } from '../settings/env.js';
 import { startRun } from '../start-run.js';
-import type { Store, TaskRecord } from '../store/ports.js';
+import type { Store } from '../store/ports/store.js';
+import type { TaskRecord } from '../store/ports/tasks.js';
 import { OWN_QUEUE_PREFIX, SHARED_QUEUE } from '../task/protocol.js';
 import type { TaskMemory } from '../task/state.js';
 import type { Temporal } from '../temporal/connect.js';

@@ -3,7 +3,7 @@ import proto, { type temporal } from '@temporalio/proto';
 import * as z from 'zod';
 import { ENDED_BY_TEMPORAL, endingIn } from '../history/endings.js';
 import { lastEvent, RecordedRun } from '../history/recorded-run.js';
-import type { ConversationStore } from '../store/ports.js';
+import type { ConversationStore } from '../store/ports/tasks.js';
 import { indexedTenant } from '../store/tenants.js';
 import { count, label, onOff } from '../task/config.js';
 import { ABOUT_MEMO, INDEX, SUMMARY_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';

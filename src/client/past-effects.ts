@@ -1,7 +1,8 @@
 import { type TakenBack, withUndone } from '../checkpoints/journal.js';
 import { isBeyond, type PastEffect, rowsWithSubtasks, toPastEffect } from '../effects/standing.js';
 import type { Entry } from '../history/folded-run.js';
-import type { EffectRow, LoggedRow, Store } from '../store/ports.js';
+import type { EffectRow, LoggedRow } from '../store/ports/effects.js';
+import type { Store } from '../store/ports/store.js';
 import { EXECUTOR } from '../task/calls.js';
 import type { TaskMemory } from '../task/state.js';
 import { clip, line } from '../util/text.js';

@@ -1,6 +1,6 @@
 import type { RecordedRun } from '../history/recorded-run.js';
 import { resolveArguments, resolveText } from '../store/artifacts.js';
-import type { ArtifactStore } from '../store/ports.js';
+import type { ArtifactStore } from '../store/ports/artifacts.js';
 import type { TaskMemory, TaskRequest } from '../task/state.js';
 import { type Task, viewOf } from '../task/view.js';
 import { messageOf } from '../util/errors.js';
@@ -40,6 +40,15 @@ export async function resolveTask(artifacts: ArtifactStore, memory: TaskMemory):
     memory.requests.map((request) => orElse(resolveRequest(artifacts, request), request)),
   );
   return viewOf({ ...memory, goal, answer, draft, requests, warnings: [...warnings] });
+}
+
+/** Whether a workflow's own result has all that `resolveRun` would give. */
+export function isWhole({ goalArtifact, answerArtifact, workspace, unsettled, batches }: Task): boolean {
+  return (
+    !(goalArtifact ?? answerArtifact ?? workspace) &&
+    unsettled?.length === 0 &&
+    batches?.every(({ artifact, unknown }) => artifact && unknown === 0)
+  );
 }
 
 export function describeRetrying({ retrying }: RecordedRun): string | undefined {

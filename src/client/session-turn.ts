@@ -1,4 +1,4 @@
-import type { Store } from '../store/ports.js';
+import type { Store } from '../store/ports/store.js';
 import { tenantKey } from '../store/tenants.js';
 import type { TaskMemory } from '../task/state.js';
 

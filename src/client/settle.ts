@@ -1,6 +1,7 @@
 import { rowsAlong, settlementsOf, tellAskers } from '../effects/outcomes.js';
 import type { RecordedRun } from '../history/recorded-run.js';
-import type { RowOutcome, Store } from '../store/ports.js';
+import type { RowOutcome } from '../store/ports/effects.js';
+import type { Store } from '../store/ports/store.js';
 import { COUNTED_WITH_ITS_REPEAT, type NamedCall, nameOf, type UnsettledCall } from '../task/calls.js';
 import type { TaskMemory } from '../task/state.js';
 import { applyCorrections } from '../task/unsettled.js';

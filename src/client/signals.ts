@@ -55,7 +55,7 @@ export interface DecisionOptions extends Sender {
   request?: string;
 }
 
-export function currentUser(): string {
+function currentUser(): string {
   try {
     return userInfo().username;
   } catch {
@@ -81,6 +81,9 @@ export async function isAttended({ client, connection }: Temporal, id: string): 
 export function assertOpen({ memory }: RecordedRun): void {
   if (memory.reason) throw new UsageError(`Task ${memory.id} has already ended: ${memory.status}.`, 'conflict');
 }
+
+/** A signal came when the task's end was settled. */
+export class TaskIsEnding extends UsageError {}
 
 function refusal(event: EventBody | undefined): string | undefined {
   return event?.kind === 'hitl' && event.phase === 'refused' ? event.why : undefined;
@@ -169,6 +172,7 @@ export async function send<Name extends SignalName>(
       : `Task ${run.taskId} ended first.`;
   const why = outcome === 'ended' ? late : refusal(outcome);
   const isStillOpen = outcome !== 'ended' && 'stillOpen' in outcome && outcome.stillOpen;
+  if (why && outcome !== 'ended' && 'isEnding' in outcome) throw new TaskIsEnding(why, 'conflict');
   if (why) throw new UsageError(why, isStillOpen ? 'invalid' : 'conflict');
   return outcome !== 'ended' && outcome.kind === 'event' && !outcome.event
     ? { accepted: true, duplicate: true }

@@ -1,4 +1,4 @@
-import type { Store } from '../store/ports.js';
+import type { Store } from '../store/ports/store.js';
 import { apply, hasEnded } from '../task/reducer.js';
 import { SIGNALS } from '../task/signals.js';
 import type { TaskMemory } from '../task/state.js';

@@ -16,6 +16,7 @@ export class ApiError extends Error {
   constructor(
     message: string,
     readonly code: Responses['Error']['code'] | 'no_reply',
+    readonly obstacle?: string,
   ) {
     super(message);
   }
@@ -38,8 +39,8 @@ async function send(path: string, init: RequestInit = {}): Promise<Response> {
   if (response.status === 401 && response.headers.get('WWW-Authenticate') === 'Bearer')
     dispatchEvent(new Event(LOCKED));
   // An answer that is not ours is a proxy's, and says nothing about what the server did.
-  const { error, code }: Partial<Responses['Error']> = await response.json().catch(() => ({}));
-  throw new ApiError(error ?? `The server answered ${response.status}.`, code ?? 'no_reply');
+  const { error, code, obstacle }: Partial<Responses['Error']> = await response.json().catch(() => ({}));
+  throw new ApiError(error ?? `The server answered ${response.status}.`, code ?? 'no_reply', obstacle);
 }
 
 export async function get<T>(path: string): Promise<T> {

@@ -6,7 +6,7 @@ import type { DraftMessage } from './signatures.js';
  * The forms in which a model's earlier turns are sent when its endpoint has refused them as they were: `bare` is without
  * their reasoning, and `retold` is as text in a user's message, which no endpoint can object to.
  */
-export const PLAINER_FORMS = ['bare', 'retold'] as const;
+const PLAINER_FORMS = ['bare', 'retold'] as const;
 export type PlainerForm = (typeof PLAINER_FORMS)[number];
 
 function retell(messages: DraftMessage[]): DraftMessage[] {

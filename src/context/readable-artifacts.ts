@@ -1,4 +1,4 @@
-import type { ArtifactStore } from '../store/ports.js';
+import type { ArtifactStore } from '../store/ports/artifacts.js';
 import type { TextCache } from '../store/text-cache.js';
 import { renderArchive } from './archive.js';
 import { renderEarlier } from './earlier-turns/render.js';

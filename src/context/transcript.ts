@@ -1,7 +1,7 @@
 import { upgradeTurn } from '../migrations/artifacts.js';
 import type { ToolCall } from '../model/model.js';
 import { resolveText } from '../store/artifacts.js';
-import type { ArtifactStore } from '../store/ports.js';
+import type { ArtifactStore } from '../store/ports/artifacts.js';
 import { type CallResult, MAX_CALLS_A_TURN, TOO_MANY_CALLS } from '../task/calls.js';
 import type { Card } from '../task/card.js';
 import type { CallFile, TaskFile } from '../task/files.js';

@@ -11,7 +11,7 @@ import type { ReaderJob, ReaderReply } from './reader.js';
  * A thread would share the worker's memory, and a crash in native code.
  */
 
-export const READER_LIMITS = { seconds: 60, bytes: 1_500_000_000 };
+const READER_LIMITS = { seconds: 60, bytes: 1_500_000_000 };
 const IDLE_MS: number = 5000;
 /** A process that has grown is not used again, so that each file has nearly all of the cap. */
 const REUSED_UNDER_BYTES: number = 300_000_000;

@@ -1,6 +1,8 @@
-import type { EffectRow } from '../store/ports.js';
+import type { EffectRow } from '../store/ports/effects.js';
 import { addTo } from '../util/lists.js';
-import { type Claim, type ClaimScope, type ClaimStore, neighboursOf } from './claim.js';
+import { isOfBatch } from './batches.js';
+import type { Claim, ClaimScope, ClaimStore } from './claim-terms.js';
+import { neighboursOf } from './earlier-calls.js';
 import type { EarlierRow } from './rules.js';
 
 function marksOf({ argsHash, parsedHash, businessKey, subjectHash }: EffectRow): string[] {
@@ -52,7 +54,7 @@ export class BatchScope implements ClaimScope {
     const index = new Map<string, EarlierRow[]>();
     for (const earlier of await neighboursOf(this.store, claim)) {
       const { row, by } = earlier;
-      if (row.id.startsWith(`${this.batch}/`)) continue;
+      if (isOfBatch(row.id, this.batch)) continue;
       for (const mark of marksOf(row)) addTo(index, mark, earlier);
       if (by === 'family' && claim.effect === 'once' && row.outcome?.ok !== false && !row.isReverted)
         this.unmatched.add(row.id);

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import type { ArtifactStore, BatchRow, BatchStatus, BatchStore } from '../store/ports.js';
+import type { ArtifactStore } from '../store/ports/artifacts.js';
+import type { BatchRow, BatchStatus, BatchStore } from '../store/ports/batches.js';
 import type { BatchCall, BatchCounts } from '../task/batches.js';
 
 /* A batch as the store has it, for whoever reads one. */
@@ -9,6 +10,10 @@ const PAGE: number = 500;
 /** The id that the effect log has one try of a batch's call under. */
 export function loggedId(batch: string, number: number, tries: number): string {
   return `${batch}/${number}/${tries}`;
+}
+
+export function isOfBatch(id: string, batch: string): boolean {
+  return id.startsWith(`${batch}/`);
 }
 
 /** Once a batch `isOver`, no call of it is waiting or running. */

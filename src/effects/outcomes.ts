@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { withUndone } from '../checkpoints/journal.js';
-import type { EffectLog, EffectRow, LoggedRow, RowOutcome, Store } from '../store/ports.js';
+import type { EffectLog, EffectRow, LoggedRow, RowOutcome } from '../store/ports/effects.js';
+import type { Store } from '../store/ports/store.js';
 import { type Correction, gistOfResult, type NamedCall, nameOf } from '../task/calls.js';
 import { LATE_RESULT } from '../task/signals.js';
 import type { EffectPosition } from '../task/state.js';

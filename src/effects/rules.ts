@@ -1,6 +1,6 @@
 import type { TakenBack } from '../checkpoints/journal.js';
 import { isOfFamilyBegunAt } from '../migrations/rows.js';
-import type { EffectRow } from '../store/ports.js';
+import type { EffectRow } from '../store/ports/effects.js';
 import type { Ruling } from '../task/state.js';
 
 /** A call in the effect log that a new call might be repeating. */

@@ -1,5 +1,6 @@
 import { type TakenBack, withUndone } from '../checkpoints/journal.js';
-import type { EffectRow, LoggedRow, Store } from '../store/ports.js';
+import type { EffectRow, LoggedRow } from '../store/ports/effects.js';
+import type { Store } from '../store/ports/store.js';
 import { type CallRecord, inBrief, isAChange, type Standing, toNamed } from '../task/calls.js';
 import { MAX_PRODUCED, producedIn } from '../task/files.js';
 import type { EffectPosition } from '../task/state.js';
@@ -48,10 +49,10 @@ export function toPastEffect({
   };
 }
 
-type Place = Pick<EffectPosition, 'position' | 'subtaskCalls'>;
+type BranchPoint = Pick<EffectPosition, 'position' | 'subtaskCalls'>;
 
 /** Whether a row of a task, or of its sub-tasks, comes after this place on the task's branch. */
-export function isBeyond({ position, ordinal }: LoggedRow, place: Place): boolean {
+export function isBeyond({ position, ordinal }: LoggedRow, place: BranchPoint): boolean {
   return ordinal === undefined ? position >= place.position : ordinal >= (place.subtaskCalls ?? 0);
 }
 
@@ -75,7 +76,7 @@ export async function rowsWithSubtasks(
 async function rowsBeyond(
   { effects, journals, subtasks }: Pick<Store, 'effects' | 'journals' | 'subtasks'>,
   seed: string,
-  places: ({ taskId: string } & Place)[],
+  places: ({ taskId: string } & BranchPoint)[],
 ): Promise<(EffectRow & TakenBack)[]> {
   const read = async (place: (typeof places)[number]): Promise<EffectRow[]> => [
     ...(await effects.beyond(place.taskId, place.position)),
@@ -95,7 +96,12 @@ export async function effectsBeyond(...where: Parameters<typeof rowsBeyond>): Pr
 export async function standingEffects(
   store: Pick<Store, 'effects' | 'journals' | 'artifacts' | 'subtasks'>,
   taskId: string,
-  { position, subtaskCalls, seed, sources }: Place & { seed: string; sources: ({ taskId: string } & Place)[] },
+  {
+    position,
+    subtaskCalls,
+    seed,
+    sources,
+  }: BranchPoint & { seed: string; sources: ({ taskId: string } & BranchPoint)[] },
   hostSteps: CallRecord[] = [],
 ): Promise<Standing | undefined> {
   const places = [...sources, { taskId, position, subtaskCalls }];

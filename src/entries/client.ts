@@ -21,7 +21,14 @@ export { type AppOptions, type Attempt, createApp } from '../http/app.js';
 export type { Action } from '../http/route.js';
 export type { StandardResult, StandardSchema } from '../schema/standard-schema.js';
 export type { Env } from '../settings/env.js';
-export type * from '../store/ports.js';
+export type * from '../store/ports/artifacts.js';
+export type * from '../store/ports/batches.js';
+export type * from '../store/ports/effects.js';
+export type * from '../store/ports/memory.js';
+export type * from '../store/ports/replies.js';
+export type * from '../store/ports/store.js';
+export type * from '../store/ports/subtasks.js';
+export type * from '../store/ports/tasks.js';
 export { memoryStore, postgresStore, type SqlStore, type StoreOptions, sqliteStore } from '../store/store.js';
 export type {
   Batch,

@@ -1,5 +1,5 @@
 import { resolveText } from '../store/artifacts.js';
-import type { ArtifactStore } from '../store/ports.js';
+import type { ArtifactStore } from '../store/ports/artifacts.js';
 import type { EventBody } from '../task/events.js';
 import type { Revision } from '../task/revision.js';
 import type { CarriedEvent } from '../task/state.js';

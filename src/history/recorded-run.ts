@@ -8,7 +8,7 @@ import { codeOf } from '../util/errors.js';
 import { FoldedRun } from './folded-run.js';
 
 /** The server holds the request until it has something to give, or for about 20 s. */
-export function pollHistory(
+function pollHistory(
   { client: { connection, options } }: HasClient,
   request: temporal.api.workflowservice.v1.IGetWorkflowExecutionHistoryRequest,
   signal: AbortSignal | undefined,

@@ -2,7 +2,7 @@ import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { TaskClient } from '../client.js';
 import { USER_HEADER } from '../task/protocol.js';
-import { messageOf, UsageError } from '../util/errors.js';
+import { messageOf, NeedsForce, UsageError } from '../util/errors.js';
 import { isObject } from '../util/json.js';
 import { wellFormed } from '../util/text.js';
 import { bodyLimitOf, isTooLarge, parseBody } from './body.js';
@@ -38,12 +38,16 @@ export interface Attempt {
   tenant?: string;
 }
 
+class Forbidden extends UsageError {}
+
 function forbid(c: Context, error: string): Response {
   return c.json({ error, code: 'forbidden' }, 403);
 }
 
 function failure(error: unknown, c: Context): Response {
-  if (error instanceof UsageError && 'isForbidden' in error) return forbid(c, error.message);
+  if (error instanceof Forbidden) return forbid(c, error.message);
+  if (error instanceof NeedsForce)
+    return c.json({ error: error.message, code: error.code, obstacle: error.obstacle }, STATUSES[error.code]);
   if (error instanceof UsageError) return c.json({ error: error.message, code: error.code }, STATUSES[error.code]);
   if (!c.req.raw.signal.aborted)
     console.error(
@@ -98,8 +102,7 @@ export function createApp(options: AppOptions): Hono {
         );
       };
       const permit = async (action: Action, taskId: string | undefined): Promise<void> => {
-        if (!(await may(action, taskId)))
-          throw Object.assign(new UsageError(`You may not ${action} here.`), { isForbidden: true });
+        if (!(await may(action, taskId))) throw new Forbidden(`You may not ${action} here.`);
       };
       if (action) await permit(action, typeof named === 'string' ? named : undefined);
       const who = (claimed: string | undefined): string => login ?? claimed ?? 'api';

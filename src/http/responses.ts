@@ -43,5 +43,10 @@ export interface Responses {
   Undone: Restored & Pick<Rewound, 'cannotUndo'>;
   Deleted: Deleted;
   Health: { status: 'ok' };
-  Error: { error: string; code: UsageErrorCode | 'unauthorized' | 'forbidden' | 'too_large' | 'internal' };
+  Error: {
+    error: string;
+    code: UsageErrorCode | 'unauthorized' | 'forbidden' | 'too_large' | 'internal';
+    /** What stands in the way, where `force` would override it. */
+    obstacle?: string;
+  };
 }

@@ -169,7 +169,7 @@ export const ROUTES: Route[] = [
     async ({ c, client, id }, { run }) =>
       c.json({
         ...(await client.records.memory(id, run)),
-        link: client.tenant === undefined ? client.link(id) : undefined,
+        link: client.link(id),
       }),
   ),
   route(

@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import type { Draft } from '../store/ports.js';
+import type { Draft } from '../store/ports/replies.js';
 
 /** A watcher reads a draft that is over when it reaches that place in the ledger, which is a moment later. */
 const KEEP_MS: number = 10_000;

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { Draft } from '../store/ports.js';
+import type { Draft } from '../store/ports/replies.js';
 import type { LiveText, TaskEvent } from '../task/events.js';
 import type { TaskMemory } from '../task/state.js';
 

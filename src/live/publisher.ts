@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Draft, DraftStore } from '../store/ports.js';
+import type { Draft, DraftStore } from '../store/ports/replies.js';
 import { board } from './board.js';
 
 const SAVE_EVERY_MS: number = 250;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { DraftStore } from '../store/ports.js';
+import type { DraftStore } from '../store/ports/replies.js';
 import type { LiveText, TaskEvent } from '../task/events.js';
 import { askerOf } from '../task/pending-calls.js';
 import type { TaskMemory } from '../task/state.js';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { callMarkupAt } from '../model/text-calls.js';
 import { withoutThinking } from '../model/thinking.js';
 import type { Redactor } from '../settings/secrets.js';
-import type { Draft } from '../store/ports.js';
+import type { Draft } from '../store/ports/replies.js';
 import type { DraftPublisher } from './publisher.js';
 
 /** Pieces that come faster than this are passed on together. */

@@ -112,7 +112,7 @@ const MIGRATIONS: ((serial: string, clustered: string, bytes: string) => Step[])
   ],
 ];
 
-export const STORE_VERSION: number = MIGRATIONS.length;
+const STORE_VERSION: number = MIGRATIONS.length;
 
 async function versionOf(db: Database): Promise<number> {
   const exists =

@@ -5,7 +5,8 @@ import { UsageError } from '../util/errors.js';
 import { type JsonObject, jsonBytes } from '../util/json.js';
 import { newest } from '../util/lists.js';
 import { clip, cutNote, INLINE_BYTES, line, plural, type Text } from '../util/text.js';
-import type { ArtifactStore, Store } from './ports.js';
+import type { ArtifactStore } from './ports/artifacts.js';
+import type { Store } from './ports/store.js';
 
 const PREVIEW_BYTES: number = 2400;
 

@@ -1,6 +1,7 @@
 import type { Database, Row, Statement, Value } from '../system/database.js';
+import { BATCH_CALL_STATUSES } from '../task/batches.js';
 import { inParts } from '../util/lists.js';
-import type { BatchRow, BatchStatus, BatchStore } from './ports.js';
+import type { BatchRow, BatchStatus, BatchStore } from './ports/batches.js';
 
 /*
  * A row says what was proposed and decided. What became of it is not copied here: it is read from the effect log, which has
@@ -24,6 +25,10 @@ const HAS_A_ROW: string = `EXISTS (SELECT 1 FROM task_agent_calls c WHERE c.task
 /** Statements are prepared once for each text, so lists have this length, or are padded to it. */
 const IN_A_STATEMENT: number = 100;
 
+function toStatus(stored: unknown): BatchStatus {
+  return BATCH_CALL_STATUSES.find((status) => status === stored) ?? 'unknown';
+}
+
 function marks(count: number, each: string = '?'): string {
   return Array(count).fill(each).join(', ');
 }
@@ -36,7 +41,7 @@ function toRow({ number, tool, args, tries, status, is_repeat, details, outcome 
     tool: String(tool),
     args: JSON.parse(String(args)),
     tries: Number(tries),
-    status: String(status) as BatchStatus,
+    status: toStatus(status),
     isRepeat: Number(is_repeat) === 1,
     ...(ending && { result: ending.text, resultArtifact: ending.artifact }),
   };
@@ -117,7 +122,7 @@ export function sqlBatches(db: Database): BatchStore {
       const sql = `SELECT tool, status, count(*) AS count FROM (SELECT b.tool, ${STATUS} AS status FROM ${JOINED} WHERE b.batch = ?) rows GROUP BY tool, status ORDER BY tool, status`;
       return (await db.query(sql, id)).map(({ tool, status, count }) => ({
         tool: String(tool),
-        status: String(status) as BatchStatus,
+        status: toStatus(status),
         count: Number(count),
       }));
     },

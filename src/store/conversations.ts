@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Database, Row } from '../system/database.js';
-import type { ConversationStore, TurnRow } from './ports.js';
+import type { ConversationStore, TurnRow } from './ports/tasks.js';
 
 function toTurn({ task_id, conversation, place, tenant, name, revoked }: Row): TurnRow {
   return {

@@ -1,5 +1,5 @@
 import type { Database, Statement } from '../system/database.js';
-import type { DraftStore } from './ports.js';
+import type { DraftStore } from './ports/replies.js';
 
 /** How long a draft is kept after its last change: one that is over only until its watchers have read its end. */
 const KEEP_MS = { writing: 3_600_000, done: 60_000, withdrawn: 60_000 } as const;

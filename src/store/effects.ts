@@ -1,6 +1,6 @@
 import type { Database, Row, Statement } from '../system/database.js';
 import { codeOf, messageOf } from '../util/errors.js';
-import type { EffectLog, EffectRow, LoggedRow, QueueEntry } from './ports.js';
+import type { EffectLog, EffectRow, LoggedRow, QueueEntry } from './ports/effects.js';
 
 const CALLS: string =
   'SELECT serial, call, outcome, thrown, abandoned, reverted FROM task_agent_calls WHERE task_id = ?';

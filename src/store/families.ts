@@ -1,7 +1,7 @@
 import type { Database, Statement } from '../system/database.js';
 import { nameOf } from '../task/calls.js';
 import { hash } from './artifacts.js';
-import type { EffectLog, FamilyStore, LoggedRow } from './ports.js';
+import type { EffectLog, FamilyStore, LoggedRow } from './ports/effects.js';
 
 /*
  * What a deleted task did must still hold others back: its forks from repeating its calls, and any task from using its

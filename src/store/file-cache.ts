@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { type Digest, digestOf } from '../documents/digest.js';
+import { persist } from '../system/persist.js';
 import { fileId } from './files.js';
-import type { FileStore } from './ports.js';
+import type { FileStore } from './ports/artifacts.js';
 
 const CACHE = { digestChars: 16_000_000, viewBytes: 64_000_000 };
 /** How long an outage is waited out for a file that nothing else has. */
@@ -37,16 +37,9 @@ export class FileCache {
 
   /** Stores the bytes as the present task's, and gives their id. The work behind them is paid for, so it waits for the store. */
   async put(data: Uint8Array): Promise<string> {
-    const [id, giveUp] = [await fileId(data), Date.now() + OUTAGE_MS];
-    for (let pauseMs = 100; ; pauseMs = Math.min(2000, pauseMs * 2)) {
-      try {
-        await this.store.keep(this.user.taskId(), id, data);
-        return id;
-      } catch (error) {
-        if (Date.now() > giveUp) throw error;
-        await sleep(pauseMs, undefined, { ref: false });
-      }
-    }
+    const id = await fileId(data);
+    await persist(OUTAGE_MS, () => this.store.keep(this.user.taskId(), id, data));
+    return id;
   }
 
   async get(id: string): Promise<Buffer | undefined> {

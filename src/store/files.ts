@@ -1,6 +1,6 @@
 import { subtle } from 'node:crypto';
 import type { Database, Statement } from '../system/database.js';
-import type { FileStore } from './ports.js';
+import type { FileStore } from './ports/artifacts.js';
 import { LINK, removal } from './registry.js';
 
 /** Hashed twice, so that no file has the id of a text. */

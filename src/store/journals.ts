@@ -1,5 +1,5 @@
 import type { Database } from '../system/database.js';
-import type { JournalStore } from './ports.js';
+import type { JournalStore } from './ports/effects.js';
 
 export function sqlJournals(db: Database): JournalStore {
   // Under the owner's lock, so that its entries' serials are in the order of their commits.

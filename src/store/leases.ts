@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Database } from '../system/database.js';
-import type { Leases } from './ports.js';
+import type { Leases } from './ports/tasks.js';
 
 const LEASE_MS: number = 15_000;
 /** Work must be over well before its lease is, since a request that was sent in time may still be on its way. */

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Database, Row, Statement } from '../system/database.js';
 import { hash } from './artifacts.js';
-import type { LongTermMemory, Memory } from './ports.js';
+import type { LongTermMemory, Memory } from './ports/memory.js';
 import { termsOf } from './terms.js';
 
 /** BM25's usual constants. */

@@ -1,6 +1,8 @@
 import type { Database, Row, Statement } from '../system/database.js';
 import { artifactId } from './artifacts.js';
-import type { ArtifactStore, Store, TaskRecord, TaskRegistry } from './ports.js';
+import type { ArtifactStore } from './ports/artifacts.js';
+import type { Store } from './ports/store.js';
+import type { TaskRecord, TaskRegistry } from './ports/tasks.js';
 
 export const LINK: string = 'INSERT INTO task_agent_uses (artifact, task_id) VALUES (?, ?) ON CONFLICT DO NOTHING';
 const INSERT_TASK: string =

@@ -1,18 +1,5 @@
 import type { Database } from '../system/database.js';
-
-/** One model activity of a step. */
-export interface ReplyKey {
-  taskId: string;
-  step: number;
-  activity: string;
-}
-
-/** Replies that Temporal does not have yet, because their activity went on to make their reads. A step keeps only its last. */
-export interface ReplyStore {
-  keep(key: ReplyKey, json: string): Promise<void>;
-  find(key: ReplyKey): Promise<string | undefined>;
-  erase(taskId: string): Promise<void>;
-}
+import type { ReplyStore } from './ports/replies.js';
 
 export function sqlReplies(db: Database): ReplyStore {
   return {

@@ -1,5 +1,5 @@
 import type { Database } from '../system/database.js';
-import type { LongTermMemory, TenantScopes } from './ports.js';
+import type { LongTermMemory, TenantScopes } from './ports/memory.js';
 import { isTenantKey, tenantKey } from './tenants.js';
 
 const OF_TENANT: string = 'substr(scope, 1, length(CAST(? AS TEXT))) = ?';

@@ -1,5 +1,5 @@
 import type { Database } from '../system/database.js';
-import type { SessionStore } from './ports.js';
+import type { SessionStore } from './ports/memory.js';
 
 export function sqlSessions(db: Database): SessionStore {
   return {

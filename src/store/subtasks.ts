@@ -2,7 +2,7 @@ import type { Database, Row, Value } from '../system/database.js';
 import { TASK_STATUSES, type TaskStatus } from '../task/status.js';
 import { roundCost, totalTokens, type Usage } from '../task/usage.js';
 import { toLogged } from './effects.js';
-import type { SubtaskRow, SubtaskStore } from './ports.js';
+import type { SubtaskRow, SubtaskStore } from './ports/subtasks.js';
 
 const IS_OPEN: string = "status NOT IN ('completed', 'failed', 'cancelled')";
 /** Sub-tasks go two deep, so these are all that a task has. */

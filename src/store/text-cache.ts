@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { unlessAborted } from '../util/abort.js';
 import { artifactId } from './artifacts.js';
-import type { ArtifactStore } from './ports.js';
+import type { ArtifactStore } from './ports/artifacts.js';
 
 const CACHE_CHARS: number = 16_000_000;
 const KNOWN_IDS: number = 5000;

@@ -113,12 +113,14 @@ export interface BatchProgress {
   /** The number to go on from, and how many calls before that failed in a row. */
   next: number;
   failures: number;
+  /** Why the last sub-task failed. Its siblings may end in later activities. */
+  lastFailure?: string;
   isThrough?: true;
 }
 
 /** What a worker is told of a batch that it is to go on with, and what it reports. */
 export type BatchOrders = Omit<BatchProgress, 'said' | 'toAsk'>;
-export type BatchAdvance = Pick<BatchProgress, 'next' | 'failures' | 'toAsk' | 'isThrough'>;
+export type BatchAdvance = Pick<BatchProgress, 'next' | 'failures' | 'lastFailure' | 'toAsk' | 'isThrough'>;
 
 export function ordersOf({ said: _, toAsk: __, ...orders }: BatchProgress): BatchOrders {
   return orders;

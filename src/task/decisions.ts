@@ -85,6 +85,11 @@ export function allowance(tool: string, subject: string): string {
   return `${tool}(${subject})`;
 }
 
+/** The tool that an entry of a task's `allowed` is about. */
+export function toolOf(entry: string): string {
+  return entry.replace(/\(.*/s, '');
+}
+
 /** Whether a person has always allowed the tool, or its calls with this subject. */
 export function isAlwaysAllowed(allowed: string[], tool: string, subject: string | undefined): boolean {
   return allowed.includes(tool) || (subject !== undefined && allowed.includes(allowance(tool, subject)));
@@ -118,7 +123,7 @@ function timeOf(value: unknown): number | undefined {
 /** What a `revoke` takes back: one entry, all of a tool's, or all. */
 function readAllowed({ allowed }: TaskMemory, named: unknown): string[] {
   const entries = allowed.filter(
-    (entry) => named === undefined || named === null || entry === named || entry.split('(', 1)[0] === named,
+    (entry) => named === undefined || named === null || entry === named || toolOf(entry) === named,
   );
   if (entries.length > 0) return entries;
   throw new Refusal(

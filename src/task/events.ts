@@ -203,6 +203,8 @@ export type EventBody =
       why: string;
       /** The request can still be decided. */
       stillOpen?: boolean;
+      /** It came when the task's end was settled. */
+      isEnding?: true;
     } & Attribution)
   | { kind: 'wait'; phase: 'began'; wait: Wait & { call: string; tool: string } }
   | { kind: 'wait'; phase: 'ended'; step: number; call: string; by: 'time' | 'event' | 'steer' | 'cancel' }

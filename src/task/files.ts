@@ -4,7 +4,7 @@ import { wellFormed } from '../util/text.js';
 export const MAX_FILE_BYTES: number = 50_000_000;
 /** For a person's message, and for a tool's result. They go into the ledger together. */
 export const MAX_FILES_AT_ONCE: number = 50;
-export const MAX_BYTES_AT_ONCE: number = 500_000_000;
+const MAX_BYTES_AT_ONCE: number = 500_000_000;
 /** One JSON body cannot hold as much. */
 export const MAX_BYTES_IN_A_REQUEST: number = 210_000_000;
 /** Those that people give one task. Each prompt names them all. */

@@ -10,7 +10,7 @@ const MAX_BYTES: number = 1_400_000;
 /** Gives the id under which a later run can read a text, if there is one. */
 export type KeyOf = (text: string) => string | undefined;
 
-export function fitsALaunch(memory: TaskMemory): boolean {
+function fitsALaunch(memory: TaskMemory): boolean {
   return jsonBytes(memory) <= MAX_BYTES;
 }
 

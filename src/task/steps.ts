@@ -9,7 +9,7 @@ import { withChange, withDoneStep } from './record.js';
 import { STEP_STATUSES, type StepProgress, type StepState, type TaskMemory } from './state.js';
 
 /** The most steps that run together. */
-export const MAX_ROUND: number = 16;
+const MAX_ROUND: number = 16;
 /** The recent part of the steps and of the tool calls that memory keeps, by count and by characters. */
 export const RECENT_COUNT: number = 100;
 export const RECENT_CHARS: number = 64_000;
@@ -133,8 +133,12 @@ export function applyStep(memory: TaskMemory, event: EventOf<'step'>): TaskMemor
   }
 }
 
+export function errorKeyOf(step: number): string {
+  return `step ${step}`;
+}
+
 function failStep(memory: TaskMemory, id: number, why: string, handling: string): TaskMemory {
-  return openError(memory, `step ${id}`, `Step ${id} failed: ${why}`, handling);
+  return openError(memory, errorKeyOf(id), `Step ${id} failed: ${why}`, handling);
 }
 
 /** Ends a step, leaves its finding, and lets the oldest ended steps go. */

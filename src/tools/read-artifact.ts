@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { ArtifactStore } from '../store/ports.js';
+import type { ArtifactStore } from '../store/ports/artifacts.js';
 import { jsonBytes } from '../util/json.js';
 import { escapeRegExp, INLINE_BYTES } from '../util/text.js';
 import { findTaskFile, readPart } from './read-file.js';

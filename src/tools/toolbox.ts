@@ -1,5 +1,5 @@
 import { hash } from '../store/artifacts.js';
-import type { ArtifactStore } from '../store/ports.js';
+import type { ArtifactStore } from '../store/ports/artifacts.js';
 import { EFFECTS } from '../task/calls.js';
 import { messageOf, UsageError } from '../util/errors.js';
 import { isObject } from '../util/json.js';

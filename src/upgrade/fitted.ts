@@ -1,5 +1,5 @@
 import { artifactId } from '../store/artifacts.js';
-import type { ArtifactStore } from '../store/ports.js';
+import type { ArtifactStore } from '../store/ports/artifacts.js';
 import { fitForLaunch } from '../task/launch-size.js';
 import type { Launch } from '../task/protocol.js';
 import { jsonBytes } from '../util/json.js';

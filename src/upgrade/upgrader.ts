@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, type ConnectionLike } from '@temporalio/client';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { describe, RecordedRun } from '../history/recorded-run.js';
-import type { Store } from '../store/ports.js';
+import type { Store } from '../store/ports/store.js';
 import { RUN_VERSION, resetLeaseOf, UPGRADE_REASON, VERSION_MEMO, WORKFLOW_TYPE } from '../task/protocol.js';
 import { ignoreNotFound, isOutage, unlessGone } from '../temporal/connect.js';
 import { clientInterceptorsOf, converterOf, type TemporalOptions } from '../temporal/options.js';

@@ -16,6 +16,13 @@ export class UsageError extends Error {
 
 brand(UsageError, 'UsageError');
 
+/** A refusal that `force` overrides. Each interface has its own words for that. */
+export class NeedsForce extends UsageError {
+  constructor(readonly obstacle: string) {
+    super(`${obstacle} To do it all the same, add --force; \`undo --redo\` takes that back.`, 'conflict');
+  }
+}
+
 export function messageOf(error: unknown): string {
   if (typeof error !== 'object' || error === null) return String(error);
   const { message, code }: { message?: unknown; code?: unknown } = error;

@@ -1,4 +1,4 @@
-import type { CallResponse } from '../activities/call-tool.js';
+import type { CallResponse } from '../activities/call-runner.js';
 import type { Approval } from '../activities/inspect.js';
 import { type PendingCall, summarizeCall } from '../task/calls.js';
 import { isAlwaysAllowed } from '../task/decisions.js';

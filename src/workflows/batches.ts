@@ -57,7 +57,7 @@ export async function closeBatch(run: Run, step: number, call: BatchCall, why?: 
   run.correct(corrections);
   run.record({ kind: 'batch', phase: 'closed', step, call: call.id, counts });
   run.record({ kind: 'totals', totals });
-  run.doubt(unsettled);
+  run.recordUnsettled(unsettled);
   const isDeclined = batch.declined !== undefined && batch.decision.review === 1;
   if (isDeclined)
     return { outcome: 'skipped', effect: 'read', result: `No call of batch ${batch.id} was made. ${batch.declined}` };
@@ -104,7 +104,7 @@ async function applySlice(run: Run, step: number, { id: call, batch, guidance }:
       trace: inside(run.memory, step),
     });
     if (warning) run.warn(warning);
-    run.doubt(unsettled);
+    run.recordUnsettled(unsettled);
     run.record({ kind: 'batch', phase: 'applied', step, call, ...applied });
   } catch (error) {
     run.warn(`Batch ${batch.id} is held up, and is tried again. ${line(whyFailed(error), 300)}`);

@@ -1,7 +1,7 @@
 import type { TaskMemory } from '../task/state.js';
 
 /** Unwinds work that was begun for a goal which a person has changed since. */
-export class GoalChanged extends Error {}
+class GoalChanged extends Error {}
 
 /** The task's goal as it stands. A plan or a check keeps the one that it was begun for, and is dropped if a steer adds to that. */
 export class Goal {

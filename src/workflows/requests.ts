@@ -114,6 +114,7 @@ export class Requests {
       kind: 'hitl',
       phase: 'refused',
       signal: signal.slice(0, 80),
+      isEnding: true,
       why: failure
         ? `The task is ending (${failure.reason}). Once it has, resume it and steer again, or rewind it with guidance.`
         : 'The task is ending.',

@@ -154,7 +154,7 @@ export class Run {
   }
 
   /** Records calls of unknown outcome that have no event of their own. */
-  doubt(unsettled: NamedCall[]): void {
+  recordUnsettled(unsettled: NamedCall[]): void {
     for (const calls of inParts(unsettled, 20)) this.record({ kind: 'unsettled', calls });
   }
 

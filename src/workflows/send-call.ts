@@ -1,9 +1,10 @@
 import type { Proposal } from '../activities/batches/propose.js';
-import type { CallResponse, Ran, SentClaim } from '../activities/call-tool.js';
+import type { CallResponse, Ran, SentClaim } from '../activities/call-runner.js';
 import type { ToolInput } from '../activities/runners.js';
 import type { FileScope } from '../activities/task-files.js';
 import { type PendingCall, summarizeCall } from '../task/calls.js';
 import { cardOf } from '../task/card.js';
+import { toolOf } from '../task/decisions.js';
 import type { EventOf } from '../task/events.js';
 import { namedIn } from '../task/files.js';
 import { progressOf, stepOf } from '../task/steps.js';
@@ -69,7 +70,7 @@ export function recordStart(run: Run, step: number, { id, tool, args }: PendingC
 function toTool(run: Run, step: number, call: PendingCall): Promise<Proposal> {
   const { tool, args, argsArtifact, effect, seed, approved, by, edited } = call;
   const { metadata, reverts } = run.memory;
-  const allowed = run.memory.allowed.filter((entry) => entry.split('(', 1)[0] === tool);
+  const allowed = run.memory.allowed.filter((entry) => toolOf(entry) === tool);
   recordStart(run, step, call);
   const input: ToolInput = {
     step,

@@ -105,7 +105,7 @@ async function tend(
 
 /** Records what they leave to their parent. Gives the ending of a single call. */
 function takeOver(run: Run, { unsettled, files, result }: Over): CallEnding | undefined {
-  run.doubt(unsettled);
+  run.recordUnsettled(unsettled);
   for (const some of inParts(files, MAX_FILES_AT_ONCE)) run.record({ kind: 'files', from: 'subtasks', files: some });
   return (
     result && { outcome: result.ok ? 'ok' : 'error', result: result.text, artifact: result.artifact, old: result.isOld }

@@ -6,7 +6,7 @@ export const WITHOUT = {
     '$& if (about.length) return true;',
   ],
   family: [
-    'effects/claim',
+    'effects/repeat',
     'if (repeatApproved.includes(',
     "if (candidate.by === 'family' && candidate.row.taskId !== row.taskId) return false; $&",
   ],

@@ -1,9 +1,11 @@
-import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { BatchScope } from '../../effects/batch-scope.js';
-import { countsOf, loggedId } from '../../effects/batches.js';
+import { countsOf, isOfBatch, loggedId } from '../../effects/batches.js';
 import { offloadArguments } from '../../store/artifacts.js';
-import type { BatchChange, BatchRow, EffectLog } from '../../store/ports.js';
+import type { BatchChange, BatchRow } from '../../store/ports/batches.js';
+import type { EffectLog } from '../../store/ports/effects.js';
+import { persist } from '../../system/persist.js';
 import {
   type BatchAdvance,
   type BatchCounts,
@@ -14,10 +16,12 @@ import {
 import type { CallHistory, NamedCall } from '../../task/calls.js';
 import { findTool } from '../../tools/toolbox.js';
 import { line } from '../../util/text.js';
-import { type CallResponse, type CallRunner, lookAhead, MAX_TRIES, makeCall } from '../call-tool.js';
+import type { CallResponse, CallRunner } from '../call-runner.js';
+import { lookAhead, makeCall } from '../call-tool.js';
 import { checkpointed } from '../checkpointed.js';
 import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
+import { MAX_TRIES } from '../run-call.js';
 import { type ToolInput, toolRunner } from '../runners.js';
 import { asRepeat, reviewOf, storeDecision } from './review.js';
 import { unsettledOf } from './unsettled.js';
@@ -47,19 +51,10 @@ export interface Applied {
 
 /** History has no copy of a batch's results, so the log must get each. */
 function patiently(log: EffectLog): EffectLog {
-  const persist = async (write: () => Promise<void>): Promise<void> => {
-    for (const giveUp = Date.now() + OUTAGE_MS; ; await sleep(250, undefined, { ref: false })) {
-      try {
-        return await write();
-      } catch (error) {
-        if (Date.now() > giveUp) throw error;
-      }
-    }
-  };
   return {
     ...log,
-    finish: (...args) => persist(() => log.finish(...args)),
-    noteThrown: (...args) => persist(() => log.noteThrown(...args)),
+    finish: (...args) => persist(OUTAGE_MS, () => log.finish(...args)),
+    noteThrown: (...args) => persist(OUTAGE_MS, () => log.noteThrown(...args)),
   };
 }
 
@@ -95,7 +90,7 @@ class Slice {
     const response = await this.call(row);
     if (response.kind !== 'repeat' || response.isOwn || !row.isRepeat || !row.earlier) return response;
     const { id, result } = response.earlier;
-    const isShown = row.earlier.id === id || (row.earlier.isMade && id.startsWith(`${this.input.batch.id}/`));
+    const isShown = row.earlier.id === id || (row.earlier.isMade && isOfBatch(id, this.input.batch.id));
     const isAsShown = isShown && (row.earlier.isMade || result === undefined);
     return isAsShown ? this.call(row, { repeatApproved: response.covers }) : response;
   }

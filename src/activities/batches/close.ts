@@ -1,7 +1,7 @@
 import { offloadResult } from '../../context/whole-texts.js';
 import { countsOf, pagesOf, statusOf, toCall } from '../../effects/batches.js';
 import { resolveText } from '../../store/artifacts.js';
-import type { BatchRow, BatchStatus } from '../../store/ports.js';
+import type { BatchRow, BatchStatus } from '../../store/ports/batches.js';
 import { type BatchCounts, type BatchProgress, Tally } from '../../task/batches.js';
 import { type CallOutcome, type CallTotal, type Correction, type NamedCall, summarizeCall } from '../../task/calls.js';
 import type { TaskMemory } from '../../task/state.js';

@@ -5,7 +5,8 @@ import { countsOf, loggedId } from '../../effects/batches.js';
 import { hashOf } from '../../effects/rules.js';
 import { ScriptRefused } from '../../script/process.js';
 import { hash } from '../../store/artifacts.js';
-import type { BatchChange, CallId, EffectRow, NewBatchRow } from '../../store/ports.js';
+import type { BatchChange, NewBatchRow } from '../../store/ports/batches.js';
+import type { CallId, EffectRow } from '../../store/ports/effects.js';
 import { type BatchCounts, type BatchReview, MAX_BATCH_CALLS } from '../../task/batches.js';
 import { type CallTotal, summarizeCall } from '../../task/calls.js';
 import { SUBTASK_LIMITS } from '../../task/subtasks.js';
@@ -13,7 +14,8 @@ import type { Tools } from '../../tools/toolbox.js';
 import { isObject, isTooDeep, type JsonObject, TOO_DEEP } from '../../util/json.js';
 import { inParts } from '../../util/lists.js';
 import { grouped, plural, type Text } from '../../util/text.js';
-import { type CallResponse, lookAhead } from '../call-tool.js';
+import type { CallResponse } from '../call-runner.js';
+import { lookAhead } from '../call-tool.js';
 import type { Dependencies } from '../dependencies.js';
 import { contextOf, execution } from '../execution.js';
 import { inspect } from '../inspect.js';
@@ -43,7 +45,7 @@ export interface NewCall {
 }
 
 /** A batch while its calls are coming in. Each is validated, ruled on and tested against the effect log, and then stored. */
-export class Draft {
+export class BatchBuilder {
   readonly id: string = `b${randomBytes(6).toString('hex')}`;
   count: number = 0;
   private chars: number = 0;

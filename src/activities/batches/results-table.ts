@@ -1,6 +1,7 @@
 import Papa from 'papaparse';
 import { pagesOf, statusOf, withWholeResults } from '../../effects/batches.js';
-import type { BatchRow, Store } from '../../store/ports.js';
+import type { BatchRow } from '../../store/ports/batches.js';
+import type { Store } from '../../store/ports/store.js';
 import { flatten } from '../../task/batches.js';
 import { quoteInexact } from '../../util/exact-numbers.js';
 import { type JsonObject, parseJson } from '../../util/json.js';

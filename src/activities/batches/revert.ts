@@ -2,7 +2,7 @@ import { withUndone } from '../../checkpoints/journal.js';
 import { offloadResult } from '../../context/whole-texts.js';
 import { rowsWithSubtasks, unsettledAmong } from '../../effects/standing.js';
 import { hash, resolveArguments, resolveText } from '../../store/artifacts.js';
-import type { EffectRow } from '../../store/ports.js';
+import type { EffectRow } from '../../store/ports/effects.js';
 import { summarizeCall } from '../../task/calls.js';
 import type { TaskMemory } from '../../task/state.js';
 import { findTool, type Tools } from '../../tools/toolbox.js';
@@ -12,7 +12,7 @@ import { addTo, inParts } from '../../util/lists.js';
 import { line, plural } from '../../util/text.js';
 import type { Dependencies } from '../dependencies.js';
 import type { ToolInput } from '../runners.js';
-import { Draft, type NewCall, type Proposal } from './propose.js';
+import { BatchBuilder, type NewCall, type Proposal } from './propose.js';
 import { asValue } from './results-table.js';
 
 export type RevertInput = ToolInput & Required<Pick<TaskMemory, 'reverts'>>;
@@ -58,7 +58,7 @@ export async function proposeRevert(deps: Dependencies, input: RevertInput, sign
   const noWayBack = (call: string, tool: string, why: string): void => {
     addTo(stuck, `${tool}: ${deps.redact(line(why, 300))}`, call);
   };
-  const draft = new Draft(deps, input);
+  const builder = new BatchBuilder(deps, input);
   try {
     for (const some of inParts(rows.toReversed(), 250)) {
       const calls = new Map<NewCall, EffectRow>();
@@ -67,13 +67,13 @@ export async function proposeRevert(deps: Dependencies, input: RevertInput, sign
         if (typeof call === 'string') noWayBack(summarizeCall(row.tool, row.args), row.tool, call);
         else calls.set(call, row);
       }
-      await draft.add([...calls.keys()], signal, (call, problem) => {
+      await builder.add([...calls.keys()], signal, (call, problem) => {
         const { tool, args } = calls.get(call) ?? call;
         noWayBack(summarizeCall(tool, args), tool, `its revert, ${call.tool}, cannot be made. ${problem}`);
       });
     }
     const kinds = [...stuck].map(([reason, { length }]) => `No way back for ${plural(length, 'call')} of ${reason}.`);
-    const proposed = await draft.finish(kinds, { sharesKeys: true, mustAsk: true });
+    const proposed = await builder.finish(kinds, { sharesKeys: true, mustAsk: true });
     const lines = [...stuck.values()].flatMap((calls, index) => [kinds[index], ...calls.map((call) => `- ${call}`)]);
     const nothing = rows.length === 0 ? `Task ${taskId} has no call that still stands.` : 'No call was made.';
     const said = await offloadResult(deps, [...(proposed ? [] : [nothing]), ...lines].join('\n'));
@@ -81,7 +81,7 @@ export async function proposeRevert(deps: Dependencies, input: RevertInput, sign
       ? { ...proposed, said }
       : { kind: 'ran', ok: rows.length === 0, logged: false, subject: '', ...said };
   } catch (error) {
-    await draft.discard();
+    await builder.discard();
     throw error;
   }
 }

@@ -1,7 +1,7 @@
 import { pagesOf, toCall } from '../../effects/batches.js';
-import type { AlreadyMade, Repeat } from '../../effects/claim.js';
+import type { AlreadyMade, Repeat } from '../../effects/claim-terms.js';
 import { resolveText } from '../../store/artifacts.js';
-import type { BatchRow, BatchStore } from '../../store/ports.js';
+import type { BatchRow, BatchStore } from '../../store/ports/batches.js';
 import { type BatchOrders, type BatchReview, Tally } from '../../task/batches.js';
 import { line } from '../../util/text.js';
 import { describeEarlier, describeEarlierOutcome } from '../../wording/calls.js';

@@ -11,7 +11,7 @@ import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
 import { type ToolInput, toolRunner } from '../runners.js';
 import { toolSpan } from '../spans.js';
-import { Draft, type Proposal } from './propose.js';
+import { BatchBuilder, type Proposal } from './propose.js';
 import { asValue } from './results-table.js';
 import { readTable } from './tables.js';
 
@@ -89,11 +89,11 @@ export async function runScript(deps: Dependencies, input: ToolInput, signal: Ab
   const store = await deps.store.identity().catch(() => undefined);
   if (store && store !== input.claimContext.store) return { kind: 'store', store };
 
-  const [reads, draft] = [new Reads(deps, input), new Draft(deps, input)];
+  const [reads, builder] = [new Reads(deps, input), new BatchBuilder(deps, input)];
   const host: ScriptHost = {
     read: (request, signal) => reads.read(request, signal),
     propose: (calls, signal) =>
-      draft.add(
+      builder.add(
         calls.map(({ tool, json }) => ({ tool, args: [JSON.parse(json)].find(isObject) ?? {} })),
         signal,
       ),
@@ -111,7 +111,7 @@ export async function runScript(deps: Dependencies, input: ToolInput, signal: Ab
     const end = await runInQuickJs(String(args.code), host, signal);
     ({ logs } = end);
     if ('error' in end) throw new ScriptRefused(end.error);
-    const proposed = await draft.finish([
+    const proposed = await builder.finish([
       ...(end.result ? [`The script says: ${deps.redact(end.result)}`] : []),
       ...reads.tables.keys(),
     ]);
@@ -123,7 +123,7 @@ export async function runScript(deps: Dependencies, input: ToolInput, signal: Ab
       ? { ...proposed, said, totals }
       : { kind: 'ran', ok: true, logged: false, subject: '', totals, ...said };
   } catch (error) {
-    await draft.discard();
+    await builder.discard();
     if (!(error instanceof ScriptRefused)) throw error;
     const text = `${error.message}\nThe script has failed, so none of its calls was made.`;
     return { kind: 'ran', ok: false, logged: false, subject: '', totals, ...(await say(false, text)) };

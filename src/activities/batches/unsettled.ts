@@ -1,5 +1,5 @@
 import { loggedId, pagesOf, statusOf } from '../../effects/batches.js';
-import type { BatchRow } from '../../store/ports.js';
+import type { BatchRow } from '../../store/ports/batches.js';
 import { type NamedCall, toNamed } from '../../task/calls.js';
 import { MAX_UNSETTLED } from '../../task/unsettled.js';
 import type { Dependencies } from '../dependencies.js';

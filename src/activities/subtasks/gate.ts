@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { describe } from '../../history/recorded-run.js';
-import type { QueuedCall } from '../../store/ports.js';
+import type { QueuedCall } from '../../store/ports/subtasks.js';
 import { reservedFor } from '../../task/limits.js';
 import { hasEnded } from '../../task/reducer.js';
 import { SUBTASK_NEWS } from '../../task/signals.js';

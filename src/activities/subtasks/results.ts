@@ -1,5 +1,5 @@
 import { resolveText } from '../../store/artifacts.js';
-import type { SubtaskResult, SubtaskRow } from '../../store/ports.js';
+import type { SubtaskResult, SubtaskRow } from '../../store/ports/subtasks.js';
 import type { TaskMemory } from '../../task/state.js';
 import { usageSince } from '../../task/subtask-events.js';
 import { NO_USAGE, type Usage } from '../../task/usage.js';

@@ -3,7 +3,7 @@ import { withUndone } from '../../checkpoints/journal.js';
 import { standingEffects } from '../../effects/standing.js';
 import { startRun } from '../../start-run.js';
 import { hash, offload } from '../../store/artifacts.js';
-import type { SubtaskResult, SubtaskRow } from '../../store/ports.js';
+import type { SubtaskResult, SubtaskRow } from '../../store/ports/subtasks.js';
 import { artifactsFor } from '../../store/registry.js';
 import type { TaskConfig } from '../../task/config.js';
 import { namedIn } from '../../task/files.js';

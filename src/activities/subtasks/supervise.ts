@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { RecordedRun } from '../../history/recorded-run.js';
-import type { SubtaskResult, SubtaskRow } from '../../store/ports.js';
+import type { SubtaskResult, SubtaskRow } from '../../store/ports/subtasks.js';
 import { isAlwaysAllowed } from '../../task/decisions.js';
 import { deadlineAt } from '../../task/limits.js';
 import { pendingCalls } from '../../task/pending-calls.js';
@@ -13,7 +13,7 @@ import type { Dependencies } from '../dependencies.js';
 import { execution } from '../execution.js';
 import { LOST, resultOf } from './results.js';
 
-/** `finish` starts no more. `stop` lets a call that changes something end first, and `cancel` does not. */
+/** `finish` takes on no more of a batch. `stop` lets a call that changes something end first, and `cancel` does not. */
 export type Course = 'go' | 'finish' | 'pause' | 'stop' | 'cancel';
 
 /** What a parent wants of its running sub-tasks. */
@@ -53,7 +53,11 @@ function isAllowed(request: TaskRequest, allowed: string[]): boolean {
 }
 
 /** Brings its pause, its deadline and its end into line with its parent's. Gives whether the parent holds it paused. */
-async function steer({ id, isHeld }: SubtaskRow, run: RecordedRun, { course, deadline }: Orders): Promise<boolean> {
+async function applyOrders(
+  { id, isHeld }: SubtaskRow,
+  run: RecordedRun,
+  { course, deadline }: Orders,
+): Promise<boolean> {
   const { memory } = run.foreseen;
   const isActing = pendingCalls(memory).some(({ call }) => call.state === 'running' && call.effect !== 'read');
   if (course === 'cancel' || (course === 'stop' && !isActing)) {
@@ -80,7 +84,7 @@ export async function supervise(deps: Dependencies, row: SubtaskRow, orders: Ord
 
   const { memory } = run.foreseen;
   // An approval must not get ahead of a pause or a cancellation.
-  const isHeld = await steer(row, run, orders);
+  const isHeld = await applyOrders(row, run, orders);
   const requests: TaskRequest[] = [];
   for (const request of isEnding(orders.course) ? [] : memory.requests) {
     const { verdict, ...decision } = orders.decisions.find((one) => one.id === request.id)?.decision ?? {

@@ -4,7 +4,7 @@ import { offloadResult } from '../../context/whole-texts.js';
 import { countsOf } from '../../effects/batches.js';
 import { unsettledAmong } from '../../effects/standing.js';
 import { describe } from '../../history/recorded-run.js';
-import type { Budget, SubtaskRow } from '../../store/ports.js';
+import type { Budget, SubtaskRow } from '../../store/ports/subtasks.js';
 import { type BatchAdvance, type BatchCounts, type BatchOrders, MAX_FAILURES_IN_A_ROW } from '../../task/batches.js';
 import { type Arguments, type NamedCall, toNamed } from '../../task/calls.js';
 import type { Decision } from '../../task/events.js';
@@ -55,17 +55,18 @@ export interface Tended {
 }
 
 /** The sub-tasks of one call, for one activity. */
-class Brood {
+class CallSubtasks {
   readonly sightings: Map<string, Sighting & { row: SubtaskRow }> = new Map();
   failures: number;
-  lastFailure: string = '';
+  lastFailure: string;
   private left: Promise<string[]> | undefined;
 
   constructor(
     private readonly deps: Dependencies,
     private readonly input: TendInput,
   ) {
-    this.failures = 'batch' in input.work ? input.work.batch.failures : 0;
+    const { failures = 0, lastFailure = '' } = 'batch' in input.work ? input.work.batch : {};
+    [this.failures, this.lastFailure] = [failures, lastFailure];
   }
 
   get mayStart(): boolean {
@@ -100,7 +101,7 @@ class Brood {
         { state, row: { ...row, result: result && asJson({ result }), note: result?.isOld && 'An earlier result' } },
       ]);
     if (state === 'made' && this.failures < MAX_FAILURES_IN_A_ROW) this.failures = 0;
-    if (state === 'failed') [this.failures, this.lastFailure] = [this.failures + 1, result?.detail ?? ''];
+    if (state === 'failed') [this.failures, this.lastFailure] = [this.failures + 1, line(result?.detail ?? '', 300)];
   }
 
   /** Their rows come first. So a reset either finds those, or is seen here. */
@@ -121,21 +122,27 @@ class Brood {
 }
 
 /** Starts up to so many of a batch's next. Gives how many it has. */
-async function fill(deps: Dependencies, brood: Brood, heritage: Heritage, id: string, free: number): Promise<number> {
+async function fill(
+  deps: Dependencies,
+  ofCall: CallSubtasks,
+  heritage: Heritage,
+  id: string,
+  free: number,
+): Promise<number> {
   const started: SubtaskRow[] = [];
-  for (let taken = 0; started.length < free && taken < MAX_STARTS && brood.mayStart; taken++) {
+  for (let taken = 0; started.length < free && taken < MAX_STARTS && ofCall.mayStart; taken++) {
     const [next] = await deps.store.batches.nextApproved(id);
     if (!next) break;
     const row = await enlist(deps, heritage, next.number, next.args);
-    await brood.note(row.isAbandoned ? { ...row, result: LOST } : row);
+    await ofCall.note(row.isAbandoned ? { ...row, result: LOST } : row);
     if (row.status === 'pending') started.push(row);
   }
-  await brood.start(started);
+  await ofCall.start(started);
   return started.length;
 }
 
 function requestsOf(
-  { sightings }: Brood,
+  { sightings }: CallSubtasks,
   { shown, heritage }: TendInput,
   open: string[],
 ): Pick<Tended, 'opened' | 'closed'> {
@@ -195,36 +202,39 @@ export async function tendSubtasks(deps: Dependencies, input: TendInput): Promis
   if ('batch' in work) await storeDecision(deps, work.batch);
   else if (course === 'go' || course === 'pause') await enlist(deps, heritage, 1, await deps.texts.argumentsOf(work));
 
-  const brood = new Brood(deps, input);
+  const ofCall = new CallSubtasks(deps, input);
   // What an earlier try of this activity had seen is lost.
   const changed = Context.current().info.attempt === 1 ? input.changed : undefined;
   const isDue = ({ id, status }: SubtaskRow): boolean =>
     !changed || changed.includes(id) || status === 'pending' || decisions.some(({ via }) => via === id);
   const rows = await subtasks.open(taskId, originOf(heritage).call);
-  const areOpen = await pLimit(LOOKS_AT_ONCE).map(rows, (row) => !isDue(row) || brood.lookAt(row));
+  const areOpen = await pLimit(LOOKS_AT_ONCE).map(rows, (row) => !isDue(row) || ofCall.lookAt(row));
   const open = rows.flatMap(({ id }, index) => (areOpen[index] ? id : []));
 
   let [running, isWaiting] = [open.length, false];
   let batch: Tended['batch'];
   if ('batch' in work) {
     const { id, next, decision } = work.batch;
-    running += await fill(deps, brood, heritage, id, work.concurrency - running);
-    const { failures, lastFailure } = brood;
+    running += await fill(deps, ofCall, heritage, id, work.concurrency - running);
+    const { failures, lastFailure } = ofCall;
     const hasStopped = failures >= MAX_FAILURES_IN_A_ROW;
-    isWaiting = (course === 'pause' || brood.mayStart) && (await batches.nextApproved(id)).length > 0;
+    isWaiting = (course === 'pause' || ofCall.mayStart) && (await batches.nextApproved(id)).length > 0;
     const isThrough = (running === 0 && !isWaiting) || undefined;
     const mustAsk = isThrough && hasStopped && (course === 'go' || course === 'pause');
     if (mustAsk) await batches.holdRest(id, decision.review + 1);
-    const why = `The batch has stopped, since ${failures} sub-tasks in a row failed. ${line(lastFailure, 300)}`;
+    const why = `The batch has stopped, since ${failures} sub-tasks in a row failed. ${lastFailure}`;
     const toAsk = mustAsk ? await reviewOf(batches, work.batch, decision.review + 1, [why]) : undefined;
-    batch = { counts: countsOf(id, await batches.counts(id), false), progress: { next, failures, toAsk, isThrough } };
+    batch = {
+      counts: countsOf(id, await batches.counts(id), false),
+      progress: { next, failures, lastFailure, toAsk, isThrough },
+    };
   }
   return {
-    ...requestsOf(brood, input, open),
+    ...requestsOf(ofCall, input, open),
     sums: await subtasks.sums(taskId),
-    left: await brood.leftBehind(),
+    left: await ofCall.leftBehind(),
     batch,
-    hasMore: isWaiting && brood.mayStart && 'batch' in work && running < work.concurrency,
+    hasMore: isWaiting && ofCall.mayStart && 'batch' in work && running < work.concurrency,
     over: running === 0 && !isWaiting ? await endingOf(deps, input) : undefined,
   };
 }

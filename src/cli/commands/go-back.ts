@@ -55,26 +55,26 @@ async function wantsFilesBack(client: TaskClient, id: string, to: number): Promi
 
 export function rewind(id: string, flags: Flags & RestoreOptions): Promise<number> {
   const options = readOptions(flags);
-  return withTask(id, flags, async (client, inspection) => {
+  return withTask(id, flags, async (client, snapshot) => {
     const restoreFiles = flags.restoreFiles ?? (await wantsFilesBack(client, id, options.to));
     if (restoreFiles === undefined) return EXIT.interrupted;
-    return carryOn(client, inspection, inspection.queue, flags, async () => {
+    return carryOn(client, snapshot, snapshot.queue, flags, async () => {
       report(
         id,
         await client.rewind(id, { ...options, restoreFiles, force: flags.force }),
         '. --restore-files would put them back.',
       );
       // A reader that starts from the abandoned branch is told of the rewind, like any other.
-      return inspection.memory;
+      return snapshot.memory;
     });
   });
 }
 
 export function fork(id: string, flags: Flags): Promise<number> {
   const options = readOptions(flags);
-  return withTask(id, flags, async (client, inspection) => {
-    const queue = queueAfter(inspection);
-    return carryOn(client, inspection, queue, flags, async () => {
+  return withTask(id, flags, async (client, snapshot) => {
+    const queue = queueAfter(snapshot);
+    return carryOn(client, snapshot, queue, flags, async () => {
       const forked = await client.fork(id, { ...options, id: flags.id }, queue);
       report(id, forked);
       return (await client.inspect(forked.id)).initial;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { LongTermMemory, Memory } from '../../store/ports.js';
+import type { LongTermMemory, Memory } from '../../store/ports/memory.js';
 import { tenantScope } from '../../store/tenants.js';
 import { count, label, parse } from '../../task/config.js';
 import { UsageError } from '../../util/errors.js';

@@ -23,27 +23,27 @@ export function readLimits({ maxSteps, maxTokens, maxCost, deadline }: ResumeFla
  */
 export async function carryOn(
   client: TaskClient,
-  inspection: TaskSnapshot,
+  snapshot: TaskSnapshot,
   queue: string,
   flags: ResumeFlags,
   change: () => Promise<TaskMemory>,
 ): Promise<number> {
-  const { origin } = inspection;
+  const { origin } = snapshot;
   const [workerFlag] = Object.keys(pickWorkerFlags(flags));
   if (!origin && workerFlag) {
     throw new UsageError(
-      `${flagName(workerFlag)} has no effect, since other workers serve this task. ${howToGetAWorker(inspection.task.id, inspection)}`,
+      `${flagName(workerFlag)} has no effect, since other workers serve this task. ${howToGetAWorker(snapshot.task.id, snapshot)}`,
     );
   }
-  const setup = origin && (await setUpAgain(origin, inspection.task.reverts ? { ...flags, llm: 'none' } : flags));
+  const setup = origin && (await setUpAgain(origin, snapshot.task.reverts ? { ...flags, llm: 'none' } : flags));
   const worker: TaskWorker | undefined = setup && (await createWorker({ ...setup.options, queue }));
   try {
-    if ((flags.maxCost ?? inspection.task.config.maxCost) !== undefined) await worker?.assertPriced();
+    if ((flags.maxCost ?? snapshot.task.config.maxCost) !== undefined) await worker?.assertPriced();
     const from = await change();
     note(`Task ${from.id}`, 'bold');
     if (setup && worker) announce(setup, worker);
     else if (!(await client.isAttended(from.id)))
-      note(`Nobody is working on it, so this waits. ${howToGetAWorker(from.id, inspection)}`, 'yellow');
+      note(`Nobody is working on it, so this waits. ${howToGetAWorker(from.id, snapshot)}`, 'yellow');
     return await watchInTerminal(client, from, worker, flags);
   } finally {
     await worker?.close(0);
@@ -52,10 +52,10 @@ export async function carryOn(
 
 export function resume(id: string, flags: ResumeFlags): Promise<number> {
   const limits = readLimits(flags);
-  return withTask(id, flags, async (client, inspection) => {
-    const { task, memory, queue } = inspection;
+  return withTask(id, flags, async (client, snapshot) => {
+    const { task, memory, queue } = snapshot;
     if (task.status === 'completed') return reportEnd(client, task, flags);
-    return carryOn(client, inspection, queue, flags, async () => {
+    return carryOn(client, snapshot, queue, flags, async () => {
       // With its worker back, a task may end before the signal arrives, which is no failure of this command.
       await client.resume(id, { ...limits, by: flags.by }).catch(async (error: unknown) => {
         if (task.reason || !(await client.status(id)).reason) throw error;

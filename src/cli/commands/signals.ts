@@ -27,13 +27,13 @@ function tell(
 ): Promise<void> {
   return withClient({ config }, async (client) => {
     const receipt = await send(client);
-    const inspection = await client.inspect(id);
+    const snapshot = await client.inspect(id);
     const message = receipt.accepted
       ? `${receipt.duplicate ? 'Ignored, since an event with this id has already come' : done}: ${receipt.request ? `request ${receipt.request} of ` : ''}task ${id}.`
-      : `Sent, but not yet accepted: nobody is working on task ${id}. ${howToGetAWorker(id, inspection)}`;
-    if (json) printJson({ id, ...receipt, status: inspection.task.status });
+      : `Sent, but not yet accepted: nobody is working on task ${id}. ${howToGetAWorker(id, snapshot)}`;
+    if (json) printJson({ id, ...receipt, status: snapshot.task.status });
     (json ? note : print)(message);
-    const more = receipt.accepted && !receipt.duplicate && remark?.(inspection.memory);
+    const more = receipt.accepted && !receipt.duplicate && remark?.(snapshot.memory);
     if (more) note(more, 'yellow');
   });
 }
@@ -111,9 +111,9 @@ export async function reply(
     const replied = await client.reply(id, text, { id: name, by, files });
     if (json) printJson(replied);
     else print(replied.id);
-    const inspection = await client.inspect(replied.id);
-    if (!inspection.task.reason && !(await client.isAttended(replied.id)))
-      note(`Nobody is working on task ${replied.id}. ${howToGetAWorker(replied.id, inspection)}`, 'yellow');
+    const snapshot = await client.inspect(replied.id);
+    if (!snapshot.task.reason && !(await client.isAttended(replied.id)))
+      note(`Nobody is working on task ${replied.id}. ${howToGetAWorker(replied.id, snapshot)}`, 'yellow');
   });
 }
 

@@ -12,12 +12,12 @@ export function status(
   return withClient({ config }, async (client) => {
     if (subtasks)
       return json ? printJson(await client.subtasks(id)) : print(renderSubtasks(await client.subtasks(id)).join('\n'));
-    const inspection = await client.inspect(id);
-    const task = run ? await client.status(id, { run }) : inspection.task;
+    const snapshot = await client.inspect(id);
+    const task = run ? await client.status(id, { run }) : snapshot.task;
     const link = client.link(id);
     if (json) printJson(task);
     else print(renderTask(task, task.subtasks && !run ? await client.subtasks(id) : []) + (link ? `\n\n${link}` : ''));
     if (run || task.reason || (await client.isAttended(id))) return;
-    (json ? note : print)(`\nNobody is working on this task. ${howToGetAWorker(id, inspection)}`);
+    (json ? note : print)(`\nNobody is working on this task. ${howToGetAWorker(id, snapshot)}`);
   });
 }

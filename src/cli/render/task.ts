@@ -167,7 +167,7 @@ export function howToRevert(effects: PastEffect[], taskId: string): string {
     : '';
 }
 
-export function renderEffects(effects: PastEffect[]): string {
+function renderEffects(effects: PastEffect[]): string {
   const outcomes = {
     ok: '',
     error: ' (gave an error)',

@@ -5,6 +5,7 @@ import { resolveText } from '../../store/artifacts.js';
 import { artifactsFor } from '../../store/registry.js';
 import type { CallRecord } from '../../task/calls.js';
 import type { TaskMemory } from '../../task/state.js';
+import { errorKeyOf } from '../../task/steps.js';
 import { clip, cutNote, grouped, line, type Text } from '../../util/text.js';
 import { describeBatch } from '../../wording/batches.js';
 import {
@@ -46,10 +47,10 @@ export async function accountOf(backend: Backend, source: TaskMemory, shown?: Ea
     ),
   );
   // A transcript has only a step's last attempt.
-  const retried = new Set(source.errors.flatMap(({ key }) => (key.startsWith('step ') ? Number(key.slice(5)) : [])));
+  const wasRetried = (step: number): boolean => source.errors.some(({ key }) => key === errorKeyOf(step));
   const isNews = (call: CallRecord): boolean =>
     !calls.has(`${call.step} ${call.tool}`) ||
-    retried.has(call.step) ||
+    wasRetried(call.step) ||
     call.ruledBy !== undefined ||
     call.filesRestored === true;
   const acts = record.changes.filter(isNews);

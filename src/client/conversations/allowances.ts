@@ -1,4 +1,4 @@
-import type { Store } from '../../store/ports.js';
+import type { Store } from '../../store/ports/store.js';
 import { readSignal } from '../../task/decisions.js';
 import { withoutAllowed } from '../../task/reducer.js';
 import type { TaskMemory } from '../../task/state.js';

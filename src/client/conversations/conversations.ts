@@ -2,7 +2,7 @@ import { follow } from '../../history/follow.js';
 import { describe, type RecordedRun } from '../../history/recorded-run.js';
 import { withLiveText } from '../../live/with-live-text.js';
 import { hash } from '../../store/artifacts.js';
-import type { TurnRow } from '../../store/ports.js';
+import type { TurnRow } from '../../store/ports/tasks.js';
 import type { LiveText, TaskEvent } from '../../task/events.js';
 import type { TaskMemory } from '../../task/state.js';
 import { unknownTask, unlessGone } from '../../temporal/connect.js';

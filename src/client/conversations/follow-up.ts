@@ -7,7 +7,7 @@ import {
 } from '../../context/earlier-turns/record.js';
 import { correctionsOf, rowsAlong } from '../../effects/outcomes.js';
 import { RecordedRun } from '../../history/recorded-run.js';
-import type { TurnRow } from '../../store/ports.js';
+import type { TurnRow } from '../../store/ports/tasks.js';
 import { artifactsFor } from '../../store/registry.js';
 import { TextCache } from '../../store/text-cache.js';
 import { nameOf } from '../../task/calls.js';

@@ -4,7 +4,7 @@ import { awaitEnd } from '../../history/await-end.js';
 import { follow } from '../../history/follow.js';
 import { RecordedRun } from '../../history/recorded-run.js';
 import { hash } from '../../store/artifacts.js';
-import type { TurnRow } from '../../store/ports.js';
+import type { TurnRow } from '../../store/ports/tasks.js';
 import { label, parse, type TaskOptions, taskInputSchema } from '../../task/config.js';
 import type { EventBody } from '../../task/events.js';
 import type { NewFile } from '../../task/files.js';
@@ -14,7 +14,7 @@ import { codeOf } from '../../util/errors.js';
 import type { JsonObject } from '../../util/json.js';
 import { type Attachment, readAttachments, withStored } from '../attachments.js';
 import { type Backend, isOwnQueue } from '../launch.js';
-import { type Sender, send } from '../signals.js';
+import { type Sender, send, TaskIsEnding } from '../signals.js';
 import type { Beginning } from '../start.js';
 import { exclusively } from '../still-there.js';
 import type { Conversations } from './conversations.js';
@@ -142,8 +142,7 @@ async function deliver(
       return { id: taskId, after: memory.seq };
     } catch (error) {
       if (codeOf(error) !== 'conflict' || tries === MAX_TRIES) throw error;
-      const isEnding = error instanceof Error && error.message.startsWith('The task is ending');
-      if (isEnding) await awaitEnd(temporal, taskId, host.closed);
+      if (error instanceof TaskIsEnding) await awaitEnd(temporal, taskId, host.closed);
     }
   }
 }

@@ -19,7 +19,7 @@ import { withLock } from '../../system/lock.js';
 import type { FileChange } from '../../task/calls.js';
 import type { TaskMemory } from '../../task/state.js';
 import { unlessGone } from '../../temporal/connect.js';
-import { UsageError } from '../../util/errors.js';
+import { NeedsForce, UsageError } from '../../util/errors.js';
 import { line, someOf } from '../../util/text.js';
 import type { Backend } from '../launch.js';
 import { amendSessionTurn } from '../session-turn.js';
@@ -154,10 +154,7 @@ export class FileRestorer {
     if (obstacles?.length) {
       const files = namesOf(plans.flatMap(({ changes }) => changes));
       const what = files ? ` It would put back: ${files}.` : '';
-      throw new UsageError(
-        `Nothing was changed. ${obstacles.join(' ')}${what} To do it all the same, add --force; \`undo --redo\` takes that back.`,
-        'conflict',
-      );
+      throw new NeedsForce(`Nothing was changed. ${obstacles.join(' ')}${what}`);
     }
     for (const { site, checkpoints, changes, kept } of plans) {
       const entry = toRestoreEntry(site, changes, cutShort);

@@ -3,10 +3,9 @@ import { useRef, useState } from 'preact/hooks';
 import type { Rewound } from '../../client/options.js';
 import type { RewindPreview } from '../../client/record-reader.js';
 import type { Limits } from '../../task/config.js';
-import { messageOf } from '../../util/errors.js';
 import { plural } from '../../util/text.js';
 import { describeChanges } from '../../wording/calls.js';
-import { act, taskPath } from '../api.js';
+import { ApiError, act, taskPath } from '../api.js';
 import { useAction } from '../hooks/action.js';
 import { POLL_MS, useLoaded } from '../hooks/loading.js';
 import { useStartOnce } from '../hooks/start-once.js';
@@ -114,10 +113,9 @@ export function GoBack({ how, to, limits, isWorking, onClose }: Props): VNode {
       feed.wake();
       onClose(confirmation(preview?.round ?? to, rewound));
     } catch (error) {
-      const [obstacle, remedy] = messageOf(error).split(' To do it all the same');
-      if (remedy === undefined) throw error;
+      if (!(error instanceof ApiError && error.obstacle)) throw error;
       setMayForce(true);
-      throw new Error(`${obstacle} To go on, tick “${FORCE}”.`);
+      throw new Error(`${error.obstacle} To go on, tick “${FORCE}”.`);
     }
   };
   const fork = (body: object): Promise<void> =>

@@ -11,7 +11,7 @@ import { base64, filesField } from '../files.js';
 import { apiPathOf, type Route, type RouteContext, route } from '../route.js';
 import { heldTo } from '../tightening.js';
 import { LOADED_ID, messagesOf, type UiMessage } from './ui-messages.js';
-import { type Place, placeOfPresent, streamMessage } from './ui-stream.js';
+import { type StreamStart, startOfPresent, streamMessage } from './ui-stream.js';
 
 /* The server's record is the truth. Of what a client sends, only the last message is read. */
 
@@ -93,7 +93,7 @@ async function contentOf({ parts }: Message): Promise<{ text: string; files: New
 async function declineOpen(
   { client, may, who }: RouteContext,
   before: TaskMemory,
-  { id, after }: Place,
+  { id, after }: StreamStart,
 ): Promise<string[]> {
   const isNew = id === before.id && after >= before.seq && before.requests.every(({ kind }) => kind !== 'question');
   const open = isNew ? before.requests.filter(({ kind }) => kind !== 'step') : [];
@@ -103,7 +103,7 @@ async function declineOpen(
   return open.map((request) => request.id);
 }
 
-async function say(call: RouteContext, chat: string, last: Message, mayBeNew: boolean): Promise<Place> {
+async function say(call: RouteContext, chat: string, last: Message, mayBeNew: boolean): Promise<StreamStart> {
   const { client, permit, who } = call;
   const { text, files } = await contentOf(last);
   const ids = await Promise.all(files.map(({ data }) => fileId(data)));
@@ -129,7 +129,7 @@ async function say(call: RouteContext, chat: string, last: Message, mayBeNew: bo
 }
 
 /** `regenerate()` sends the last message again. What it led to may have had effects, so that is shown again, and not done again. */
-async function placeOfLoaded({ client, permit }: RouteContext, { id = '' }: Message): Promise<Place | undefined> {
+async function startOfLoaded({ client, permit }: RouteContext, { id = '' }: Message): Promise<StreamStart | undefined> {
   const [, task, seq] = LOADED_ID.exec(id) ?? [];
   if (task === undefined) return undefined;
   await permit('read', task);
@@ -137,7 +137,7 @@ async function placeOfLoaded({ client, permit }: RouteContext, { id = '' }: Mess
   return { id: task, after: Number(seq) - 1 };
 }
 
-async function decide(call: RouteContext, chat: string, last: Message): Promise<Place> {
+async function decide(call: RouteContext, chat: string, last: Message): Promise<StreamStart> {
   const { client, permit, who } = call;
   const id = await taskOf(call, chat);
   await permit('read', id);
@@ -176,7 +176,7 @@ export const CHAT_ROUTES: Route[] = [
     chatBody,
     async (call, { id, messages, trigger }) => {
       const last = parse(z.object({ message }), { message: messages.at(-1) }, (key) => `the last ${key}`).message;
-      const again = trigger === 'regenerate-message' && (await placeOfLoaded(call, last));
+      const again = trigger === 'regenerate-message' && (await startOfLoaded(call, last));
       if (again) return streamMessage(call.c, call.client, again);
       const mayBeNew = messages.every(({ role }) => role !== 'assistant');
       return streamMessage(
@@ -201,7 +201,7 @@ export const CHAT_ROUTES: Route[] = [
       if (memory) await permit('read', memory.id);
       return !memory || memory.reason
         ? c.body(null, 204)
-        : streamMessage(c, client, await placeOfPresent(client, memory.id));
+        : streamMessage(c, client, await startOfPresent(client, memory.id));
     },
   ),
   route(

@@ -8,7 +8,7 @@ import { apiPathOf } from '../route.js';
 import { metadataOf, saidIn, type UiChunk, UiParts, withWholeAnswer } from './ui-parts.js';
 
 /** Where in a task's ledger a response begins. */
-export interface Place {
+export interface StreamStart {
   id: string;
   after: number;
   /** It goes on with the client's last message, which has asked about these tool parts. */
@@ -30,7 +30,7 @@ function isUpToThePerson(memory: TaskMemory, decided: string[] = []): boolean {
 /** One message of the agent's: to the task's end, or to where it waits for a person. */
 async function* chunksOf(
   client: TaskClient,
-  { id, after, continues, decided }: Place,
+  { id, after, continues, decided }: StreamStart,
   api: string,
   signal: AbortSignal,
 ): AsyncGenerator<UiChunk> {
@@ -71,7 +71,7 @@ async function* chunksOf(
 }
 
 /** The AI SDK's UI message stream. A client that leaves stops only its own stream. */
-export function streamMessage(c: Context, client: TaskClient, place: Place): Response {
+export function streamMessage(c: Context, client: TaskClient, place: StreamStart): Response {
   c.header('x-vercel-ai-ui-message-stream', 'v1');
   return keptAlive(c, async (stream, signal) => {
     const write = (chunk: UiChunk): Promise<void> => stream.writeSSE({ data: JSON.stringify(chunk) });
@@ -86,7 +86,7 @@ export function streamMessage(c: Context, client: TaskClient, place: Place): Res
 }
 
 /** Where the message that an open task is writing began. */
-export async function placeOfPresent(client: TaskClient, id: string): Promise<Place> {
+export async function startOfPresent(client: TaskClient, id: string): Promise<StreamStart> {
   let after = 0;
   for await (const item of client.conversations.updates(id))
     if ('event' in item && saidIn(item) !== undefined) after = item.event.seq - 1;

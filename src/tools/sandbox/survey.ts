@@ -22,7 +22,7 @@ async function isSecret(path: string, entry: Dirent): Promise<boolean> {
 
 /** The secret files in a folder, and its repositories. */
 export async function survey(folder: string, depth: number): Promise<{ secrets: string[]; repositories: string[] }> {
-  const found = { secrets: [] as string[], repositories: [] as string[] };
+  const found: { secrets: string[]; repositories: string[] } = { secrets: [], repositories: [] };
   const visit = async (at: string, left: number): Promise<void> => {
     const entries = await readdir(at, { withFileTypes: true }).catch(() => undefined);
     // A command could open a closed folder, and then read what nobody has looked at.
