@@ -60,21 +60,24 @@ test('every link between the pages leads to a file, and to a heading in it', () 
 
 test('"Getting started" works as it is written', async () => {
   const page = 'docs/getting-started.md';
-  const cwd = project(filesOf(page));
-  const [run, rewind] = blocksOf(page, 'sh')
+  const cwd = project([...filesOf(page), ['guests.csv', blocksOf(page, 'csv')[0]]]);
+  const [run, batch, rewind] = blocksOf(page, 'sh')
     .filter((line) => line.startsWith('npx task-agent'))
     .map((line) => [...line.matchAll(/"(.*?)"|\S+/g)].map(([word, quoted]) => quoted ?? word).slice(2));
   const client = await clientOnly();
   const seen = [];
-  const approve = async (kind) => {
-    const [request] = await eventually(() => openRequests(client, 'lunch', 1, seen).catch(() => undefined));
+  const approve = async (kind, id = 'lunch') => {
+    const [request] = await eventually(() => openRequests(client, id, 1, seen).catch(() => undefined));
     seen.push(request.id);
-    expect([request.kind, (await cli(['approve', 'lunch'])).code]).toEqual([kind, 0]);
+    expect([request.kind, (await cli(['approve', id])).code]).toEqual([kind, 0]);
   };
 
   const running = startCli(run, { cwd });
   await approve('tool');
   expect(await running.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('Sent to kim@example.com') });
+  const batching = startCli(batch, { cwd });
+  await approve('batch', 'guests');
+  expect(await batching.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('Not every call was made') });
   const rewinding = startCli(rewind, { cwd });
   await approve('tool');
   await approve('repeat');
@@ -82,6 +85,6 @@ test('"Getting started" works as it is written', async () => {
   const own = await launch(process.execPath, ['node_modules/tsx/dist/cli.mjs', 'main.ts'], { cwd }).exited;
   expect([own.stdout, readFileSync(join(cwd, 'outbox.txt'), 'utf8').match(/^\w+/gm)]).toEqual([
     expect.stringContaining('completed Finished. Sent to sam@example.com'),
-    ['kim', 'lee', 'sam'],
+    ['kim', 'ana', 'noor', 'lee', 'sam'],
   ]);
 });

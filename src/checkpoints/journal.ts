@@ -2,6 +2,8 @@ import { hash } from '../store/artifacts.js';
 import type { EffectRow, JournalStore } from '../store/ports/effects.js';
 import { combine, type PathChange } from './changes.js';
 
+/* What each call changed is in the store, so that it outlives a reset and can be read on any machine. Only contents are in `Objects`. */
+
 /** A task, told from an earlier one of the same id by its family's seed. */
 export interface Owner {
   taskId: string;

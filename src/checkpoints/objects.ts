@@ -25,7 +25,8 @@ export function replaceFile(path: string, content: string | Buffer): void {
 
 /**
  * The contents of a workspace's files, in a git directory of our own. They are written as loose objects, and not by the
- * git program: an edit then starts no process, and there is no index or lock for a crash to leave behind.
+ * git program: an edit then starts no process, and there is no index or lock for a crash to leave behind. An index
+ * would also know only one bit of a mode and no empty folder, and stop at a nested repository.
  */
 export class Objects {
   constructor(readonly folder: string) {}

@@ -20,6 +20,7 @@ export function newTaskId(): string {
   return `task-${randomBytes(5).toString('hex')}`;
 }
 
+/** Two commands or agents with different tools or keys must never take each other's work. */
 export function newOwnQueue(): string {
   return OWN_QUEUE_PREFIX + randomBytes(8).toString('hex');
 }

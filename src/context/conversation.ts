@@ -26,6 +26,9 @@ import { resolveCard } from './whole-texts.js';
  * A conversation is a list that is only appended to: a step's ask, the model's turns and its reply, and a message for each
  * steer or note. It opens with the card of its first step, as that was. Steps in a row share one. Each step's transcript
  * names the one before it, so a task's state needs only the last.
+ *
+ * A steer is a message of its own, also straight after a tool's result: rewriting an earlier one would void the provider's
+ * cache and its signed reasoning.
  */
 
 /** A conversation starts again from the card after this many steps, so that a step's cost has a ceiling in any context. */

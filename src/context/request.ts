@@ -166,7 +166,7 @@ export async function toRequest<T>(
   const request = {
     messages: await files.withBytes(messages),
     tools,
-    // Some servers refuse the two together, and others then never call a tool. The prompt has the schema all the same.
+    // Some servers refuse the two together, and llama.cpp then never calls a tool. The prompt has the schema all the same.
     ...(tools ? { schemaBesideTools: brief.schema } : { schema: brief.schema }),
     task: { id, goal: goal.text, stepCount, findings: card.findings.map(({ text }) => text), step, metadata },
   };

@@ -9,6 +9,7 @@ const END_PATIENCE_MS: number = 500;
 /**
  * Hands a worker's drafts to watchers: at once in this process, and to others through the store, all in one write a
  * few times a second. A reply that is over before the next write is never stored. A store that fails loses only this.
+ * History would gain an event for each token, and a heartbeat is a billed Action on Temporal Cloud.
  */
 export class DraftPublisher {
   private readonly unsaved: Map<string, Draft> = new Map();

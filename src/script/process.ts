@@ -95,7 +95,10 @@ async function run(code: string, host: ScriptHost, signal: AbortSignal): Promise
   }
 }
 
-/** Runs a script in QuickJS, in a process of its own that has no keys. */
+/**
+ * Runs a script in QuickJS, in a process of its own that has no keys. QuickJS cannot interrupt a regular expression, and only
+ * a process gives all of its memory back.
+ */
 export function runInQuickJs(code: string, host: ScriptHost, signal: AbortSignal): Promise<ScriptEnd> {
   return inTurn(() => run(code, host, signal));
 }

@@ -7,6 +7,11 @@ import { scrubSqlite, whenFree } from '../system/sqlite-files.js';
 import { isObject } from '../util/json.js';
 import { groupCommit } from './group-commit.js';
 
+/*
+ * Before 3.51.3, processes that share a WAL can corrupt it. Node 20 has no SQLite of its own, and this package ships a newer
+ * one with no download.
+ */
+
 export async function openSqlite(path: string): Promise<Database> {
   if (path !== ':memory:') {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });

@@ -118,6 +118,7 @@ export interface About {
   goal?: string;
 }
 
+/** Temporal Cloud allows a memo 40 KB in all. */
 const MEMO_METADATA_BYTES: number = 2000;
 const MEMO_GOAL_CHARS: number = 1000;
 

@@ -6,6 +6,8 @@ import { declareSecrets } from '../settings/secrets.js';
 import { UsageError } from '../util/errors.js';
 import { isObject, type JsonObject } from '../util/json.js';
 
+/* `@temporalio/envconfig` has no release for this SDK version, and would bring a second copy of the SDK's core. */
+
 const PEMS: string[] = ['client_cert', 'client_key', 'server_ca_cert'];
 
 function defaultFile(env: Env): string {

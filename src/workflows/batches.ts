@@ -12,7 +12,10 @@ import type { Run } from './run.js';
 import type { CallEnding } from './send-call.js';
 import { beginSubtasks } from './subtasks.js';
 
-/* A batch is one pending call. Workers go through it in slices, and history has the counts of each. */
+/*
+ * A batch is one pending call. Workers go through it in slices, and history has the counts of each.
+ * A pause halts a slice through the store, since cancelling its activity would abort the call under way.
+ */
 
 type BatchCall = PendingCall & { kind: 'batch' };
 

@@ -1,6 +1,6 @@
 import type { TaskMemory } from '../task/state.js';
 
-/** Unwinds work that was begun for a goal which a person has changed since. */
+/** Unwinds work that was begun for a goal which a person has changed since. A cancellation scope would cancel a running tool too. */
 class GoalChanged extends Error {}
 
 /** The task's goal as it stands. A plan or a check keeps the one that it was begun for, and is dropped if a steer adds to that. */

@@ -13,7 +13,10 @@ export function wasReset(known: string, place: string): boolean {
   return (unsafe.isReplaying || runId !== known) && patched(`reset ${place}`);
 }
 
-/** Notices that a run has been reset, and takes that up before the next call is made or counted. */
+/**
+ * Notices that a run has been reset, and takes that up before the next call is made or counted. It asks a worker only then:
+ * a local activity in every round would make each call about a fifth dearer.
+ */
 export class Resets {
   /** A rewind is about a step, so it waits for the start of a round. */
   forNextRound: ResetNews | undefined;

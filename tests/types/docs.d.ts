@@ -15,7 +15,7 @@ declare global {
   const requireLogin: MiddlewareHandler;
   const myVectorStore: LongTermMemory;
   const payments: {
-    refund(customer: string, order: string, amount: number, options: object): Promise<{ refused?: string }>;
+    refund(tenant: string | undefined, order: string, amount: number, options: object): Promise<{ refused?: string }>;
     has(key: string): Promise<boolean>;
   };
   function askOnChat(question: string, signal: AbortSignal): Promise<boolean>;

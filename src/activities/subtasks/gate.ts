@@ -63,7 +63,7 @@ async function untilRoom({ store }: Dependencies, call: () => QueuedCall, signal
   }
 }
 
-/** Makes a model call once the family's limits have room for it and for those in flight, and counts it there at once. */
+/** Makes a model call once the family's limits have room for it and for those in flight, and counts it there at once: a parent would hear of it too late. */
 export async function underFamilyBudget<T>(
   deps: Dependencies,
   timeoutMs: number,

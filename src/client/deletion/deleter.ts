@@ -60,7 +60,10 @@ async function forgetAll(memories: LongTermMemory, scope: string): Promise<void>
     for (const { id } of some) await memories.forget(id);
 }
 
-/** Removes ended tasks from Temporal and from the store. */
+/**
+ * Removes ended tasks from Temporal and from the store. The runs go first, since a task that could still be rewound must have
+ * its effect log. The task's record goes last, so that a delete which is killed finds its task again.
+ */
 export class Deleter {
   private readonly registry: TaskRegistry;
   private readonly limit: ReturnType<typeof pLimit> = pLimit(8);

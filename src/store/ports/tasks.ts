@@ -14,7 +14,7 @@ export interface TaskRecord {
   at: string;
 }
 
-/** Which tasks there are, and which artifacts each uses. */
+/** Which tasks there are, and which artifacts each uses. Equal texts share an id, so nothing else says when one can go, or who may read it. */
 export interface TaskRegistry {
   /** Replaces any record of that id. */
   register(record: TaskRecord): Promise<void>;

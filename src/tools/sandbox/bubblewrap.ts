@@ -3,7 +3,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { quoted } from '../shell-words.js';
 
-/* What the sandbox library does not ask of bubblewrap. */
+/* What the sandbox library does not ask of bubblewrap. It is held at 0.0.78, since later versions, which ask for some of it, need Node 22. */
 
 /** Before 0.12.0, a link that one command leaves in the workspace can make the next one's start create files outside it. */
 const LINK_ESCAPE: RegExp = /CVE-2026-87766|GHSA-pxhw-h44j-8pfx/;
