@@ -3,10 +3,10 @@
 import { readFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
+// What only the CLI uses is a development dependency, and so is bundled too.
 const BUNDLED = [
   'zod',
   'openai',
-  'commander',
   'dotenv',
   'env-paths',
   'jsonc-parser',
@@ -15,7 +15,6 @@ const BUNDLED = [
   '@exodus/bytes',
   'lru-cache',
   'picomatch',
-  'string-width',
   'which',
 ];
 

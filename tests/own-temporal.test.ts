@@ -13,9 +13,12 @@ import {
   afterTest,
   agentWith,
   call,
+  callingOnce,
   callsOf,
   clientOnly,
+  eventsOf,
   eventually,
+  eventWhere,
   folder,
   openRequests,
   promptOf,
@@ -136,6 +139,21 @@ test("a host's payload converter, interceptors and identity are used by the clie
   });
   expect(['json/backwards', 'the-host'].filter((part) => !text.includes(part))).toEqual([]);
   await client.delete(id);
+});
+
+test("a host's interceptor that holds a call back leaves no gap in the ledger", async () => {
+  const temporal = { interceptors: { workflowModules: [join(root, 'tests/support/slow-interceptor.mjs')] } };
+  const model = stepper(1, { execute: callingOnce(call('send', { to: 'long '.repeat(200) })) });
+  const { client, start } = await agentWith({ model, temporal, tools: [spyTool('send')], allow: ['send'] });
+  const { id, result } = await start('goal');
+  await eventWhere(client, id, ({ kind }) => kind === 'call');
+  await client.pause(id);
+  await client.resume(id);
+  await (await rawClient()).workflow.getHandle(id).signal('go');
+
+  expect((await result()).toolCalls).toMatchObject([{ outcome: 'ok' }]);
+  const events = await eventsOf(client, id);
+  expect(events.map(({ seq }) => seq)).toEqual(events.map((_, index) => index + 1));
 });
 
 describe("Temporal's standard configuration", () => {

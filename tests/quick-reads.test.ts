@@ -1,5 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DatabaseSync } from '@photostructure/sqlite';
 import { scriptedModel } from '../src/index.js';
 import { launch } from './support/cli.js';
 import {
@@ -36,6 +38,20 @@ const taking = (...turns) =>
     },
     check: { done: true },
   });
+
+/** A turn that says when the model has begun it, and ends once it is let go. */
+const heldBack = (begun, letGo) => async () => {
+  begun.open();
+  await letGo.opened;
+  return look('b');
+};
+
+function rowsOf(table, id) {
+  const db = new DatabaseSync(join(process.env.TASK_AGENT_HOME, 'store.db'), { readOnly: true, timeout: 15_000 });
+  const { length } = db.prepare(`SELECT 1 FROM task_agent_${table} WHERE task_id = ?`).all(id);
+  db.close();
+  return length;
+}
 
 async function activitiesOf(id) {
   const { events } = await (await rawClient()).workflow.getHandle(id).fetchHistory();
@@ -84,12 +100,7 @@ describe("a turn's reads", () => {
   test('ask again when a person takes back an "always" while the model writes', async () => {
     const tool = spyTool('look', { effect: 'read', needsApproval: () => true });
     const [writing, revoked] = [latch(), latch()];
-    const slowly = async () => {
-      writing.open();
-      await revoked.opened;
-      return look('b');
-    };
-    const agent = await agentWith({ model: taking(look('a'), slowly), tools: [tool] });
+    const agent = await agentWith({ model: taking(look('a'), heldBack(writing, revoked)), tools: [tool] });
     const { id } = await agent.start('goal', DIRECT);
     const [first] = await openRequests(agent.client, id);
     await agent.client.approve(id, { always: true });
@@ -110,6 +121,43 @@ describe("a turn's reads", () => {
     expect(toolCalls.map(({ result }) => result)).toEqual(['result 1', 'result 3', 'result 4']);
     expect((await activitiesOf(id)).filter((name) => name === 'callTool')).toHaveLength(3);
     expect(await eventWhere(agent.client, id, ({ result }) => result === 'result 3')).toMatchObject({ tries: 2 });
+  });
+
+  test('are not said to have been left out when they were begun, and a steer then voids them', async () => {
+    const run = (_, { signal }, count) => (count === 1 ? 'seen' : untilAborted(signal));
+    const tool = spyTool('look', { effect: 'read', run });
+    const [writing, steered] = [latch(), latch()];
+    const agent = await agentWith({ model: taking(look('a'), heldBack(writing, steered)), tools: [tool] });
+    const { id, result } = await agent.start('goal', DIRECT);
+    await writing.opened;
+    await agent.client.steer(id, 'more');
+    steered.open();
+
+    expect((await result()).toolCalls.map(({ outcome }) => outcome)).toEqual(['ok', 'error']);
+    expect(tool.calls).toHaveLength(2);
+  });
+
+  test('are not made for a task that was paused or deleted while the model wrote', async () => {
+    const tool = spyTool('look', { effect: 'read' });
+    const turns = [0, 1].map(() => ({ writing: latch(), stopped: latch() }));
+    const model = taking(look('a'), ...turns.map(({ writing, stopped }) => heldBack(writing, stopped)));
+    const agent = await agentWith({ model, tools: [tool] });
+    // With so long a heartbeat, a cancellation does not wait for the model.
+    const { id, result } = await agent.start('goal', { ...DIRECT, llmHeartbeat: '10m' });
+    await turns[0].writing.opened;
+    // Temporal is asked only about a turn that has taken a second.
+    await Promise.all([agent.client.pause(id), sleep(1000)]);
+    turns[0].stopped.open();
+    await eventWhere(agent.client, id, ({ calls }) => calls?.[0].args.to === 'b');
+    expect(tool.calls).toHaveLength(1);
+
+    await agent.client.resume(id);
+    await turns[1].writing.opened;
+    await agent.client.cancel(id).then(result);
+    await Promise.all([agent.client.delete(id), sleep(1000)]);
+    turns[1].stopped.open();
+    await agent.close();
+    expect([tool.calls.length, rowsOf('replies', id), rowsOf('uses', id)]).toEqual([2, 0, 0]);
   });
 
   test('cost no model call when one of them kills the worker, and the kept reply goes with the task', async () => {
@@ -133,13 +181,9 @@ describe("a turn's reads", () => {
 
     expect([status, doomed.notes(), callsOf(model, 'execute').map(turnOf)]).toEqual(['completed', ['a', 'b'], [2]]);
     expect([toolCalls.map(({ args }) => args.to), usage.modelCalls]).toEqual([['a', 'b'], 4]);
-    const { DatabaseSync } = await import('@photostructure/sqlite');
-    const db = new DatabaseSync(join(process.env.TASK_AGENT_HOME, 'store.db'), { readOnly: true, timeout: 15_000 });
-    const kept = () => db.prepare('SELECT step FROM task_agent_replies WHERE task_id = ?').all(id).length;
-    const before = kept();
+    const before = rowsOf('replies', id);
     await client.delete(id);
-    expect([before, kept()]).toEqual([1, 0]);
-    db.close();
+    expect([before, rowsOf('replies', id)]).toEqual([1, 0]);
   });
 });
 

@@ -32,6 +32,7 @@ export function refundTool(bank: Bank): Tool<{ order: string; amount: number }> 
       return refused ? new ToolResult(`The bank refused: ${refused}.`, { ok: false }) : accepted(order);
     },
     // After a timeout or a crash, the bank is asked before a person is.
+    // "Not made" is safe here only because this bank books a key once, however late a first request arrives.
     reconcile: async ({ order }, { idempotencyKey }) =>
       (await bank.has(idempotencyKey)) ? { made: true, result: accepted(order) } : { made: false },
   });

@@ -35,8 +35,9 @@ import { estimateTokens } from '../util/tokens.js';
 import type { Dependencies } from './dependencies.js';
 import { execution } from './execution.js';
 import { FileRefusals } from './file-refusals.js';
-import { assertStillOurs, withTimeout } from './heartbeat.js';
+import { withTimeout } from './heartbeat.js';
 import { modelSpan } from './spans.js';
+import { assertStillOurs, stateAfterReply } from './still-wanted.js';
 import { underFamilyBudget } from './subtasks/gate.js';
 
 /** What the workflow says about one try at a model call. */
@@ -154,6 +155,8 @@ class Exchange<T> {
 
   async answer(signal: AbortSignal): Promise<Answered<T>> {
     const { question, reply: given } = await this.ask(signal);
+    // Its task may have been deleted, and then nothing more of it may be stored.
+    if ((await stateAfterReply()) === 'over') throw new Error('The run has ended.');
     this.assertUsable(given);
     const reply = question.tidy?.(given) ?? given;
     const value = await question.read(reply, this.prompt);

@@ -25,7 +25,7 @@ import type { ToolTurn } from './tool-calls.js';
 
 /**
  * A check is paid for on top of the work, so the results that it gets unasked have a ceiling in any context. Work that only
- * read would otherwise be read twice in full. The check is told of each result that is left out, and can read it.
+ * read would otherwise be read twice in full. The check can read what is left out.
  */
 const MAX_RESULT_TOKENS = { afterChanges: 60_000, afterReads: 13_000 } as const;
 const OUTPUT_CHARS: number = 4000;

@@ -1,9 +1,7 @@
 import { CancelledFailure, Context } from '@temporalio/activity';
-import { isNotFound } from '../temporal/connect.js';
 import { forward } from '../util/abort.js';
 
 const HEARTBEAT_MS: number = 500;
-const ASKING_MS: number = 2000;
 
 /** Runs work under a signal that also aborts, with `timeout` as its reason, after `ms`. */
 export async function withTimeout<T>(
@@ -23,21 +21,6 @@ export async function withTimeout<T>(
     clearTimeout(timer);
     unlink();
   }
-}
-
-/**
- * A worker that was frozen may be holding a try that Temporal has since given up on, and handed to another. So a try that is
- * older than its heartbeat's limit asks, before it spends anything. A server that does not answer stops nothing.
- */
-export async function assertStillOurs(): Promise<void> {
-  const context = Context.current();
-  const { taskToken, heartbeatTimeoutMs = Number.POSITIVE_INFINITY, currentAttemptScheduledTimestampMs } = context.info;
-  if (Date.now() - currentAttemptScheduledTimestampMs < heartbeatTimeoutMs) return;
-  const { connection, options } = context.client;
-  const beat = (): Promise<unknown> =>
-    connection.workflowService.recordActivityTaskHeartbeat({ namespace: options.namespace, taskToken });
-  if (await connection.withDeadline(Date.now() + ASKING_MS, beat).then(() => false, isNotFound))
-    throw new Error('Temporal has given this call to another worker.');
 }
 
 /**

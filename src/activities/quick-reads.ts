@@ -12,6 +12,7 @@ import { execution } from './execution.js';
 import { withTimeout } from './heartbeat.js';
 import { QUICK_MS } from './quick-tools.js';
 import { type ToolInput, toolRunner } from './runners.js';
+import { stateAfterReply } from './still-wanted.js';
 import type { WantedCall } from './tool-calls.js';
 
 /*
@@ -88,7 +89,7 @@ export async function executeAndRead(
   // Only the workflow has the list of the files that calls have returned, which a read may name.
   if ('outcome' in turn || isRetry || input.hasProduced) return answered;
   const quick = quickAmong(deps, turn.calls);
-  if (quick.length === 0) return answered;
+  if (quick.length === 0 || (await stateAfterReply()) !== 'working') return answered;
 
   setMaxListeners(0, signal);
   const withCalls = (calls: WantedCall[]): Answered<TurnResult> => ({ ...answered, value: { ...turn, calls } });

@@ -92,11 +92,20 @@ export interface Retrying {
   why: string;
 }
 
+export interface Described {
+  runId: string;
+  length: number;
+  isOpen: boolean;
+  isCancelled: boolean;
+  retrying?: Retrying;
+  memo: temporal.api.common.v1.IMemo['fields'];
+}
+
 export async function describe(
   { client: { connection, options } }: HasClient,
   taskId: string,
   runId?: string,
-): Promise<{ runId: string; length: number; isOpen: boolean; isCancelled: boolean; retrying?: Retrying }> {
+): Promise<Described> {
   if (taskId === '' || taskId.length > 1000) throw unknownTask(taskId);
   const {
     workflowExecutionInfo: info,
@@ -119,6 +128,7 @@ export async function describe(
     isOpen: !info.closeTime,
     isCancelled: workflowExtendedInfo?.cancelRequested === true,
     retrying,
+    memo: info.memo?.fields,
   };
 }
 

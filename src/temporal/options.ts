@@ -59,6 +59,7 @@ export function workflowCodeOf(
   return {
     workflowsPath: built('workflows/index.js'),
     dataConverter,
-    interceptors: { workflowModules: [own, ...workflowModules] },
+    // Ours must be the last to see an activity's payload.
+    interceptors: { workflowModules: [...workflowModules, own] },
   };
 }

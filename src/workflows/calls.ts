@@ -30,6 +30,11 @@ const VOIDED: CallEnding = {
   result: 'This call was not run, because a person added to the goal first. Call it again if it is still needed.',
 };
 
+const VOIDED_WHEN_BEGUN: CallEnding = {
+  outcome: 'error',
+  result: 'This call gave no result before a person added to the goal. Call it again if it is still needed.',
+};
+
 /** A call that got a result, with a fingerprint of the two. */
 export interface MadeCall {
   tool: string;
@@ -101,7 +106,7 @@ export async function driveCall(
       await run.waitFor(mayGo);
       await run.gate();
     } while (!mayGo());
-    if (call.kind !== 'batch' && isVoid(call, run.memory)) return VOIDED;
+    if (call.kind !== 'batch' && isVoid(call, run.memory)) return call.wasTried ? VOIDED_WHEN_BEGUN : VOIDED;
     run.handOverIfFull();
     if (call.kind === 'batch') return advanceBatch(run, step, call);
     if (call.kind === 'subtask') return beginSubtasks(run, step, call);
@@ -173,7 +178,8 @@ export async function dropCalls(run: Run, end: 'cancelled' | 'failed'): Promise<
   for (const { step, call } of pendingCalls(run.memory)) {
     if (call.kind === 'executor' || (call.state === 'waiting' && end === 'failed')) continue;
     if (call.state === 'waiting') run.record({ kind: 'wait', phase: 'ended', step, call: call.id, by: 'cancel' });
-    const mayHaveBegun = call.state === 'running' || call.state === 'waiting' || call.resumes !== undefined;
+    const mayHaveBegun =
+      call.state === 'running' || call.state === 'waiting' || call.resumes !== undefined || call.wasTried;
     const ending: CallEnding =
       call.state === 'declined'
         ? { outcome: call.outcome, result: call.result, old: call.old }

@@ -1,5 +1,6 @@
 import { defaultPayloadConverter, type Payload, type WorkflowInterceptors } from '@temporalio/workflow';
 import { refusedPayload } from '../task/decisions.js';
+import { finishPayloads } from './send-last.js';
 
 function readable(payload: Payload): Payload {
   const isJson = new TextDecoder().decode(payload.metadata?.encoding) === 'json/plain';
@@ -36,5 +37,5 @@ export function harmlessSignals(isJudged: (payload: Payload) => boolean): Workfl
 }
 
 export function interceptors(): WorkflowInterceptors {
-  return harmlessSignals(() => true);
+  return { ...harmlessSignals(() => true), outbound: [finishPayloads] };
 }

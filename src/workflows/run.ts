@@ -16,6 +16,7 @@ import { ModelAccounts } from './model-accounts.js';
 import { References } from './references.js';
 import { Requests } from './requests.js';
 import { Resets } from './resets.js';
+import { finishedLast } from './send-last.js';
 
 /** So many fit one write of the ledger. */
 const CORRECTIONS_IN_AN_EVENT: number = 20;
@@ -119,9 +120,11 @@ export class Run {
     this.activities++;
     try {
       // The worker takes the input out again. One that does not look at the run's version finds none, and does nothing.
-      const packed = this.references.pack(input, tentative);
-      const isSure = !tentative && !CancellationScope.current().consideredCancelled;
-      const sent = { input: packed, owner, [LEDGER_FIELD]: isSure ? this.ledger.take() : undefined };
+      const sent = finishedLast({ input, owner }, (payload) => {
+        const isSure = !tentative && !CancellationScope.current().consideredCancelled;
+        const packed = this.references.pack(payload.input, tentative);
+        return { ...payload, input: packed, [LEDGER_FIELD]: isSure ? this.ledger.take() : undefined };
+      });
       return this.references.unpack(await Reflect.apply(activity, undefined, [sent]));
     } finally {
       this.activities--;

@@ -16,7 +16,7 @@ declare global {
   const myVectorStore: LongTermMemory;
   const payments: {
     refund(tenant: string | undefined, order: string, amount: number, options: object): Promise<{ refused?: string }>;
-    has(key: string): Promise<boolean>;
+    find(key: string): Promise<'paid' | 'rejected' | undefined>;
   };
   function askOnChat(question: string, signal: AbortSignal): Promise<boolean>;
   function myAgent(action: string): Promise<string>;

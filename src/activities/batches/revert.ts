@@ -38,7 +38,8 @@ async function reversalOf({ cache }: Dependencies, tools: Tools, row: EffectRow)
     const tool = tools.host.find((one) => one.tool.name === call.tool)?.name ?? call.tool;
     return { tool, args: call.args, reverts: { taskId, id }, note: `For ${summarizeCall(row.tool, row.args)}` };
   } catch (error) {
-    return `its tool's revert failed: ${line(messageOf(error), 200)}`;
+    const lacking = outcome.ruledBy ? ', for a call that a person settled and that so has no result' : '';
+    return `its tool's revert failed${lacking}: ${line(messageOf(error), 200)}`;
   }
 }
 

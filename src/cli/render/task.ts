@@ -163,7 +163,7 @@ export function renderSomeEffects(effects: PastEffect[], taskId: string): string
 /** A line to go below a list of calls that still stand. What only changed files is for `undo`. */
 export function howToRevert(effects: PastEffect[], taskId: string): string {
   return effects.some(mayBeReverted)
-    ? `\nOnce the task has ended, \`task-agent revert ${taskId}\` proposes the calls that make up for its own.`
+    ? `\nOnce the task has ended, \`task-agent revert ${taskId}\` proposes the calls that make up for its own, where their tools name any.`
     : '';
 }
 
