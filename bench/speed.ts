@@ -115,7 +115,12 @@ export async function latency(rig: Rig): Promise<Row[]> {
   );
   return [
     against('5 dependent steps that continue, against LangGraph', ms.lean, ms.peer, 'ms', { atMost: 0.5 }),
-    against('5 dependent steps, all reviewed, against LangGraph', ms.reviewed, ms.peer, 'ms'),
+    against(
+      '5 dependent steps, all reviewed, the last of which answers, against LangGraph',
+      ms.reviewed,
+      ms.peer,
+      'ms',
+    ),
     against('5 dependent steps, against LangGraph', ms.ours, ms.peer, 'ms', { atMost: 0.85 }),
     against('5 dependent steps, against LangGraph with check and replan merged', ms.ours, ms.merged, 'ms'),
     against('5 dependent steps, against bare Temporal', ms.ours, ms.bare, 'ms'),

@@ -90,18 +90,29 @@ test("the sub-tasks of a turn run together, and each call's result has its answe
   await expect(client.status(a.task)).rejects.toMatchObject({ code: 'not_found' });
 });
 
-test('they go two deep, and a request comes up through both', async () => {
+test('they go two deep, a request comes up through both, and pruning takes all three', async () => {
   const bank = bankWith();
-  const { client, begin, approve } = await familyFor(bank, {
+  const { client, model, begin, approve } = await familyFor(bank, {
     go: [subtask('a')],
     a: [subtask('b')],
     b: [payment(1), subtask('c')],
   });
-  const { id, request } = await begin();
+  const tenant = unique();
+  const { id, request } = await begin('go', { tenant });
   expect(request).toMatchObject({ tool: 'pay', subtask: { name: 'b' } });
   expect((await approve(id)).answer).toContain('Sub-tasks go only 2 deep');
   expect(bank.paid()).toEqual([1]);
   expect(await client.subtasks(id)).toMatchObject([{ name: 'a', subtasks: [{ name: 'b', status: 'completed' }] }]);
+  const offered = (goal) =>
+    callsOf(model, 'execute')
+      .find(isOf(goal))
+      .tools.map(({ name }) => name);
+  expect(['a', 'b'].map((goal) => offered(goal).includes('run_task'))).toEqual([true, false]);
+
+  const [a] = await client.subtasks(id);
+  await eventually(async () => (await client.forTenant(tenant).delete({ endedBefore: new Date() })).tasks.includes(id));
+  for (const gone of [id, a.id, a.subtasks[0].id])
+    await expect(client.status(gone)).rejects.toMatchObject({ code: 'not_found' });
 });
 
 describe('one inbox', () => {

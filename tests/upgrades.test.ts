@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sqliteStore } from '../src/index.js';
+import { VERSION } from '../src/settings/version.js';
 import { artifactId } from '../src/store/artifacts.js';
 import { openSqlite } from '../src/store/sqlite.js';
 import { afterTest, folder, root } from './support/harness.js';
@@ -17,9 +18,9 @@ describe.each(readdirSync(released))('what version %s recorded', (version) => {
     ({ replays, tasks: recorded } = JSON.parse(readFileSync(output, 'utf8')));
   }, 300_000);
 
-  test('can be upgraded, so a task in flight would go on', () => {
+  test('can be replayed or upgraded, so a task in flight would go on', () => {
     expect(replays.length).toBeGreaterThanOrEqual(14);
-    expect(replays.filter(({ problem, isOlder }) => problem || !isOlder)).toEqual([]);
+    expect(replays.filter(({ problem, isOlder }) => problem || Boolean(isOlder) === (version === VERSION))).toEqual([]);
   });
 
   test('folds to the task that it was', () => {

@@ -35,6 +35,7 @@ import { type Message, promptTokens } from '../model/model.js';
 import type { Card } from '../task/card.js';
 import type { StepProgress } from '../task/state.js';
 import { goalAsAction } from '../task/steps.js';
+import { SUBTASK_LIMITS } from '../task/subtasks.js';
 import type { OfferedTool } from '../tools/tool.js';
 import { allFit, chooseTools, forSource, likeliestFor, toolsFound } from '../tools/tool-search.js';
 import type { Tools } from '../tools/toolbox.js';
@@ -43,6 +44,7 @@ import { clip, type Text } from '../util/text.js';
 import { estimateTokens } from '../util/tokens.js';
 import { type Answered, callModel, type Try, toRemark } from './call-model.js';
 import type { Dependencies } from './dependencies.js';
+import { execution } from './execution.js';
 import { loadProgress, readCalls, type ToolTurn, toOffers, withTextCalls } from './tool-calls.js';
 
 export interface ExecuteInput extends StepFacts, Pick<StepProgress, 'turns' | 'results'> {
@@ -187,7 +189,10 @@ function toolsOfStep(
   budget: TokenBudget,
 ): OfferedTool[] {
   const ofSource = forSource(host, source);
-  const usable = ofSource.filter(({ name }) => !budget.refusedTools.has(name));
+  const isDeepest = (execution().line?.length ?? 0) >= SUBTASK_LIMITS.depth;
+  const usable = ofSource.filter(
+    ({ name, tool }) => !budget.refusedTools.has(name) && !(isDeepest && tool.startsATask),
+  );
   const share = toolShare(budget);
   if (usable.length === 0 || allFit([...usable, ...reader], share)) return [...usable, ...reader];
 

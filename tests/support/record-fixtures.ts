@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DatabaseSync } from '@photostructure/sqlite';
 import { Client, Connection } from '@temporalio/client';
-import { createAgent, ModelError, scriptedModel, sqliteStore, waitTools } from '../../src/index.js';
+import { createAgent, ModelError, scriptedModel, sqliteStore, subtaskTools, waitTools } from '../../src/index.js';
 import { EmbeddedServer } from '../../src/temporal/embedded.js';
 import { newFixture, saveFixture } from './fixtures.js';
 
@@ -29,7 +29,7 @@ const model = scriptedModel({
     if (goal.includes('flaky') && once(`${id} fail`)) return 'FAILED: no luck';
     if (goal.includes('key') && once(`${id} key`)) return new ModelError('bad key', 'final');
     const toolCalls = [{ name: 'look' }, { name: 'send', arguments: { to: 'a' } }];
-    return goal.includes('tools') && messages.length === 2 ? { toolCalls } : 'a finding';
+    return goal.includes('tools') && messages.at(-1).role !== 'tool' ? { toolCalls } : 'a finding';
   },
   check: ({ task: { goal, stepCount } }) => ({ done: stepCount >= stepsOf(goal) }),
   verify: { retry: true, advice: 'again' },
@@ -40,12 +40,12 @@ const tool = (name, effect, result) => ({ name, description: name, schema: {}, e
 const DECISIONS = {
   step: { decision: 'edit', action: 'edited' },
   tool: { decision: 'approve' },
-  repeat: { decision: 'skip' },
+  repeat: { decision: 'skip', by: 'ops' },
   question: { decision: 'answer', text: 'this one' },
 };
 const onRequest = (request, { taskId }) =>
   /waiting|timed-out|cancelled/.test(taskId) ? undefined : { ...DECISIONS[request.kind], by: 'ops' };
-const tools = [tool('look', 'read', 'large '.repeat(5000)), tool('send', 'once', 'sent')];
+const tools = [tool('look', 'read', 'large '.repeat(5000)), { ...tool('send', 'once', 'sent'), repeatable: true }];
 const agent = await createAgent({ env, store, model, tools, onRequest, queue: 'recorded', check: () => true });
 const hosted = await createAgent({
   env,
@@ -79,12 +79,44 @@ const lean = await createAgent({
     final: 'the answer',
   }),
 });
+const WIRING = `for (const { to } of table('payees.csv')) propose('wire', { to });`;
+/** By goal, the calls of each turn. */
+const TURNS = {
+  batch: [{ name: 'run_script', arguments: { code: WIRING } }],
+  reads: [{ name: 'peek' }, { name: 'peek', arguments: { again: true } }],
+  ask: [{ name: 'ask_person', arguments: { question: 'Which?' } }],
+  parent: [{ name: 'run_task', arguments: { goal: 'child' } }],
+  child: [{ name: 'wire', arguments: { to: 'child' } }],
+  doubt: [{ name: 'wire', arguments: { to: 'lost' } }],
+};
+const wire = {
+  ...tool('wire', 'once'),
+  run: ({ to }) => (to === 'lost' ? Promise.reject(new Error('No answer.')) : 'wired'),
+  revert: ({ to }) => ({ tool: 'wire', args: { to: `back from ${to}` } }),
+};
+const bulk = await createAgent({
+  ...{ env, store, queue: 'bulk', defaults: { mode: 'direct' } },
+  tools: [tool('peek', 'read', 'seen'), wire, ...subtaskTools()],
+  onRequest({ kind }, { taskId }) {
+    const choice = kind === 'question' ? DECISIONS.question : { decision: 'approve' };
+    return taskId.endsWith('waiting')
+      ? undefined
+      : { ...choice, ...(taskId === 'batch' && { except: [2] }), by: 'ops' };
+  },
+  model: scriptedModel({
+    execute({ task: { id, goal } }) {
+      const next = TURNS[goal].find((_, turn) => once(`${id} turn ${turn}`));
+      return next ? { toolCalls: [next] } : 'the answer';
+    },
+    check: { done: true },
+  }),
+});
 const raw = new Client({ connection: await Connection.connect({ address }) });
 const { client } = agent;
 const by = 'ops';
 
-async function waiting(id) {
-  await agent.start('goal', { id, hitl: true });
+async function waiting(id, goal = 'goal', settings = { hitl: true }, { start } = agent) {
+  await start(goal, { id, ...settings });
   for await (const event of client.events(id, { follow: true })) if (event.phase === 'opened') break;
 }
 
@@ -121,7 +153,20 @@ await asleep('woken');
 await client.send('woken', 'go', { passed: true }, { id: 'e1', by });
 await client.result('woken');
 
+const files = [{ name: 'payees.csv', data: Buffer.from('to\na\nb\nc\n') }];
+await bulk.run('batch', { id: 'batch', files });
+await client.result((await bulk.client.revert('batch', { id: 'reverted' })).id);
+await waiting('batch-waiting', 'batch', { files }, bulk);
+await bulk.run('ask', { id: 'asked', interactive: true });
+const replied = await client.result((await bulk.client.reply('asked', 'reads', { by })).id);
+await bulk.run('doubt', { id: 'unsettled' });
+await bulk.run('parent', { id: 'parent' });
+await waiting('parent-waiting', 'parent', {}, bulk);
+const subtasks = await Promise.all(['parent', 'parent-waiting'].map((id) => client.subtasks(id)));
+
 const ids = [
+  ...['batch', 'reverted', 'batch-waiting', 'asked', replied.id, 'unsettled', 'parent', 'parent-waiting'],
+  ...subtasks.flat().map(({ id }) => id),
   ...['lean', 'direct', 'answered', 'asleep', 'woken'],
   'replan',
   'fixed',
@@ -139,7 +184,7 @@ const ids = [
   'cancelled',
 ];
 for (const id of ids) saveFixture(id, await client.status(id), await client.workflowHistories(id));
-await Promise.all([agent.close(0), hosted.close(0), lean.close(0), raw.connection.close()]);
+await Promise.all([agent.close(0), hosted.close(0), lean.close(0), bulk.close(0), raw.connection.close()]);
 await server.stop();
 new DatabaseSync(storePath).prepare('VACUUM INTO ?').run(newFixture('store.db'));
 rmSync(env.TASK_AGENT_HOME, { recursive: true });

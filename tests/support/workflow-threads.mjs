@@ -33,8 +33,12 @@ async function install() {
     if (options.debugMode) return createWorkflowCreator.call(Worker, bundle, options, logger);
     const activities = [...options.activities.keys()].join();
     const index = idle.findIndex((one) => one.bundle === bundle && one.activities === activities);
+    // The SDK starts a watchdog thread for each call into a workflow. A test has a time limit of its own.
+    const unwatched = { ...options, isolateExecutionTimeoutMs: undefined };
     const threads =
-      index < 0 ? await createWorkflowCreator.call(Worker, bundle, options, logger) : idle.splice(index, 1)[0].threads;
+      index < 0
+        ? await createWorkflowCreator.call(Worker, bundle, unwatched, logger)
+        : idle.splice(index, 1)[0].threads;
     return {
       createWorkflow: (workflow) => threads.createWorkflow(workflow),
       destroy: async () => (isEmpty(threads) ? void idle.push({ bundle, activities, threads }) : threads.destroy()),
