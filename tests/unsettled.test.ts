@@ -389,3 +389,24 @@ describe('an unsettled call', () => {
     expect(promptOf(callsOf(model, 'check')[0])).not.toContain('do not make up the difference');
   });
 });
+
+test('a no to repeating an interrupted call holds for the same call in other words, also once it has reported back', async () => {
+  const [answered, corrected] = [latch(), latch()];
+  const tool = bank({
+    subject: ({ order }) => order,
+    timeoutMs: 50,
+    run: (_args, _context, count) => (count === 1 ? answered.opened : 'refunded'),
+  });
+  const turns = [() => refund('A'), () => corrected.opened.then(() => refund('A', 11)), () => 'done'];
+  const model = scriptedModel({ execute: (request) => turns[toolResults(request).length](), check: { done: true } });
+  const { client, start } = await agentWith({ model, tools: [tool], allow: ['refund'] });
+  const { id } = await start('goal', { mode: 'direct' });
+  const [first] = await openRequests(client, id);
+  await client.skip(id);
+  answered.open('refunded');
+  await eventWhere(client, id, ({ kind }) => kind === 'corrected');
+  corrected.open();
+
+  expect(await openRequests(client, id, 1, [first.id])).toMatchObject([{ kind: 'repeat', args: { amount: 11 } }]);
+  expect(tool.calls).toHaveLength(1);
+});

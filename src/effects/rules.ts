@@ -15,12 +15,16 @@ export function isEqual(a: EffectRow, b: EffectRow): boolean {
   return a.argsHash === b.argsHash || (a.parsedHash !== undefined && a.parsedHash === b.parsedHash);
 }
 
+function sharesSubject(row: EffectRow, call: EffectRow): boolean {
+  return call.subjectHash !== undefined && row.subjectHash === call.subjectHash;
+}
+
 /**
  * Whether a candidate does the very thing that the call would do, and is not merely a call of the same tool. After a call
  * that seemed to fail, a model may try again in other words, so for that one the same subject is enough.
  */
 export function isTwin({ row, by }: EarlierRow, call: EffectRow): boolean {
-  const hasItsSubject = call.subjectHash !== undefined && row.subjectHash === call.subjectHash;
+  const hasItsSubject = sharesSubject(row, call);
   return by === 'key' || isEqual(row, call) || (hasItsSubject && (by === 'past' || !row.outcome));
 }
 
@@ -52,6 +56,9 @@ function isDealtWith(candidate: EarlierRow, call: EffectRow, rulings: Ruling[]):
     return !row.outcome.ok || (!isEqual(row, call) && about.some(({ declined }) => declined === undefined));
   if (row.outcome?.isInferred && !row.outcome.ok) return true;
   if (about.some(({ declined }) => declined === hashOf(call))) return false;
+  // A no holds for the same call in other words too: the model may not have heard that the earlier one has reported back.
+  if (row.outcome?.ok && sharesSubject(row, call) && about.every(({ declined }) => declined !== undefined))
+    return false;
   return about.some(({ same }) => same || !isTwin(candidate, call));
 }
 
