@@ -5,6 +5,8 @@ import type { ToolJob, Wish } from './jobs.js';
 
 const FIRST_TEXT_MS: number = 500;
 const PIECE_CHARS: number = 20;
+/** What a check says of work that only had to read. */
+export const READ_VERDICT: string = JSON.stringify({ needsChange: false, alreadySo: false, evidence: [1], done: true });
 
 interface ChatRequest {
   tools?: unknown[];

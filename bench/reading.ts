@@ -1,11 +1,10 @@
 import type { Payload } from './contenders/serve.js';
-import { streamReply } from './job-model.js';
+import { READ_VERDICT, streamReply } from './job-model.js';
 import type { Wish } from './jobs.js';
 import type { Contender, Rig, Row } from './rig.js';
 import { against, interleaved } from './speed.js';
 
 const [TASKS, TURNS, READS, TICKET_BYTES] = [100, 5, 3, 4000];
-const VERDICT: string = JSON.stringify({ needsChange: false, alreadySo: false, evidence: [1], done: true });
 
 /** A task whose model reads three tickets in each turn, until it has seen them all. */
 function scripted(rig: Rig): string {
@@ -15,7 +14,11 @@ function scripted(rig: Rig): string {
     intercept({ kind }, response, body) {
       const seen = body.match(/Ticket \d+: /g)?.length ?? 0;
       const reads = Array.from({ length: READS }, (_, index): Wish => ['get_ticket', { id: seen + index + 1 }]);
-      void streamReply(kind === 'check' ? VERDICT : seen < TURNS * READS ? reads : 'All are read.', response, false);
+      void streamReply(
+        kind === 'check' ? READ_VERDICT : seen < TURNS * READS ? reads : 'All are read.',
+        response,
+        false,
+      );
       return true;
     },
   }).goal;

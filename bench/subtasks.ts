@@ -7,7 +7,6 @@ import { type Contender, median, type Rig, type Row, spread } from './rig.js';
 const [ITEMS, REPLY_MS, AT_ONCE] = [200, 2000, 16];
 /** So many tickets fill four fifths of a context of 128,000 tokens. */
 const IN_A_CONTEXT: number = 100;
-const VERDICT: string = JSON.stringify({ needsChange: false, alreadySo: false, evidence: [1], done: true });
 
 interface Judged {
   ms: number;
@@ -28,7 +27,9 @@ function scripted(
     intercept({ kind }, response, body) {
       const item = /<goal>\\nJudge ticket (\d+)/.exec(body)?.[1];
       const turn = (bodies.get(item) ?? bodies.set(item, []).get(item))?.push(body) ?? 0;
-      void sleep(replyMs).then(() => streamReply(kind === 'check' ? VERDICT : next(body, turn, item), response, false));
+      void sleep(replyMs).then(() =>
+        streamReply(kind === 'check' ? READ_VERDICT : next(body, turn, item), response, false),
+      );
       return true;
     },
   });

@@ -14,9 +14,8 @@ import {
   sees,
   sentTo,
   stepOf,
-  together,
 } from './support/console.js';
-import { call, eventsOf, eventually, openRequests } from './support/harness.js';
+import { call, eventsOf, eventually, openRequests, together } from './support/harness.js';
 
 /** A task whose one step waits for a decision on an email to each of these. */
 async function mailing(...recipients) {

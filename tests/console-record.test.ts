@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { ModelError, waitTools } from '../src/index.js';
 import { browserTest, longBrowserTest } from './support/browser.js';
-import { button, consoleWith, planned, region, sees, stepOf, together } from './support/console.js';
-import { call, eventWhere, latch, spyTool } from './support/harness.js';
+import { button, consoleWith, planned, region, sees, stepOf } from './support/console.js';
+import { call, eventWhere, latch, spyTool, together } from './support/harness.js';
 
 const reader = (run) => spyTool('read', { effect: 'read', schema: z.object({ page: z.number() }), run });
 const pageOf = (number, lines) =>

@@ -12,7 +12,6 @@ import {
   region,
   sees,
   sentTo,
-  together,
   visit,
 } from './support/console.js';
 import {
@@ -23,6 +22,7 @@ import {
   latch,
   openRequests,
   stepper,
+  together,
   unique,
   untilAborted,
 } from './support/harness.js';

@@ -19,13 +19,13 @@ import {
   rawClient,
   root,
   spyTool,
+  together,
   toolResults,
   unique,
   untilAborted,
 } from './support/harness.js';
 
 const DIRECT = { mode: 'direct' };
-const together = (...calls) => ({ toolCalls: calls.flatMap(({ toolCalls }) => toolCalls) });
 const turnOf = ({ messages }) => messages.filter(({ role }) => role === 'assistant').length;
 const look = (to) => call('look', { to });
 
@@ -193,13 +193,15 @@ test('a worker that comes back from a freeze does not send a model call that ano
     queue,
     `llmConcurrency: 1,
     temporal: { interceptors: { activity: [({ info }) => ({ inbound: { execute: (input, next) => {
-      if (info.activityType === 'execute') globalThis.taken = (globalThis.taken ?? 0) + 1;
-      return next(input).finally(() => info.activityType === 'execute' && note('ended'));
+      if (info.activityType !== 'execute') return next(input);
+      note('taken');
+      globalThis.taken = (globalThis.taken ?? 0) + 1;
+      return next(input).finally(() => note('ended'));
     } } })] } },
     async model() {
       note('sent');
-      if (globalThis.hasFrozen) return 'late';
       do await new Promise((resolve) => setTimeout(resolve, 300)); while (globalThis.taken < 2);
+      if (globalThis.hasFrozen) return 'late';
       globalThis.hasFrozen = true;
       note('frozen');
       process.kill(process.pid, 'SIGSTOP');
@@ -213,8 +215,10 @@ test('a worker that comes back from a freeze does not send a model call that ano
   for (const { id } of tasks) await client.result(id);
   frozen.child.kill('SIGCONT');
 
-  await eventually(() => frozen.notes().filter((line) => line === 'ended').length === 2);
-  expect(frozen.notes().filter((line) => line === 'sent')).toHaveLength(1);
+  // Its open polls have taken some of the retries too.
+  const count = (word) => frozen.notes().filter((line) => line === word).length;
+  await eventually(() => count('ended') === count('taken'));
+  expect(frozen.notes().slice(frozen.notes().indexOf('frozen'))).not.toContain('sent');
 });
 
 test('a check of work that only read gets some results unasked, and can read each of the others', async () => {

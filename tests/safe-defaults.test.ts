@@ -30,6 +30,7 @@ import {
   rawClient,
   spyTool,
   stepper,
+  together,
   toolResults,
   unique,
   workflowTasks,
@@ -38,7 +39,6 @@ import { api } from './support/http.js';
 import { acting, agentIn, command } from './support/workspace.js';
 
 const pay = (to) => call('pay', { to });
-const together = (calls) => ({ toolCalls: calls.flatMap(({ toolCalls }) => toolCalls) });
 const lastPrompt = (model, kind) => promptOf(callsOf(model, kind).at(-1));
 const served = (options) => api('http://localhost', createApp(options).request);
 const outcome = (promise) =>
@@ -309,7 +309,7 @@ describe('a delete', () => {
 
 describe('what the check is told', () => {
   test('has who changed a call and from what, and so has the planner, however long ago', async () => {
-    const looks = together(Array.from({ length: 25 }, (_, n) => call('look', { to: `${n}` })));
+    const looks = together(...Array.from({ length: 25 }, (_, n) => call('look', { to: `${n}` })));
     const model = acting({ one: [pay('500'), looks], two: [] });
     const onRequest = () => ({ decision: 'edit', args: { to: '50' }, by: 'kim' });
     await (await agentWith({ model, tools: [spyTool('pay'), spyTool('look', { effect: 'read' })], onRequest })).run(
@@ -322,7 +322,7 @@ describe('what the check is told', () => {
   });
 
   test("has each tool's totals, with the calls that a turn had too many", async () => {
-    const sends = (from, count) => together(Array.from({ length: count }, (_, n) => pay(`${from + n}`)));
+    const sends = (from, count) => together(...Array.from({ length: count }, (_, n) => pay(`${from + n}`)));
     const turns = { 0: sends(0, 40), 40: sends(32, 32), 72: sends(64, 32), 104: sends(96, 9) };
     const model = stepper(1, { execute: (request) => turns[toolResults(request).length] ?? 'all were sent' });
     await (await agentWith({ model, tools: [spyTool('pay')], allow: ['*'] })).run('x');

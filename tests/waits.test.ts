@@ -17,13 +17,13 @@ import {
   promptOf,
   rawClient,
   spyTool,
+  together,
   unique,
 } from './support/harness.js';
 import { acting, actingOverHttp } from './support/workspace.js';
 
 const sleep = (duration) => call('sleep', { duration });
 const waitFor = (name, timeout) => call('wait_for_event', { name, timeout });
-const together = (...calls) => ({ toolCalls: calls.flatMap(({ toolCalls }) => toolCalls) });
 const resultsOf = (task) => task.toolCalls.map(({ result }) => result);
 const waiting = (client, id, count = 1) =>
   eventually(async () => (await client.status(id)).waits.length >= count && client.status(id));

@@ -6,7 +6,6 @@ import { newPage } from './browser.js';
 import { afterTest, agentWith, call, clientOnly, plan, spyTool, toolResults, unique } from './harness.js';
 
 export const mail = (to) => call('send_email', { to });
-export const together = (...calls) => ({ toolCalls: calls.flatMap(({ toolCalls }) => toolCalls) });
 export const emailTool = (options) => spyTool('send_email', { schema: z.object({ to: z.string() }), ...options });
 export const sentTo = (tool) => tool.calls.map(({ args }) => args.to);
 

@@ -37,6 +37,7 @@ export const plan = (...steps) => ({
   steps: steps.map((step) => ({ then: 'review', ...(typeof step === 'string' ? { action: step } : step) })),
 });
 export const call = (name, args = {}) => ({ toolCalls: [{ name, arguments: args }] });
+export const together = (...calls) => ({ toolCalls: calls.flatMap(({ toolCalls }) => toolCalls) });
 export const promptOf = (request) => request.messages.map((message) => message.content).join('\n');
 const resultsIn = (messages) => messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
 /** The results of the present step's calls. */
@@ -49,9 +50,7 @@ export const callsOf = (model, kind) => model.requests.filter((request) => reque
 export const callingOnce =
   (...calls) =>
   (request) =>
-    toolResults(request).length > 0
-      ? `results: ${toolResults(request).join(' ')}`
-      : { toolCalls: calls.flatMap((one) => one.toolCalls) };
+    toolResults(request).length > 0 ? `results: ${toolResults(request).join(' ')}` : together(...calls);
 
 /** A model that takes `count` steps, whatever order it is asked in. */
 export function stepper(count, overrides = {}) {
