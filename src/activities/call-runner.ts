@@ -5,7 +5,7 @@ import type { Correction, Effect } from '../task/calls.js';
 import type { FileNotes } from '../task/events.js';
 import type { TraceKeys } from '../task/trace.js';
 import type { JsonObject } from '../util/json.js';
-import { execution } from './execution.js';
+import { activityKey } from './execution.js';
 import type { Approval } from './inspect.js';
 import type { Reconciler } from './reconcile.js';
 import type { RunResult } from './results.js';
@@ -94,8 +94,6 @@ export interface CallRunner extends Pick<EffectRow, 'by' | 'edited' | 'argsArtif
   prepare(begun: boolean): Promise<Prepared | (CallResponse & { kind: 'reconsider' }) | Refused>;
 }
 
-/** Retries of one activity share the id. The same activity on another branch does not. */
 export function tryOf({ inBatch }: CallRunner): { id: string; attempt: number } {
-  const { activityId, attempt } = Context.current().info;
-  return inBatch ?? { id: `${execution().runId}/${activityId}`, attempt };
+  return inBatch ?? { id: activityKey(), attempt: Context.current().info.attempt };
 }

@@ -26,6 +26,11 @@ export function execution(): TaskOwner & { taskId: string; runId: string } {
   return { tenant, family, line, taskId: workflowId, runId };
 }
 
+/** Names the current activity. Its retries share the name, and the same activity on another branch does not. */
+export function activityKey(): string {
+  return `${execution().runId}/${Context.current().info.activityId}`;
+}
+
 /** What the host's code is told of the task. */
 export function contextOf(metadata: Metadata): TaskContext {
   const { taskId, tenant } = execution();

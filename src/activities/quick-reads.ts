@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
-import type { ReplyKey } from '../store/ports/replies.js';
 import { keepsOrder } from '../task/calls.js';
 import { namedIn } from '../task/files.js';
 import { unlessAborted } from '../util/abort.js';
@@ -8,7 +7,7 @@ import type { Answered, Try } from './call-model.js';
 import { makeCall } from './call-tool.js';
 import type { Dependencies } from './dependencies.js';
 import { type ExecuteInput, execute, type TurnResult } from './execute.js';
-import { execution } from './execution.js';
+import { activityKey, execution } from './execution.js';
 import { withTimeout } from './heartbeat.js';
 import { QUICK_MS } from './quick-tools.js';
 import { type ToolInput, toolRunner } from './runners.js';
@@ -22,6 +21,10 @@ import type { WantedCall } from './tool-calls.js';
  */
 
 const TOO_SLOW: Error = new Error('The read goes on in an activity of its own.');
+
+function inTime<T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  return withTimeout(signal, QUICK_MS, TOO_SLOW, (signal) => unlessAborted(work(signal), signal));
+}
 
 /** The reads that no earlier call of the turn can change, and that nobody has to be asked about. */
 function quickAmong({ quickTools }: Dependencies, calls: WantedCall[]): WantedCall[] {
@@ -48,7 +51,7 @@ async function read(
     metadata,
     trace,
     effect: 'read',
-    seed: `${keyOf(step.id).activity} ${id}`,
+    seed: `${activityKey()} ${id}`,
     // A person may have taken back an "always" while the model wrote, and only the workflow knows.
     allowed: [],
     named: namedIn(args, attached),
@@ -56,19 +59,12 @@ async function read(
     claimContext: { seed: execution().family, position: 0, settled: [], sources: [] },
   };
   try {
-    const response = await withTimeout(signal, QUICK_MS, TOO_SLOW, (signal) =>
-      unlessAborted(makeCall(deps, toolRunner(deps, input), signal), signal),
-    );
+    const response = await inTime(signal, (signal) => makeCall(deps, toolRunner(deps, input), signal));
     return response.kind === 'ran' ? { ...call, ran: response } : call;
   } catch {
-    deps.quickTools.noteSlow(tool);
+    if (!signal.aborted) deps.quickTools.noteSlow(tool);
     return { ...call, wasTried: true };
   }
-}
-
-function keyOf(step: number): ReplyKey {
-  const { taskId, runId } = execution();
-  return { taskId, step, activity: `${runId}/${Context.current().info.activityId}` };
 }
 
 /** One turn of the default executor, with its quick reads made. */
@@ -79,7 +75,7 @@ export async function executeAndRead(
   signal: AbortSignal,
 ): Promise<Answered<TurnResult>> {
   const { replies } = deps.store;
-  const key = keyOf(input.step.id);
+  const key = { taskId: execution().taskId, step: input.step.id, activity: activityKey() };
   const isRetry = Context.current().info.attempt > 1;
   const kept = isRetry ? await replies.find(key).catch(() => undefined) : undefined;
   if (kept) return JSON.parse(kept);
@@ -95,9 +91,7 @@ export async function executeAndRead(
   const withCalls = (calls: WantedCall[]): Answered<TurnResult> => ({ ...answered, value: { ...turn, calls } });
   const tried = turn.calls.map((call): WantedCall => (quick.includes(call) ? { ...call, wasTried: true } : call));
   try {
-    await withTimeout(signal, QUICK_MS, TOO_SLOW, (signal) =>
-      unlessAborted(replies.keep(key, JSON.stringify(withCalls(tried))), signal),
-    );
+    await inTime(signal, () => replies.keep(key, JSON.stringify(withCalls(tried))));
   } catch {
     return answered;
   }

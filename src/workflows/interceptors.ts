@@ -17,8 +17,9 @@ function readable(payload: Payload): Payload {
  * The SDK throws, before any handler runs, on a signal with a reserved name, no name or a payload that it cannot
  * decode, and that would fail every workflow task from then on. Such signals are made harmless here, to be refused.
  */
-export function harmlessSignals(isJudged: (payload: Payload) => boolean): WorkflowInterceptors {
+export function interceptorsFor(isJudged: (payload: Payload) => boolean): WorkflowInterceptors {
   return {
+    outbound: [finishPayloads],
     internals: [
       {
         activate(input, next): void {
@@ -37,5 +38,5 @@ export function harmlessSignals(isJudged: (payload: Payload) => boolean): Workfl
 }
 
 export function interceptors(): WorkflowInterceptors {
-  return { ...harmlessSignals(() => true), outbound: [finishPayloads] };
+  return interceptorsFor(() => true);
 }

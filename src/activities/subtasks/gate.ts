@@ -8,7 +8,7 @@ import { SUBTASK_NEWS } from '../../task/signals.js';
 import { NO_USAGE, type Usage } from '../../task/usage.js';
 import { unlessGone } from '../../temporal/connect.js';
 import type { Dependencies } from '../dependencies.js';
-import { execution } from '../execution.js';
+import { activityKey, execution } from '../execution.js';
 import { cancelTask } from './supervise.js';
 
 /* What stands between a sub-task and each of its calls. For any other task, nothing does. */
@@ -71,9 +71,9 @@ export async function underFamilyBudget<T>(
   work: () => Promise<T>,
   used: () => Usage,
 ): Promise<T> {
-  const { taskId, runId, line: [top] = [] } = execution();
+  const { taskId, line: [top] = [] } = execution();
   if (!top) return work();
-  const id = `${runId}/${Context.current().info.activityId}`;
+  const id = activityKey();
   const call = (): QueuedCall => ({ id, taskId, root: top.taskId, until: Date.now() + 2 * timeoutMs });
   let usage = NO_USAGE;
   try {
