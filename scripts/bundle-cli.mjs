@@ -1,6 +1,7 @@
 // Node takes longer to find and load hundreds of small modules than a command such as `status` takes to run. So the CLI
 // is bundled, with the plain libraries that most commands load. Each command still loads only the parts that it needs.
 import { readFileSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
 import { build } from 'esbuild';
 
 // What only the CLI uses is a development dependency, and so is bundled too.
@@ -52,11 +53,46 @@ const deferWidths = {
   },
 };
 
-/** @type {() => Promise<import('esbuild').Metafile>} */
-export async function bundleCli() {
+const ENTRY = 'dist/cli/run-command.js';
+const CLIENT = 'dist/cli/connect.js';
+const WITHOUT_CLIENT = ['dist/cli/commands/server.js', 'dist/cli/commands/memory.js'];
+
+/** @type {(metafile: import('esbuild').Metafile, files: string[], withLazy: boolean) => string[]} */
+function reachedFrom({ inputs }, files, withLazy) {
+  const reached = new Set(files);
+  for (const file of reached)
+    for (const { path, kind } of inputs[file]?.imports ?? [])
+      if (withLazy || kind !== 'dynamic-import') reached.add(path);
+  return [...reached];
+}
+
+/**
+ * esbuild makes a chunk for each set of lazy imports that share a file, which would cut the client into seventy, and each
+ * costs time to load. So whatever runs only beside the client is made to import all of it.
+ * @type {(metafile: import('esbuild').Metafile) => import('esbuild').Plugin}
+ */
+function keepClientWhole(metafile) {
+  const asTheyAre = new Set([
+    ...reachedFrom(metafile, [ENTRY, CLIENT], false),
+    ...reachedFrom(metafile, WITHOUT_CLIENT, true),
+  ]);
+  return {
+    name: 'keep-client-whole',
+    setup(bundle) {
+      bundle.onLoad({ filter: /\.js$/, namespace: 'file' }, ({ path }) => {
+        const file = relative('.', path).replaceAll('\\', '/');
+        if (!file.startsWith('dist/') || asTheyAre.has(file)) return undefined;
+        return { contents: `import ${JSON.stringify(resolve(CLIENT))};${readFileSync(path, 'utf8')}` };
+      });
+    },
+  };
+}
+
+/** @type {(plugins: import('esbuild').Plugin[], write: boolean) => Promise<import('esbuild').Metafile>} */
+async function bundleWith(plugins, write) {
   const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
   const { metafile } = await build({
-    entryPoints: { main: 'dist/cli/run-command.js' },
+    entryPoints: { main: ENTRY },
     outdir: 'dist/cli-bundle',
     bundle: true,
     splitting: true,
@@ -70,8 +106,14 @@ export async function bundleCli() {
     banner: {
       js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
     },
-    plugins: [requireSdk, deferWidths],
+    plugins: [requireSdk, deferWidths, ...plugins],
+    write,
     metafile: true,
   });
   return metafile;
+}
+
+/** @type {() => Promise<import('esbuild').Metafile>} */
+export async function bundleCli() {
+  return bundleWith([keepClientWhole(await bundleWith([], false))], true);
 }

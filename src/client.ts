@@ -3,17 +3,11 @@ import * as z from 'zod';
 import { callsOf } from './client/batches.js';
 import { revokeBetweenTurns } from './client/conversations/allowances.js';
 import { Conversations } from './client/conversations/conversations.js';
-import {
-  type Delivered,
-  type Replier,
-  type ReplyOptions,
-  type ReplyTerms,
-  reply,
-} from './client/conversations/reply.js';
-import { type Deleted, Deleter, type DeleteTarget, type Deletion } from './client/deletion/deleter.js';
+import type { Delivered, Replier, ReplyOptions, ReplyTerms } from './client/conversations/reply.js';
+import type { Deleted, DeleteTarget, Deletion } from './client/deletion/deleter.js';
 import { streamOf, withCursor } from './client/events.js';
-import { FileRestorer, type Restored, type UndoOptions } from './client/files/restorer.js';
-import { type DiffOptions, type TaskDiff, TaskFiles } from './client/files/task-files.js';
+import type { FileRestorer, Restored, UndoOptions } from './client/files/restorer.js';
+import type { DiffOptions, TaskDiff, TaskFiles } from './client/files/task-files.js';
 import { readHistory, type TaskHistory } from './client/history.js';
 import { type Backend, queueAfter } from './client/launch.js';
 import { type ListOptions, listRuns, listSchema, listTasks } from './client/listing.js';
@@ -32,13 +26,7 @@ import { RecordReader } from './client/record-reader.js';
 import { isWhole, resolveRequest, resolveRun, resolveTask } from './client/resolve-artifacts.js';
 import { resume } from './client/resume.js';
 import { type RevertOptions, revert } from './client/revert.js';
-import {
-  addSchedule,
-  listSchedules,
-  removeSchedule,
-  type Schedule,
-  type ScheduleOptions,
-} from './client/schedules/schedules.js';
+import type { Schedule, ScheduleOptions } from './client/schedules/schedules.js';
 import { type SettleOptions, settle } from './client/settle.js';
 import {
   type BatchChoice,
@@ -80,6 +68,8 @@ import { findTarget, watchEmbedded } from './temporal/target.js';
 import { UsageError } from './util/errors.js';
 import { InOrder } from './util/in-order.js';
 import { type JsonObject, withoutBlanks } from './util/json.js';
+
+// Every command loads this file. So the large parts that few commands use are imported where they are called.
 
 /** What a client and those for its tenants have in common. */
 interface Shared extends Backend, Pick<ClientOptions, 'worker' | 'onStart'> {
@@ -172,7 +162,10 @@ export class TaskClient implements AsyncDisposable {
       servedQueue: worker && this.queue,
       start: (goal, settings, beginning) => this.begin(goal, settings, beginning),
     };
-    return replies.run(`${this.tenant} ${id}`, () => reaching(this.temporal, reply(host, id, text, options, terms)));
+    return replies.run(`${this.tenant} ${id}`, async () => {
+      const { reply } = await import('./client/conversations/reply.js');
+      return reaching(this.temporal, reply(host, id, text, options, terms));
+    });
   }
 
   /** @internal Starts a task, and notes which message it is. */
@@ -373,11 +366,8 @@ export class TaskClient implements AsyncDisposable {
       await reset();
       return { id, cannotUndo: point.cannotUndo, filesKept };
     }
-    const { restored, warnings } = await new FileRestorer(this.backend, point.latest).rewind(
-      point.entry.since,
-      force === true,
-      reset,
-    );
+    const restorer = await this.restorerOf(point.latest);
+    const { restored, warnings } = await restorer.rewind(point.entry.since, force === true, reset);
     return { id, cannotUndo: await point.standing(), restored, warnings };
   }
 
@@ -398,12 +388,13 @@ export class TaskClient implements AsyncDisposable {
   /** Puts the workspace's files back as they were before the task. It refuses to overwrite anybody else's work. */
   async undo(id: string, options: UndoOptions = {}): Promise<Restored & Pick<Rewound, 'cannotUndo'>> {
     const { memory } = await this.reader.read(id);
-    const restored = await new FileRestorer(this.backend, memory).undo(parse(undoSchema, options));
+    const restored = await (await this.restorerOf(memory)).undo(parse(undoSchema, options));
     return { ...restored, cannotUndo: stillStanding(await rowsOf(this.store, memory)) };
   }
 
   /** @internal */
   async files(id: string): Promise<TaskFiles> {
+    const { TaskFiles } = await import('./client/files/task-files.js');
     return new TaskFiles(this.backend, (await this.reader.read(id)).memory);
   }
 
@@ -440,6 +431,7 @@ export class TaskClient implements AsyncDisposable {
   /** Has Temporal start a task with this goal on the client's queue, again and again. */
   async addSchedule(goal: string, { id, cron, timezone, overlap, ...options }: ScheduleOptions): Promise<Schedule> {
     if (typeof id === 'string') assertNotReserved(id);
+    const { addSchedule } = await import('./client/schedules/schedules.js');
     const settings = { ...asInput(this.settingsOf(options)), goal };
     return reaching(
       this.temporal,
@@ -448,10 +440,12 @@ export class TaskClient implements AsyncDisposable {
   }
 
   async listSchedules(options: { tenant?: string } = {}): Promise<Schedule[]> {
+    const { listSchedules } = await import('./client/schedules/schedules.js');
     return reaching(this.temporal, listSchedules(this.temporal, forTenant(this.tenant, options).tenant));
   }
 
   async removeSchedule(id: string): Promise<void> {
+    const { removeSchedule } = await import('./client/schedules/schedules.js');
     await reaching(
       this.temporal,
       byEitherId(this.tenant, id, (one) => removeSchedule(this.temporal, one, this.tenant)),
@@ -465,6 +459,7 @@ export class TaskClient implements AsyncDisposable {
 
   /** @internal */
   async planDeletion(target: DeleteTarget): Promise<Deletion> {
+    const { Deleter } = await import('./client/deletion/deleter.js');
     const deleter = new Deleter(this.backend, this.tenant);
     const plan =
       typeof target === 'string' ? byEitherId(this.tenant, target, (id) => deleter.plan(id)) : deleter.plan(target);
@@ -540,6 +535,11 @@ export class TaskClient implements AsyncDisposable {
 
   private settingsOf(options: TaskOptions): TaskOptions {
     return withDefaults(this.shared.defaults, forTenant(this.tenant, options));
+  }
+
+  private async restorerOf(memory: TaskMemory): Promise<FileRestorer> {
+    const { FileRestorer } = await import('./client/files/restorer.js');
+    return new FileRestorer(this.backend, memory);
   }
 
   private async lookBack(id: string, options: RewindOptions): Promise<Point> {

@@ -30,7 +30,8 @@ const TENANT = ['--tenant <key>', "only this tenant's"] as const;
 const YES = ['--yes', 'do not ask first'] as const;
 const BY = ['--by <name>', 'who you are, for the record (default: your user name)'] as const;
 
-export function createProgram(): Command {
+/** Describing every command's flags takes a thirtieth of a short command's time, so only a command that `args` name gets its own. */
+export function createProgram(args: string[]): Command {
   const program = new Command('task-agent')
     .description('Give it a goal. It plans, acts with tools, checks its own work and delivers, durably.')
     .version(VERSION)
@@ -48,10 +49,11 @@ export function createProgram(): Command {
     });
   const command = (usage: string, description: string, ...add: ((command: Command) => Command)[]): Command =>
     addConfigFlag(plain(usage, description, ...add));
-  const plain = (usage: string, description: string, ...add: ((command: Command) => Command)[]): Command =>
-    addTrustFlag(
-      add.reduce((made, more) => more(made), program.command(usage).description(description)).optionsGroup('Options:'),
-    );
+  const plain = (usage: string, description: string, ...add: ((command: Command) => Command)[]): Command => {
+    const made = program.command(usage).description(description);
+    if (args.includes(made.name())) for (const more of add) more(made);
+    return addTrustFlag(made.optionsGroup('Options:'));
+  };
 
   program.commandsGroup('Do work:');
   command('demo', 'watch a whole task, offline unless an endpoint is set', addOutputFlags).action(

@@ -23,7 +23,7 @@ function report(error: unknown): number {
 }
 
 try {
-  await createProgram().parseAsync();
+  await createProgram(process.argv).parseAsync();
 } catch (error) {
   process.exitCode = report(error);
 }

@@ -7,7 +7,6 @@ import { messageOf } from '../util/errors.js';
 import { line, type Text } from '../util/text.js';
 import { withBatchCounts } from './batches.js';
 import { withRevocations } from './conversations/allowances.js';
-import { TaskFiles } from './files/task-files.js';
 import type { Backend } from './launch.js';
 import { withSettlements } from './settle.js';
 import { withSubtaskSums } from './subtasks.js';
@@ -74,6 +73,7 @@ export async function resolveRun(backend: Backend, run: RecordedRun): Promise<Ta
   const warnings = [...memory.warnings, ...notes.flatMap((note) => (note && !closed ? [note] : []))];
   const task = await resolveTask(backend.store.artifacts, { ...memory, warnings });
   if (!task.workspace) return task;
+  const { TaskFiles } = await import('./files/task-files.js');
   return new TaskFiles(backend, memory).list().then(
     (changes) => ({ ...task, changes }),
     (error: unknown) => ({

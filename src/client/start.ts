@@ -13,7 +13,6 @@ import { UsageError } from '../util/errors.js';
 import { isObject, type JsonObject, jsonBytes } from '../util/json.js';
 import { INLINE_BYTES } from '../util/text.js';
 import { type Attachment, readAttachments, withStored } from './attachments.js';
-import { following, takeTurn } from './conversations/follow-up.js';
 import { type Backend, idInUse, launch, registryEntryOf } from './launch.js';
 
 /** A task can start while the store is down. */
@@ -83,25 +82,28 @@ export async function begin(
   const dropStaleTurn = (): Promise<unknown> => store.conversations.remove(id).catch(() => undefined);
   if (isChosen && source) await dropStaleTurn();
 
-  const followUp = source && (await following(backend, fresh, source));
-  const whole = followUp?.memory ?? fresh;
-  const artifacts = artifactsFor(store, () => id);
-  const memory = { ...whole, goal: await offload(artifacts, goal) };
-  const start = async (): Promise<void> => {
-    // If this program ends before the launch, a deletion or a pruning still finds the files.
-    if (attached) await store.tasks.reserve(registryEntryOf(temporal, memory));
-    await withStored(backend, id, attachments, () => launch(backend, queue, { cause: 'start', memory, origin }));
+  const readyToStart = async (whole: TaskMemory): Promise<() => Promise<void>> => {
+    const artifacts = artifactsFor(store, () => id);
+    const memory = { ...whole, goal: await offload(artifacts, goal) };
+    return async () => {
+      // If this program ends before the launch, a deletion or a pruning still finds the files.
+      if (attached) await store.tasks.reserve(registryEntryOf(temporal, memory));
+      await withStored(backend, id, attachments, () => launch(backend, queue, { cause: 'start', memory, origin }));
+    };
   };
-  if (followUp) {
+  if (source) {
+    const { following, takeTurn } = await import('./conversations/follow-up.js');
+    const followUp = await following(backend, fresh, source);
     const after = { ...followUp.after, place: turnOf?.place ?? followUp.after.place };
-    await takeTurn(backend, { ...followUp, after }, turnOf !== undefined, start);
-  } else {
-    const found = isChosen ? store.conversations.turnOf(id) : Promise.resolve(undefined);
-    const isStale = await unlessAborted(found, AbortSignal.timeout(STORE_PATIENCE_MS)).catch(() => undefined);
-    await start();
-    if (isStale) await dropStaleTurn();
+    await takeTurn(backend, { ...followUp, after }, turnOf !== undefined, await readyToStart(followUp.memory));
+    return followUp.memory;
   }
-  return whole;
+  const start = await readyToStart(fresh);
+  const found = isChosen ? store.conversations.turnOf(id) : Promise.resolve(undefined);
+  const isStale = await unlessAborted(found, AbortSignal.timeout(STORE_PATIENCE_MS)).catch(() => undefined);
+  await start();
+  if (isStale) await dropStaleTurn();
+  return fresh;
 }
 
 /** The task with its output as the schema reads it, so with the schema's defaults and transforms. */

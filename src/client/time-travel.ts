@@ -16,7 +16,6 @@ import { readReason, resetTo, writeReason } from '../temporal/reset-reason.js';
 import { UsageError } from '../util/errors.js';
 import { jsonBytes } from '../util/json.js';
 import { newest } from '../util/lists.js';
-import { TaskFiles } from './files/task-files.js';
 import { type Backend, launch, queueAfter, registryEntryOf } from './launch.js';
 import { effectsAlong, rowsOf } from './past-effects.js';
 import { assertFree } from './start.js';
@@ -138,7 +137,9 @@ export async function findPoint(
 }
 
 export async function filesSince(backend: Backend, { entry, latest }: Point): Promise<FileChange[] | undefined> {
-  return latest.worker?.workspace ? new TaskFiles(backend, latest).list(entry.since) : undefined;
+  if (!latest.worker?.workspace) return undefined;
+  const { TaskFiles } = await import('./files/task-files.js');
+  return new TaskFiles(backend, latest).list(entry.since);
 }
 
 export async function rewind(backend: Backend, { run, entry, revision, chain }: Point): Promise<void> {
