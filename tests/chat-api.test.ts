@@ -3,7 +3,7 @@ import { serve } from '@hono/node-server';
 import * as six from 'ai';
 import * as seven from 'ai-7';
 import { createApp } from '../src/index.js';
-import { emailTool, mail, sentTo, together } from './support/console.js';
+import { emailTool, mail, sentTo } from './support/console.js';
 import {
   afterTest,
   agentWith,
@@ -12,6 +12,7 @@ import {
   eventually,
   latch,
   spyTool,
+  together,
   toolResults,
   unique,
 } from './support/harness.js';

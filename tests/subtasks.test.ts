@@ -2,7 +2,6 @@ import { readdirSync } from 'node:fs';
 import { InMemorySpanExporter } from '@opentelemetry/sdk-trace-base';
 import { workspaceTools } from '../src/index.js';
 import { cli } from './support/cli.js';
-import { together } from './support/console.js';
 import { familyFor, forEachItem, items, payment, subtask } from './support/family.js';
 import {
   afterTest,
@@ -18,6 +17,7 @@ import {
   promptOf,
   rawClient,
   spyTool,
+  together,
   unique,
   workflowTasks,
 } from './support/harness.js';
