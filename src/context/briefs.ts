@@ -145,7 +145,7 @@ export function checkBrief(hasAnswer: boolean): Brief {
       'A report that the goal cannot be achieved does not meet the goal.',
       'Where the goal is about every one of many things, compare their number with the counts of calls, and see that all of them were read.',
       'Arguments that a person changed are what they want. A call that they declined was not made: if their reason takes it out of the goal, it is not missing. Nor is one that they left out of a batch, or that had been made before.',
-      'If you are offered tools, call them only where the evidence leaves your verdict open, as when the result is a file that you are not shown.',
+      'If you are offered tools, call them only where the evidence leaves your verdict open, as when the result is a file that you are not shown, or the answer rests on a result that had no room. Call first, and give the JSON after.',
       '"needsChange": whether the goal, as it was set, asks to change something in the world (a file, a record, a message sent), and not only for information or text.',
       '"alreadySo": true only if it asks for a change, and a step saw that none was needed.',
       '"evidence": the ids of the done steps that prove your verdict. "missing": what is still lacking, exactly, or null.',

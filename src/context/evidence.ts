@@ -104,7 +104,6 @@ function resultsWithin(calls: MadeCall[], tokens: number, keep: Keep | undefined
   const entries: string[] = [];
   let room = tokens * 0.9;
   let named = 0;
-  let isCut = false;
   for (const [index, call] of [...calls.entries()].reverse()) {
     const { step, name, result, files, artifact, acted } = call;
     if (acted && result.length <= LINE_CHARS && !files) continue;
@@ -116,15 +115,12 @@ function resultsWithin(calls: MadeCall[], tokens: number, keep: Keep | undefined
       room -= size;
       entries.push(whole);
     } else if (named++ < MAX_NAMED) {
-      isCut ||= !outdated;
       const id = keep && (artifact ?? keep(result));
       entries.push(
         `${head}: left out (${outdated || 'no room'})${id ? `, and ${keptAs(id)}` : ''}. It begins: ${line(result, 60)}`,
       );
     }
   }
-  if (keep && isCut)
-    entries.unshift('(A claim about a result that had no room is unchecked until you read or search it.)');
   if (named > MAX_NAMED) entries.push(`(${named - MAX_NAMED} more are left out. The findings name their artifacts.)`);
   return entries.reverse();
 }
