@@ -16,7 +16,8 @@ const root = join(import.meta.dirname, '..');
 process.chdir(root);
 rmSync('dist', { recursive: true, force: true });
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-if (spawnSync(process.execPath, [tsc], { stdio: 'inherit' }).status !== 0) process.exit(1);
+// Checking types would take most of the build's time, and `npm run typecheck` does that.
+if (spawnSync(process.execPath, [tsc, '--noCheck'], { stdio: 'inherit' }).status !== 0) process.exit(1);
 chmodSync('dist/cli/main.js', 0o755);
 writeFileSync('dist/http/responses.json', JSON.stringify(responseSchemas('dist/http/responses.d.ts')));
 

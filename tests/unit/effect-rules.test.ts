@@ -7,6 +7,7 @@ import { configSchema } from '../../src/task/config.js';
 import { apply, createMemory } from '../../src/task/reducer.js';
 import { without } from '../chaos/rules.js';
 import { root } from '../support/files.js';
+import { isLong } from '../support/long.js';
 
 /** The store in memory. Each operation waits for `turn`, so a schedule decides how callers interleave. */
 function storeInMemory(turn) {
@@ -183,8 +184,8 @@ const check = (rules, numRuns) =>
     { seed: 11, numRuns },
   );
 
-test('in 3,000 schedules, nothing is paid twice unless a person said so', async () => {
-  const { failed, counterexample, errorInstance } = await check(effects, 3000);
+test('in random schedules, nothing is paid twice unless a person said so', async () => {
+  const { failed, counterexample, errorInstance } = await check(effects, isLong ? 3000 : 1000);
   expect({ failed, counterexample, errorInstance }).toEqual({
     failed: false,
     counterexample: null,
