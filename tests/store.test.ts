@@ -20,6 +20,7 @@ import {
   stepper,
   unique,
 } from './support/harness.js';
+import { isLong } from './support/long.js';
 import { startPostgres, wantPostgres } from './support/postgres.js';
 
 let postgres;
@@ -210,7 +211,7 @@ for (const [name, group, open] of [
       expect(found).toEqual(MEMORIES);
     });
 
-    for (const file of ['recall.en.json', 'recall.zh.json']) {
+    for (const file of isLong || name === 'on SQLite' ? ['recall.en.json', 'recall.zh.json'] : []) {
       testWithData(file)(`has a recall@5 of at least 97% on ${file}`, async () => {
         const { passages, questions } = readData(file);
         const ids = [];

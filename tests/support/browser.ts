@@ -3,8 +3,9 @@ import { onPath } from '../../src/system/on-path.js';
 import { afterTest } from './harness.js';
 import { isLong } from './long.js';
 
-const executablePath =
-  process.env.CHROMIUM ?? ['chromium', 'chromium-browser', 'google-chrome'].map(onPath).find(Boolean);
+// The headless shell takes a quarter of the processor time to start and to open pages.
+const PROGRAMS = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'];
+const executablePath = process.env.CHROMIUM ?? PROGRAMS.map(onPath).find(Boolean);
 
 /** Skipped, visibly, where there is no Chromium; CI must have one. */
 export const browserTest = executablePath || process.env.CI ? test : test.skip;
