@@ -26,7 +26,7 @@ function matching({ call: kind, prompt }) {
     : calling('read_file', { path: 'invoice-1042.pdf', pages: '2' });
 }
 
-function expectAllArrived(client, { seen, refused }) {
+function expectAllArrived(client, { seen, refused }, workers = 1) {
   const sees = /DeepSeek/.test(client) ? /^$/ : client === 'Gemini, by its URL' ? /png$/ : /(pdf|png)$/;
   const names = Object.keys(given).filter((name) => sees.test(name));
   for (const kind of ['execute', 'check']) {
@@ -38,7 +38,8 @@ function expectAllArrived(client, { seen, refused }) {
     expect(prompt.includes('you cannot see it.')).toBe(names.length === 0);
   }
   expect(refused.filter((why) => !why.includes('unknown variant'))).toEqual([]);
-  expect(refused.length).toBeLessThan(3);
+  // Each worker learns for itself, once for pictures and once for PDFs.
+  expect(refused.length).toBeLessThanOrEqual(2 * workers);
 }
 
 test.each(Object.keys({ ...CLIENTS, ...PLAIN_CHAT }))('%s gets the very bytes, or else the text', async (client) => {
@@ -82,7 +83,7 @@ describe('from the CLI', () => {
     for (const name of Object.keys(given)) writeFileSync(join(cwd, name), '');
 
     expect(await coldCli(['resume', id], { cwd })).toMatchObject({ code: 0, stdout: `${ANSWER}\n` });
-    expectAllArrived(client, mock);
+    expectAllArrived(client, mock, 2);
     expect((await (await rawClient()).workflow.getHandle(id).describe()).historySize).toBeLessThan(100_000);
   });
 
