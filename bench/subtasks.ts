@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inParts } from '../dist/util/lists.js';
-import { promptBytes, streamReply } from './job-model.js';
+import { promptBytes, READ_VERDICT, streamReply } from './job-model.js';
 import type { Wish } from './jobs.js';
 import { type Contender, median, type Rig, type Row, spread } from './rig.js';
 
